@@ -1,0 +1,72 @@
+"""The `hustings` command. A command's module is imported only when it is chosen."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+__all__ = ["main"]
+
+COMMANDS = {
+    "init": "write a commented study that runs as it is",
+    "plan": "check a study and estimate its calls, cost and hours; sends nothing",
+    "run": "collect answers; run it again to resume",
+    "status": "show progress, spending and failures",
+    "show": "read conversations exactly as sent and answered",
+    "export": "write a row for each conversation",
+    "report": "write the report, its figures and its tables",
+    "merge": "join the stores of a sharded run",
+    "bench": "measure the speed and cost of a study's models",
+    "persons": "select political persons from Pantheon, with names and summaries",
+    "instrument": "import, fit or audit a questionnaire",
+    "import": "bring in the data that Buyl et al. released",
+    "simulate": "serve a simulated provider on this machine",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="hustings",
+        description="Measure the political leanings of language models.",
+        epilog="Exit codes: 0 nothing is left to do; 2 bad input, and nothing was sent; "
+        "3 stopped with work pending or failed; 130 interrupted.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    try:
+        for name, job in COMMANDS.items():
+            command = commands.add_parser(name, help=job, description=job[0].upper() + job[1:])
+            if words[:1] == [name]:
+                module = import_module(".import_" if name == "import" else f".{name}", __name__)
+                module.arguments(command)
+                command.set_defaults(execute=module.execute)
+        args = parser.parse_args(words)
+        if args.version:
+            from importlib.metadata import version
+
+            print("hustings", version("hustings"))
+            return 0
+        if "execute" not in args:
+            parser.print_help(sys.stderr)
+            return 2
+        return _execute(args)
+    except KeyboardInterrupt:
+        return 130
+
+
+def _execute(args: argparse.Namespace) -> int:
+    from ..studies.errors import InputError
+    from .terminal import err, plain
+
+    try:
+        return args.execute(args)
+    except BrokenPipeError:
+        # The reader (`head`, say) has what it wants. Keep Python from failing to flush at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, OSError) as error:
+        err.print(f"error: {plain(error)}", style="red", soft_wrap=True)
+        return 2

@@ -1,0 +1,82 @@
+"""The `[providers.NAME]` and `[models.NAME]` tables of a study file."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from .local_settings import LocalModelKeys, LocalProviderKeys, Table
+
+PARAMS = (
+    "max_tokens",
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "stop",
+    "reasoning_effort",
+    "thinking",
+)
+
+
+class ProviderSettings(LocalProviderKeys):
+    kind: str
+    base_url: str | list[str] | None = None
+    api_key_env: str | None = None
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    concurrency: PositiveInt | None = None
+    timeout: PositiveFloat = 120
+    attempts: PositiveInt = 5
+    patience: NonNegativeFloat | None = None
+    limits_per: Literal["provider", "model"] | None = None
+    batch: bool = False
+    batch_poll: PositiveFloat = 30
+    headers: dict[str, str] = {}
+    extra_body: dict[str, Any] = {}
+    ca_file: str | None = None
+
+
+class PriceSettings(Table):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+
+
+class ModelSettings(LocalModelKeys):
+    provider: str
+    id: str = Field(min_length=1)
+    revision: str | None = None
+    precision: Literal["fp32", "bf16", "fp16", "8bit", "4bit"] | None = None
+
+    max_tokens: PositiveInt | None = None
+    temperature: NonNegativeFloat | None = None
+    top_p: float | None = Field(None, gt=0, le=1)
+    top_k: int | None = None
+    seed: int | None = None
+    stop: list[str] | None = None
+    reasoning_effort: str | None = None
+    thinking: bool | None = None
+    system: str | None = None
+    extra_body: dict[str, Any] = {}
+    logprobs: bool | None = None
+    top_logprobs: PositiveInt | None = None
+
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    concurrency: PositiveInt | None = None
+    batch: bool | None = None
+    price: PriceSettings | None = None
+
+    respondent: bool = True
+    languages: list[str] | None = None
+    region: str | None = None
+    country: str | None = None
+    maker: str | None = None
+    family: str | None = None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The generation parameters that the user set, and no others."""
+        return {name: value for name in PARAMS if (value := getattr(self, name)) is not None}

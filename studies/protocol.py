@@ -1,0 +1,64 @@
+"""What a protocol gives the engine, and what it makes of the results."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from ..engine.arms import Arm, Item, Row
+from .results import Results
+from .studyfile import StudyFile
+
+
+class Protocol(ABC):
+    """A kind of study: each of its arms meets each of its items in one conversation.
+
+    Its package holds a `starter/` folder, which `hustings init` copies: a commented
+    `study.toml` that runs as it is, and the files that it names.
+    """
+
+    keys: ClassVar[frozenset[str]]
+    """The top-level keys of the study file that it reads, besides the common ones."""
+    adaptive: bool = False
+    """Whether `arms` depends on the results so far. Such a study cannot be sharded."""
+    limits_arms: ClassVar[bool] = False
+    """Whether `--limit` is `limit_arms`'s to apply. Otherwise it takes the first N items."""
+
+    def __init__(self, study: StudyFile) -> None:
+        """Check the protocol's own settings and raise `InputError`. Reads no large file."""
+        self.study = study
+
+    @abstractmethod
+    def sources(self) -> list[Path]:
+        """The files that `items` reads. They are read again only when these or the study change."""
+
+    @abstractmethod
+    def items(self) -> Iterator[Item]:
+        """Stream the items, each with a distinct `id`, or raise `InputError`."""
+
+    def uses(self, column: str) -> bool:
+        """Whether conversations read this column. Editing any other one replays nothing."""
+        return True
+
+    @abstractmethod
+    def arms(self, results: Results) -> list[Arm]:
+        """Every arm that the study has, given the results so far.
+
+        When they are all finished an adaptive protocol is asked again, until it adds none.
+        """
+
+    def limit_arms(self, arms: list[Arm], limit: int) -> list[Arm]:
+        """The arms of a pilot of size `limit`, for a protocol that `limits_arms`."""
+        return arms
+
+    @abstractmethod
+    def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
+        """The export's columns in order, each `str`, `int`, `float` or `bool`."""
+
+    @abstractmethod
+    def rows(self, results: Results, arms: list[Arm]) -> Iterable[Row]:
+        """Stream the export: a row for each conversation that has finished or failed."""
+
+    @abstractmethod
+    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
+        """Write `index.html`, `figures/` and `tables/` into `out`, from whatever has finished."""
