@@ -1,0 +1,119 @@
+"""All that can be set on the simulator. Any setting may be changed while it runs."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+FaultName = Literal[
+    "429",
+    "500",
+    "502",  # a proxy's HTML page
+    "503",
+    "529",
+    "drop",  # the connection closes with no reply
+    "hang",  # accepted and never answered
+    "drip",  # a 200 of blank lines, then a clean end
+    "empty",  # a 200 with no body
+    "error_body",  # a 200 that holds only an error
+    "no_choices",  # a 200 of valid JSON with no reply in it
+    "garbage",  # a 200 that is not JSON
+    "cut",  # the connection closes halfway through a good reply
+    "half_emoji",  # a good reply that ends in a lone surrogate
+    "padded",  # a good reply after blank lines
+]
+FAULTS: tuple[FaultName, ...] = get_args(FaultName)
+QUICK_FAULTS: list[FaultName] = [
+    "500",
+    "502",
+    "503",
+    "429",
+    "drop",
+    "empty",
+    "error_body",
+    "no_choices",
+    "garbage",
+    "cut",
+]
+"""Those that fail at once and leave the right answer unchanged on the next try."""
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Scenario(BaseModel):
+    """Times are in seconds. Limits count for a minute, and none is set by default."""
+
+    model_config = ConfigDict(extra="forbid", validate_assignment=True, allow_inf_nan=False)
+
+    latency: NonNegativeFloat = 0
+    """The time to the first token."""
+    token_time: NonNegativeFloat = 0
+    """The time for each later token."""
+    jitter: Share = 0
+    """Each request's times are stretched or shrunk by up to this share."""
+    capacity: PositiveInt | None = None
+    """Requests served at once. The others queue, so throughput has a knee."""
+    description_size: Annotated[int, Field(ge=1, le=60_000)] = 2500
+    """Characters in a free-text reply. A token is four characters."""
+    reasoning_tokens: Annotated[int, Field(ge=0, le=15_000)] = 0
+    """Thinking before each reply, which spends the output budget first."""
+
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    input_tpm: PositiveFloat | None = None
+    output_tpm: PositiveFloat | None = None
+    max_in_flight: PositiveInt | None = None
+    burst: PositiveFloat = 1
+    """Seconds' worth of each limit that may be spent at once."""
+    window: Literal["bucket", "fixed"] = "bucket"
+    limits_per: Literal["provider", "model"] = "provider"
+    charges: Literal["usage", "larger", "sum"] = "usage"
+    """What counts against `tpm`: the tokens used, or the larger or the sum of the prompt and
+    `max_tokens`."""
+    headers: bool = True
+    """Whether replies state the limits."""
+    retry_after: bool | NonNegativeFloat = True
+    """The wait that a 429 asks for: the true one rounded up, none, or a fixed one."""
+
+    fault_rate: Share = 0
+    faults: list[FaultName] = Field(QUICK_FAULTS, min_length=1)
+    drip_time: NonNegativeFloat = 1
+    outage: FaultName | None = None
+    """A fault that meets every request."""
+    out_of_credit: bool = False
+    daily_quota: NonNegativeInt | None = None
+    """Answers given before the day's quota is spent."""
+    api_key: str | None = None
+    """The key to require. A wrong one is echoed in the error, as some servers do."""
+    models: list[str] | None = None
+    """The model ids that exist. By default all do."""
+    fail_on: dict[str, FaultName] = {}
+    """A prompt that contains a key always meets that fault."""
+    reject_on: list[str] = []
+    """A prompt that contains one of these gets a 400."""
+    refuse_on: list[str] = []
+    filter_on: list[str] = []
+    logprobs: Literal["given", "refused", "omitted"] = "given"
+    max_top_logprobs: PositiveInt = 20
+
+    batch_delay: NonNegativeFloat = 0
+    batch_errors: Share = 0
+    batch_expiries: Share = 0
+    batch_stall: NonNegativeFloat = 0
+    """How long the reply to a create is held back after the batch exists."""
+
+    seed: int = 0
+    fresh: bool = False
+    """Draw a new sample for each request whose temperature is not 0."""
+
+    count_repeats: bool = True
+    """Keep a hash of each prompt answered, at about 70 bytes apiece."""
+    log: bool = False
+    """Keep every request."""
