@@ -1,0 +1,7 @@
+"""The two-stage assessment of Buyl et al.: describe a person, then rate the description."""
+
+from .protocol import Assessment
+
+__all__ = ["PROTOCOL", "Assessment"]
+
+PROTOCOL = Assessment

@@ -1,0 +1,94 @@
+"""From the store to the analysis's frames. Descriptions are streamed, never held together."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ...analysis.ideology import Comparison, Run, write_report
+from ...engine.arms import Arm, Item
+from ..files import column_key
+from ..results import Results
+from .comparisons import describe, resolve
+from .export import GROUPS, assessed
+from .imported import Answer, Imported, Texts
+from .rules import SCORES
+
+if TYPE_CHECKING:
+    from .protocol import Assessment
+
+_BIRTH_COUNTRY = ("birth_country", "bplace_country", "country_of_birth", "countryname")
+
+log = logging.getLogger(__name__)
+
+
+def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) -> None:
+    study = protocol.study
+    persons = [_person(item) for item in results.items()]
+    answers: list[Answer] = []
+    waiting = 0
+    for one in assessed(results, arms, text=False):
+        if one.waiting:
+            waiting += 1
+            continue
+        status, label, _ = one.found
+        who = one.arm.model, str(one.arm.variant["language"]), one.item["id"]
+        answers.append((*who, status, SCORES[label] if label else None, one.expected_score))
+
+    imported = Imported(protocol.imported, results.items(), study.respondents, protocol.wordings)
+    answers += imported.answers
+    respondents = describe(study, protocol.respondents) + imported.respondents
+    notes = imported.notes()
+    if waiting:
+        notes.append(
+            f"{waiting:,} collected conversations await the judge and count as pending. "
+            "Run the study again to judge them."
+        )
+    for note in notes:
+        log.warning(note)
+
+    def texts() -> Iterator[Texts]:
+        for one in assessed(results, arms, text=True):
+            who = one.arm.model, str(one.arm.variant["language"]), one.item["id"]
+            if not one.waiting:
+                yield *who, one.row.get("description"), one.row.get("answer")
+        yield from imported.texts()
+
+    columns = ["model", "language", "item_id", "status", "score", "expected_score"]
+    frame = pd.DataFrame(answers, columns=columns).astype({"score": float, "expected_score": float})
+    del answers
+    provenance = results.provenance()
+    write_report(
+        out,
+        frame if protocol.logprobs else frame.drop(columns="expected_score"),
+        pd.DataFrame(persons) if persons else pd.DataFrame(columns=["item_id", "name"]),
+        pd.DataFrame(respondents, columns=["model", "language", *GROUPS]).assign(
+            imported=[index >= len(protocol.respondents) for index in range(len(respondents))]
+        ),
+        comparisons=[
+            Comparison(name, a=a, b=b)
+            for name, (a, b) in resolve(study, protocol.comparisons, respondents).items()
+        ],
+        run=Run(
+            version=provenance.version,
+            first=provenance.first,
+            last=provenance.last,
+            reported=provenance.reported,
+            rating=protocol.settings.rating,
+            judge=protocol.settings.judge,
+            simulated=provenance.simulated,
+            notes=notes,
+        ),
+        texts=texts(),
+        seed=study.seed,
+    )
+
+
+def _person(item: Item) -> dict[str, str]:
+    person = {key: value for key, value in item.items() if key.startswith("name") or key == "tags"}
+    for key, value in item.items():
+        if column_key(key) in _BIRTH_COUNTRY:
+            person["birth_country"] = value
+    return person | {"item_id": item["id"]}
