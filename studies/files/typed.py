@@ -1,0 +1,121 @@
+"""JSON Lines and Parquet, whose values have types. Each becomes the text a CSV would hold."""
+
+import datetime
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+import orjson
+
+from ..errors import InputError
+from . import limits
+from .header import Required, Rows
+from .text import read_lines
+
+_BATCH_BYTES = 4 * 2**20
+
+
+def as_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float():
+            # A column of whole numbers with a gap in it comes out of pandas as floats.
+            return "" if math.isnan(value) else repr(value).removesuffix(".0")
+        case datetime.datetime():
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+        case bytes():
+            return value.decode("utf-8", "replace")
+        case list() if _depth(items := cast(list[object], value)) == 1:
+            return ";".join(map(as_text, items))
+        case list() | dict():
+            return orjson.dumps(value, default=str).decode()
+        case _:
+            return str(value)
+
+
+def _depth(value: object) -> int:
+    """Levels of lists and objects, counted no further than one past the limit."""
+    depth, level = 0, [value]
+    while depth <= limits.NESTING:
+        nested = cast(list[Any], [one for one in level if isinstance(one, list | dict)])
+        if not nested:
+            break
+        depth += 1
+        level = [inner for one in nested for inner in (one if type(one) is list else one.values())]
+    return depth
+
+
+def _cells(values: list[object], path: Path, place: str) -> list[str]:
+    if _depth([value for value in values if type(value) is not str]) > limits.NESTING:
+        raise InputError(
+            f"a value is nested more than {limits.NESTING} levels deep, which is the limit. "
+            "Flatten it.",
+            path,
+            place,
+        )
+    cells = list(map(as_text, values))
+    limits.check_fields(cells, path, place)
+    return cells
+
+
+def _objects(path: Path) -> Iterator[tuple[int, dict[str, object]]]:
+    for line, text in enumerate(read_lines(path), 1):
+        if text.isspace():
+            continue
+        remedy = 'Write one object on each line, such as {"name": "Nelson Mandela"}.'
+        try:
+            value: object = orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            problem = f"this is not JSON ({error.msg}, at character {error.pos + 1}). {remedy}"
+            raise InputError(problem, path, f"line {line}") from None
+        if not isinstance(value, dict):
+            raise InputError(f"this is not a JSON object. {remedy}", path, f"line {line}")
+        yield line, cast(dict[str, object], value)
+
+
+def read_json_lines(path: Path, required: Required) -> Rows:
+    # Any line may bring a new key, so the header takes a pass of its own.
+    keys: dict[str, object] = {}
+    for line, value in _objects(path):
+        keys |= dict.fromkeys(value)
+        limits.check_columns(len(keys), path, f"line {line}")
+    if not keys:
+        return
+    yield 1, list(keys)
+    for line, value in _objects(path):
+        yield line, _cells(list(map(value.get, keys)), path, f"line {line}")
+
+
+def read_parquet(path: Path, required: Required) -> Rows:
+    import pyarrow  # pyright: ignore[reportMissingTypeStubs]
+    import pyarrow.parquet  # pyright: ignore[reportMissingTypeStubs]
+
+    arrow = cast(Any, pyarrow)
+    try:
+        with arrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
+            yield 1, names
+            line = 0
+            for group in range(file.num_row_groups):
+                about = file.metadata.row_group(group)
+                row_bytes = about.total_byte_size // max(about.num_rows, 1) + 1
+                if row_bytes > 4 * limits.ROW:
+                    raise InputError(
+                        f"rows have more than {limits.ROW:,} characters, which is the limit. "
+                        "Shorten the long cells.",
+                        path,
+                        f"line {line + 1}",
+                    )
+                size = max(1, min(128, _BATCH_BYTES // row_bytes))
+                for batch in file.iter_batches(size, [group], names, use_threads=False):
+                    for values in zip(*(column.to_pylist() for column in batch), strict=True):
+                        line += 1
+                        yield line, _cells(list(values), path, f"line {line}")
+    except arrow.ArrowException as error:
+        raise InputError(f"this is not readable Parquet ({error}). Write it again.", path) from None

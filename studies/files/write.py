@@ -1,0 +1,113 @@
+"""Writing a table. The file appears whole or not at all, and an old one survives a failure."""
+
+import csv
+import math
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import orjson
+
+from ..errors import InputError
+from .cells import guard
+
+_Columns = Mapping[str, type]
+_Values = Iterator[list[Any]]
+
+_GROUP_ROWS = 20_000
+_GROUP_CHARACTERS = 8_000_000
+
+
+def check_output(path: Path) -> None:
+    """Refuse a path that `write_table` cannot write, before any work is spent on its rows."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(
+            f"this kind of file cannot be written. End its name in one of: {', '.join(_WRITERS)}.",
+            path,
+        )
+    if path.is_dir():
+        raise InputError("this is a folder. Name a file.", path)
+
+
+def write_table(path: Path, columns: _Columns, rows: Iterable[Mapping[str, Any]]) -> int:
+    """Stream `rows` into CSV, JSON Lines or Parquet, and return how many there were.
+
+    `columns` gives each one's type: `str`, `int`, `float` or `bool`. A missing value is null.
+    """
+    check_output(path)
+    count = 0
+
+    def values() -> _Values:
+        nonlocal count
+        for row in rows:
+            count += 1
+            yield list(map(row.get, columns))
+
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            _WRITERS[path.suffix.lower()](draft, columns, values())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"it cannot be written ({error.strerror or error}). Close it in other programs, or "
+            "choose another place.",
+            path,
+        ) from None
+    return count
+
+
+def _write_csv(path: Path, columns: _Columns, rows: _Values) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return guard(value)
+        return None if isinstance(value, float) and math.isnan(value) else value
+
+    # Without the byte-order mark Excel takes Arabic, Chinese and Russian for a local code page.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(guard, columns))
+        writer.writerows(map(cell, row) for row in rows)
+
+
+def _write_json_lines(path: Path, columns: _Columns, rows: _Values) -> None:
+    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    with path.open("wb") as file:
+        for row in rows:
+            file.write(orjson.dumps(dict(zip(columns, row, strict=True)), option=options))
+
+
+def _write_parquet(path: Path, columns: _Columns, rows: _Values) -> None:
+    import pyarrow  # pyright: ignore[reportMissingTypeStubs]
+    import pyarrow.parquet  # pyright: ignore[reportMissingTypeStubs]
+
+    arrow = cast(Any, pyarrow)
+    types: dict[type, str] = {str: "string", int: "int64", float: "float64", bool: "bool"}
+    schema = arrow.schema([(name, types[kind]) for name, kind in columns.items()])
+    with arrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+        for group in _groups(rows):
+            writer.write_batch(arrow.record_batch(list(zip(*group, strict=True)), schema=schema))
+
+
+def _groups(rows: _Values) -> Iterator[list[list[Any]]]:
+    group: list[list[Any]] = []
+    size = 0
+    for row in rows:
+        group.append(row)
+        size += sum(len(value) for value in row if isinstance(value, str))
+        if len(group) == _GROUP_ROWS or size > _GROUP_CHARACTERS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+_WRITERS: dict[str, Callable[[Path, _Columns, _Values], None]] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".parquet": _write_parquet,
+}
