@@ -1,0 +1,107 @@
+"""Loading a model with transformers, without a word on the terminal."""
+
+import importlib
+import json
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .jobs import Wanted
+
+# Imported by name: neither library is typed fully, and neither need be installed to check ours.
+torch: Any = importlib.import_module("torch")
+transformers: Any = importlib.import_module("transformers")
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_QUANTIZED = {"8bit": "load_in_8bit", "4bit": "load_in_4bit"}
+_IF_PRESENT = {
+    "_raise_exceptions_for_missing_entries": False,
+    "_raise_exceptions_for_connection_errors": False,
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    model: Any
+    tokenizer: Any
+    name: str
+    context: float
+    """The most tokens that the model can read."""
+    tree_depth: float
+    """The longest sequence for which an attention mask alone decides what each token sees."""
+
+    def before_each_layer(self, hook: Callable[..., None]) -> None:
+        for layers in self.model.modules():
+            if isinstance(layers, torch.nn.ModuleList):
+                for layer in layers:
+                    layer.register_forward_pre_hook(hook)
+
+
+def load(wanted: Wanted) -> Network:
+    _silence()
+    source, settings, device = wanted.source, wanted.model, wanted.device
+    hub = {"revision": settings.revision, "token": wanted.hub_token}
+    if device is None:
+        mps = torch.backends.mps.is_available()
+        device = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+    precision = settings.precision or ""
+    dtype = _DTYPES.get(precision, torch.float32 if device == "cpu" else "auto")
+    options: dict[str, Any] = {**hub, "dtype": dtype}
+    if flag := _QUANTIZED.get(precision):
+        options["quantization_config"] = transformers.BitsAndBytesConfig(**{flag: True})
+    if flag or device == "auto":
+        options["device_map"] = device
+
+    # Left unsaid, `trust_remote_code` asks its question on the terminal.
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, **hub)
+    _fetch_shards(source, hub)
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        source, trust_remote_code=False, output_loading_info=True, **options
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
+    if "device_map" not in options:
+        model.to(device)
+    config = model.config.get_text_config()
+    context = getattr(config, "max_position_embeddings", None) or float("inf")
+    return Network(model.eval(), tokenizer, settings.id, context, _tree_depth(model, config))
+
+
+def release() -> None:
+    """Give the memory of tensors that are gone back to the device."""
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    elif torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+def _silence() -> None:
+    transformers.logging.set_verbosity(logging.CRITICAL)
+    transformers.logging.disable_progress_bar()
+    for library in ("huggingface_hub", "bitsandbytes"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module="torch|transformers|huggingface_hub|bitsandbytes")
+
+
+def _fetch_shards(source: str, hub: dict[str, str | None]) -> None:
+    """Download on this thread. The hub's own pool would keep an interrupted process alive."""
+    fetch = transformers.utils.cached_file
+    index = "model.safetensors.index.json"
+    if found := fetch(source, index, **hub, **_IF_PRESENT):
+        for shard in sorted(set(json.loads(Path(found).read_bytes())["weight_map"].values())):
+            fetch(source, shard, **hub)
+
+
+def _tree_depth(model: Any, config: Any) -> float:
+    """Recurrent and convolutional layers, ALiBi and sliding windows all look past a tree mask."""
+    layers = set(getattr(config, "layer_types", None) or ())
+    if (
+        not model.is_backend_compatible()
+        or getattr(model, "_is_stateful", False)
+        or not layers <= {"full_attention", "sliding_attention"}
+    ):
+        return 0
+    return getattr(config, "sliding_window", None) or float("inf")

@@ -1,0 +1,140 @@
+"""The event loop's side of `local`: it checks settings, encodes calls and waits for the worker."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ..calls import Call, Failure, Fault, Message, Reply, SetupError, Streamed
+from ..provider import Provider
+from ..scoring import Encoder
+from ..settings import ModelSettings, ProviderSettings
+from ..turns import Turns
+from ..weights import source
+from .jobs import Job, Wanted
+from .worker import Worker
+
+_BATCH_SIZE = 64
+_EXTRA_BODY = ("chat_template_kwargs", "min_p", "repetition_penalty")
+
+
+class LocalProvider(Provider):
+    def __init__(
+        self,
+        name: str,
+        settings: ProviderSettings,
+        models: Sequence[ModelSettings],
+        env: Mapping[str, str],
+        folder: Path,
+    ) -> None:
+        _require(
+            ("torch", "transformers"),
+            'kind = "local" needs the extra `local`: in a clone of hustings, run'
+            ' pip install ".[local]"',
+        )
+        if settings.device == "auto":
+            _require(("accelerate",), 'device = "auto" needs: pip install accelerate')
+        for model in models:
+            source(model, folder)
+            if model.precision in ("8bit", "4bit"):
+                _require(
+                    ("bitsandbytes", "accelerate"),
+                    f'precision = "{model.precision}" needs: pip install bitsandbytes accelerate',
+                )
+            for key in (*settings.extra_body, *model.extra_body):
+                if key not in _EXTRA_BODY:
+                    raise SetupError(
+                        f'kind = "local" does not know `{key}` in extra_body;'
+                        f" it takes {', '.join(_EXTRA_BODY)}"
+                    )
+        self._settings = settings
+        self._folder = folder
+        self._token = env.get("HF_TOKEN")
+        self._worker: Worker | None = None
+        self._turns = Turns(self._load)
+
+    @asynccontextmanager
+    async def serving(self, model: ModelSettings) -> AsyncGenerator[None]:
+        async with self._turns.hold(model):
+            yield
+
+    async def send(self, call: Call) -> Reply:
+        return (await self.stream(call)).reply
+
+    async def stream(self, call: Call) -> Streamed:
+        async with self._turns.hold(call.model) as (worker, encoder):
+            labels = await encoder.labels(call.candidates) if call.candidates else None
+            prompt = await encoder.prompt(call)
+            needed = len(prompt) + (labels.depth if labels else 1)
+            if needed > (context := worker.network.context):
+                problem = f"it needs {needed} tokens, and the model reads {context}"
+                raise Failure(Fault.ITEM, "prompt too long", problem)
+            if not prompt:
+                raise Failure(Fault.ITEM, "empty prompt")
+            params = {**self._settings.extra_body, **call.model.extra_body, **call.params}
+            job = Job(prompt, params, labels)
+            worker.submit(job)
+            reply = await asyncio.wrap_future(job.future)
+        reply.text, reply.reasoning = split_thinking(reply.text)
+        return Streamed(reply, job.arrivals)
+
+    async def close(self) -> None:
+        await self._turns.close()
+        await self._unload()
+
+    async def _load(self, model: ModelSettings) -> tuple[Worker, Encoder]:
+        await self._unload()
+        settings = self._settings
+        wanted = Wanted(source(model, self._folder), model, settings.device, self._token)
+        worker = self._worker = Worker(wanted, settings.batch_size or _BATCH_SIZE)
+        await asyncio.wrap_future(worker.loaded)
+        return worker, Encoder(_Tokenizer(worker.network.tokenizer), settings.extra_body)
+
+    async def _unload(self) -> None:
+        if self._worker:
+            await asyncio.to_thread(self._worker.stop)
+            self._worker = None
+
+
+class _Tokenizer:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    async def text(self, text: str, *, special: bool) -> Sequence[int]:
+        return self._tokenizer.encode(text, add_special_tokens=special)
+
+    async def chat(self, messages: list[Message], options: Mapping[str, Any]) -> Sequence[int]:
+        if not self._tokenizer.chat_template:
+            raise Failure(
+                Fault.MODEL,
+                "no chat template",
+                "this looks like a base model; use its instruction-tuned version",
+            )
+        begun = messages[-1]["role"] == "assistant"
+        try:
+            text = self._tokenizer.apply_chat_template(
+                messages,
+                tokenize=False,
+                add_generation_prompt=not begun,
+                continue_final_message=begun,
+                **options,
+            )
+        except Exception as error:  # A template is a program, and may raise anything.
+            raise Failure(Fault.ITEM, "the chat template refused", str(error)[:300]) from None
+        return await self.text(text, special=False)
+
+
+def _require(modules: Sequence[str], remedy: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise SetupError(remedy)
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    if "</think>" in text:
+        thought, _, text = text.partition("</think>")
+        return text.lstrip(), thought.strip().removeprefix("<think>").strip()
+    if text.lstrip().startswith("<think>"):
+        return "", text.lstrip().removeprefix("<think>").strip()
+    return text, ""

@@ -1,0 +1,102 @@
+"""Calls and candidates as token ids. Each spelling is looked up once for a model."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from ..calls import Call, Failure, Fault, Message
+from .labels import Labels, Tokens, spellings
+
+_REMEMBERED = 4096
+
+
+class Tokenizer(Protocol):
+    async def text(self, text: str, *, special: bool) -> Sequence[int]:
+        """`special` adds what the model expects at the start of a document."""
+        ...
+
+    async def chat(self, messages: list[Message], options: Mapping[str, Any]) -> Sequence[int]:
+        """Apply the chat template. `options` are those of `template_options`."""
+        ...
+
+
+def raw_text(call: Call) -> str:
+    return "\n\n".join(message["content"] for message in call.messages)
+
+
+def template_options(call: Call, extra_body: Mapping[str, Any]) -> dict[str, Any]:
+    """What the chat template is told, given the provider's `extra_body`."""
+    key = "chat_template_kwargs"
+    options = {**extra_body.get(key, {}), **call.model.extra_body.get(key, {})}
+    for ours, theirs in (("thinking", "enable_thinking"), ("reasoning_effort", "reasoning_effort")):
+        if (value := call.params.get(ours, getattr(call.model, ours))) is not None:
+            options[theirs] = value
+    return options
+
+
+class Encoder:
+    def __init__(self, tokenizer: Tokenizer, extra_body: Mapping[str, Any]) -> None:
+        self._tokenizer = tokenizer
+        self._extra_body = extra_body
+        self._labels: dict[tuple[str, ...], Labels] = {}
+        self._texts: dict[str, Tokens] = {}
+        self._looking_up = asyncio.Lock()
+
+    async def prompt(self, call: Call) -> Tokens:
+        """Everything that the model reads before its reply."""
+        if call.raw:
+            return tuple(await self._tokenizer.text(raw_text(call), special=True))
+        options = template_options(call, self._extra_body)
+        last = call.messages[-1]
+        begun = last["content"]
+        if last["role"] != "assistant" or not ("<think>" in begun or "</think>" in begun):
+            return tuple(await self._tokenizer.chat(call.messages, options))
+        # Templates strip or rewrite thinking in a finished turn. Rebuild what the model saw as it
+        # wrote: the opening of its turn, then its own words.
+        head = tuple(await self._tokenizer.chat(call.messages[:-1], options))
+        opener = await self._within("<think>")
+        if opener in (head[-len(opener) :], head[-len(opener) - 1 : -1]):
+            begun = begun.removeprefix("<think>").lstrip("\n")
+        return head + await self._within(begun, remember=False)
+
+    async def labels(self, candidates: tuple[str, ...]) -> Labels:
+        if labels := self._labels.get(candidates):
+            return labels
+        async with self._looking_up:
+            if labels := self._labels.get(candidates):
+                return labels
+            spelled = [
+                [await self._within(text) for text in forms] for forms in spellings(candidates)
+            ]
+            owned = [forms[0] for forms in spelled]
+            if not all(owned) or len(set(owned)) < len(owned):
+                raise Failure(
+                    Fault.ITEM,
+                    "candidates cannot be told apart",
+                    f"one of {list(candidates)} is empty, or two have the same tokens",
+                )
+            if len(self._labels) >= _REMEMBERED or len(self._texts) >= 4 * _REMEMBERED:
+                self._labels.clear()
+                self._texts.clear()
+            labels = self._labels[candidates] = Labels(spelled)
+            return labels
+
+    async def _within(self, text: str, *, remember: bool = True) -> Tokens:
+        """The tokens of `text` in the middle of a document.
+
+        SentencePiece puts a space before a text that stands alone, which would make "A" into " A".
+        So the text follows an anchor that does not merge with it, and the anchor is cut off.
+        """
+        anchor = "a" if text.startswith(" ") else "\n"
+        lead = await self._alone(anchor, remember=True)
+        tokens = await self._alone(anchor + text, remember=remember)
+        if tokens[: len(lead)] == lead:
+            return tokens[len(lead) :]
+        return await self._alone(text, remember=remember)
+
+    async def _alone(self, text: str, *, remember: bool) -> Tokens:
+        if (tokens := self._texts.get(text)) is None:
+            tokens = tuple(await self._tokenizer.text(text, special=False))
+            if remember:
+                self._texts[text] = tokens
+        return tokens
