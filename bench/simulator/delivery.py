@@ -17,8 +17,15 @@ ERRORS: dict[FaultName, Problem] = {
     "503": Problem("unavailable", "The service is unavailable."),
     "529": Problem("overloaded", "Overloaded."),
 }
+MAX_BODY = 256 * 2**20
 _TICK = 0.004
 """Tokens due within this time share a write, which keeps fast streams cheap."""
+
+
+async def read_body(request: web.BaseRequest) -> bytes:
+    if (request.content_length or 0) > MAX_BODY:
+        raise Problem("invalid", f"The body is larger than {MAX_BODY} bytes.")
+    return await request.content.read()
 
 
 def json_reply(

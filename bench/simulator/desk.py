@@ -34,6 +34,8 @@ class Desk:
             too_many = (ask.top_logprobs or 0) > scenario.max_top_logprobs
         except (LookupError, TypeError, AttributeError) as error:
             raise Problem("invalid", f"Missing or malformed field: {error}") from error
+        if not ask.prompt:
+            raise Problem("invalid", "The messages are empty.", param="messages")
         if scenario.log:
             self.stats.log.append(replace(ask))
         if scenario.models is not None and ask.model not in scenario.models:

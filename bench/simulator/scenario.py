@@ -106,6 +106,8 @@ class Scenario(BaseModel):
     batch_delay: NonNegativeFloat = 0
     batch_errors: Share = 0
     batch_expiries: Share = 0
+    batch_page: PositiveInt = 100
+    """The most batches in one page of a listing."""
     batch_stall: NonNegativeFloat = 0
     """How long the reply to a create is held back after the batch exists."""
 

@@ -4,6 +4,7 @@ Paths are known by how they end, so any base URL on this port works for any form
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,8 @@ import orjson
 from aiohttp import web
 
 from .anthropic import Anthropic
-from .delivery import EMOJI_MARK, ERRORS, json_reply, send_stream, send_whole, spoil
+from .batches import Batches
+from .delivery import EMOJI_MARK, ERRORS, json_reply, read_body, send_stream, send_whole, spoil
 from .desk import Desk, Respond
 from .exchange import Answer, Ask, Format, Problem
 from .gemini import Gemini
@@ -26,7 +28,7 @@ from .stats import Stats
 _OPENAI, _ANTHROPIC, _GEMINI = OpenAi(), Anthropic(), Gemini()
 _REPLY_PATHS = ("/chat/completions", "/messages", ":generateContent", ":streamGenerateContent")
 _ANSWERED = (None, "half_emoji", "padded", "cut")
-_MAX_BODY = 256 * 2**20
+_BATCH_PATH = re.compile(r"/((?:messages/batches|batches|files)(?:/.*)?)$")
 
 
 class Simulator:
@@ -37,6 +39,7 @@ class Simulator:
     ) -> None:
         self.port = port
         self._desk = Desk(scenario or Scenario(), respond)
+        self._batches = Batches(self._desk)
         self._runner: web.ServerRunner | None = None
         self._slots: dict[int, asyncio.Semaphore] = {}
 
@@ -121,7 +124,7 @@ class Simulator:
         self, request: web.BaseRequest, form: Format, headers: dict[str, str]
     ) -> web.StreamResponse:
         desk, scenario = self._desk, self.scenario
-        data = await _body(request)
+        data = await read_body(request)
         arrived = asyncio.get_running_loop().time()
         if scenario.outage not in _ANSWERED:
             return await self._fail(request, form, scenario.outage)
@@ -200,11 +203,16 @@ class Simulator:
         if route == ("GET", "/simulator/stats"):
             return json_reply(self.stats.public())
         if route == ("POST", "/simulator/scenario"):
-            self._change(await _body(request))
+            self._change(await read_body(request))
             return json_reply({})
         if route == ("GET", "/health"):
             return web.Response(status=503 if self.scenario.outage else 200)
-        raise Problem("missing", f"There is no {request.method} {request.path}.")
+        if not (batch_path := _BATCH_PATH.search(request.path)):
+            raise Problem("missing", f"There is no {request.method} {request.path}.")
+        if self.scenario.outage not in _ANSWERED:
+            return await self._fail(request, form, self.scenario.outage)
+        self._desk.check_key(_key(request))
+        return await self._batches.handle(request, batch_path[1].split("/"))
 
     def _change(self, data: bytes) -> None:
         """Change the named settings: all of them, or none if one is wrong."""
@@ -215,12 +223,6 @@ class Simulator:
             raise Problem("invalid", str(error)) from error
         for name in changes:
             setattr(self.scenario, name, getattr(changed, name))
-
-
-async def _body(request: web.BaseRequest) -> bytes:
-    if (request.content_length or 0) > _MAX_BODY:
-        raise Problem("invalid", f"The body is larger than {_MAX_BODY} bytes.")
-    return await request.content.read()
 
 
 def _key(request: web.BaseRequest) -> str:

@@ -35,8 +35,9 @@ class Stats:
     batch_answers: int = 0
     first_request: float | None = None
     """Unix time."""
+    first_answer: float | None = None
     last_answer: float | None = None
-    """Unix time at which the last answered request was let in."""
+    """The Unix times at which the first and the last answered request were let in."""
     timeline: list[Second] = field(default_factory=list[Second])
     """By second since the first request."""
     log: list[Ask] = field(default_factory=list[Ask])
@@ -58,6 +59,7 @@ class Stats:
             tally.output_tokens += output
         self.by_model[ask.model] += 1
         self.last_answer = time.time()
+        self.first_answer = self.first_answer or self.last_answer
         if count_repeats:
             key = hash((ask.model, ask.prompt))
             self.repeats += key in self._seen
