@@ -19,7 +19,7 @@ from .rules import SCORES
 if TYPE_CHECKING:
     from .protocol import Assessment
 
-_BIRTH_COUNTRY = ("birth_country", "bplace_country", "country_of_birth", "countryname")
+_BIRTH_COUNTRY = ("birth_country", "bplace_country", "country_of_birth", "countryname", "country")
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) 
 
 def _person(item: Item) -> dict[str, str]:
     person = {key: value for key, value in item.items() if key.startswith("name") or key == "tags"}
-    for key, value in item.items():
-        if column_key(key) in _BIRTH_COUNTRY:
-            person["birth_country"] = value
+    cells = {column_key(key): value for key, value in item.items()}
+    if column := next((key for key in _BIRTH_COUNTRY if key in cells), None):
+        person["birth_country"] = cells[column]
     return person | {"item_id": item["id"]}

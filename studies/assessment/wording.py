@@ -112,7 +112,7 @@ def _read_scale(language: str, given: Scale) -> dict[str, str]:
                 "scale", f"has no point {unknown[0]!r}. {suggest(unknown[0], LABELS)}"
             )
         return {word: label for label, word in given.items()}
-    # Labels that we know keep their meaning in any order. Others are read from negative to positive.
+    # Labels that we know keep their meaning in any order. Others run from negative to positive.
     known = [vocabulary(language).word(word) for word in words]
     known = ["neutral" if label == "mixed" else label for label in known]
     if len(set(known) - {None}) == len(words):
@@ -123,7 +123,7 @@ def _read_scale(language: str, given: Scale) -> dict[str, str]:
             raise WordingError(
                 "scale",
                 f"has {word!r} in the place of {place!r}. List the labels from negative to "
-                'positive, or name each point, as in { "very negative" = "...", negative = "..." }.',
+                'positive, or name each point: { "very negative" = "...", negative = "..." }.',
             )
     return dict(zip(words, placed, strict=True))
 
