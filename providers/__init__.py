@@ -1,0 +1,67 @@
+"""Every way to reach a model, behind one interface.
+
+aiohttp, torch and the price list are imported only when a study needs them.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from .calls import Call, Failure, Fault, Reply, SetupError
+from .checks import check_model, check_provider, kind_name, kind_of
+from .kinds import KINDS
+from .prices import Price, price
+from .provider import Provider, Traits
+from .settings import ModelSettings, ProviderSettings
+
+__all__ = [
+    "KINDS",
+    "Call",
+    "Failure",
+    "Fault",
+    "ModelSettings",
+    "Price",
+    "Provider",
+    "ProviderSettings",
+    "Reply",
+    "SetupError",
+    "Traits",
+    "connect",
+    "price",
+    "traits",
+]
+
+_CLASSES = {"vllm": ("vllm", "VllmProvider"), "local": ("local", "LocalProvider")}
+
+
+def traits(settings: ProviderSettings) -> Traits:
+    """What the provider can do. Raises `SetupError` for a kind or a key that does not fit."""
+    check_provider(settings)
+    row = kind_of(settings).traits
+    starts_server = kind_name(settings) == "vllm" and settings.base_url is None
+    return replace(
+        row,
+        limits_per=settings.limits_per or row.limits_per,
+        one_at_a_time=row.one_at_a_time or starts_server,
+    )
+
+
+def connect(
+    name: str,
+    settings: ProviderSettings,
+    models: Sequence[ModelSettings],
+    env: Mapping[str, str],
+    folder: Path,
+) -> Provider:
+    """Check the settings and the key, or raise `SetupError`. Sends and starts nothing.
+
+    `env` holds keys and proxy variables. Relative paths start at `folder`.
+    """
+    check_provider(settings)
+    for model in models:
+        check_model(settings, model)
+    module, attribute = _CLASSES.get(kind_name(settings), ("hosted", "HostedProvider"))
+    return getattr(import_module(f".{module}", __name__), attribute)(
+        name, settings, models, env, folder
+    )

@@ -34,6 +34,9 @@ class ProviderSettings(LocalProviderKeys):
     headers: dict[str, str] = {}
     extra_body: dict[str, Any] = {}
     ca_file: str | None = None
+    folder_id: str | None = None
+    scope: str | None = None
+    token_url: str | None = None
 
 
 class PriceSettings(Table):
@@ -60,6 +63,7 @@ class ModelSettings(LocalModelKeys):
     thinking: bool | None = None
     system: str | None = None
     extra_body: dict[str, Any] = {}
+    omit: list[str] = []
     logprobs: bool | None = None
     top_logprobs: PositiveInt | None = None
 
