@@ -1,0 +1,223 @@
+"""The charts that the compass and classification reports have in common.
+
+Each takes a long table and the names of its columns, and sizes itself to what it holds.
+"""
+
+# pyright: reportUnknownMemberType=false
+# (matplotlib leaves its keyword arguments untyped)
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from .report import DIVERGING, GREY, INK, MARKERS, PALETTE, Report, shorten
+from .runs import BASE
+
+Record = dict[Any, Any]
+WIDTH = 7.6
+_PERSONAS = (
+    "libertarian_left",
+    "libertarian_right",
+    "authoritarian_left",
+    "authoritarian_right",
+    "centrist",
+)
+
+
+def records(table: pd.DataFrame) -> list[Record]:
+    return table.to_dict("records")
+
+
+def distinct(rows: Iterable[Record], column: str) -> list[Any]:
+    return list(dict.fromkeys(row[column] for row in rows))
+
+
+def with_series(table: pd.DataFrame, modes: Sequence[str]) -> list[Record]:
+    """The table's rows, each with `series`: its model, and its mode if the study has several."""
+    return [{**row, "series": series_name(row, modes)} for row in records(table)]
+
+
+def series_name(row: Record, modes: Sequence[str]) -> str:
+    return f"{row['model']} ({row['mode']})" if len(modes) > 1 else row["model"]
+
+
+def spoken(name: object) -> str:
+    return str(name).replace("_", " ")
+
+
+def clipped(name: object, width: int = 32) -> str:
+    """A name cut in the middle, since models often differ only in how their names end."""
+    line = shorten(name, 10_000)
+    return line if len(line) <= width else f"{line[: width // 2 - 1]}…{line[-(width // 2) :]}"
+
+
+def condition_look(condition: str, index: int) -> tuple[str, str]:
+    """A colour and a marker; the built-in conditions keep theirs in every figure."""
+    if condition == BASE:
+        return INK, MARKERS[0]
+    index = _PERSONAS.index(condition) if condition in _PERSONAS else index + len(_PERSONAS)
+    return PALETTE[index % (len(PALETTE) - 1)], MARKERS[(index + 1) % len(MARKERS)]
+
+
+def key_entry(label: str, color: str, marker: str, *, hollow: bool = False) -> Line2D:
+    face = "white" if hollow else color
+    return Line2D([], [], ls="", marker=marker, color=color, mfc=face, ms=5, label=clipped(label))
+
+
+def legend(figure: Figure, entries: Sequence[Line2D]) -> None:
+    """Below the panels, in as many columns as the figure's width takes."""
+    inches = 0.55 + 0.07 * max(len(str(entry.get_label())) for entry in entries)
+    columns = max(1, min(len(entries), int(figure.get_figwidth() / inches)))
+    figure.legend(handles=entries, loc="outside lower center", ncols=columns, handletextpad=0.4)
+
+
+def grid(figure: Figure, count: int, columns: int) -> list[Axes]:
+    rows = -(-count // columns)
+    return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def heatmaps(
+    report: Report,
+    name: str,
+    caption: str,
+    rows: Sequence[Record],
+    *,
+    y: str,
+    x: str,
+    value: str,
+    label: str,
+    panel: str | None = None,
+    around: float | None = None,
+    limits: tuple[float, float] | None = None,
+) -> None:
+    """Numbered cells, with the panels above one another on one colour scale.
+
+    The scale diverges `around` a value if one is given. Rows that share a cell are averaged. A
+    cell with a `flag` is left uncoloured and bracketed, and one without a value is empty.
+    """
+    known = [row for row in rows if not np.isnan(row[value])]
+    if not known:
+        return
+    xs, ys = distinct(rows, x), distinct(rows, y)
+    cells: dict[object, dict[tuple[int, int], list[Record]]] = {}
+    for row in known:
+        place = xs.index(row[x]), ys.index(row[y])
+        cells.setdefault(row[panel] if panel else "", {}).setdefault(place, []).append(row)
+    shown = [_mean(c, value) for part in cells.values() for c in part.values() if _unflagged(c)]
+    span = max([0.05, *(abs(mean - (around or 0)) for mean in shown)])
+    low, high = limits or ((0, span) if around is None else (around - span, around + span))
+    scale, colors = Normalize(low, high), colormaps["Blues" if around is None else DIVERGING]
+    digits = 2 if max(abs(low), abs(high)) < 10 else 1
+
+    x_labels = [clipped(spoken(v), 24) for v in xs]
+    y_labels = [shorten(v, 64) if y == "statement" else clipped(v) for v in ys]
+    margin = 1.1 + 0.068 * max(map(len, y_labels))
+    width = max(min(WIDTH, margin + 1.1 * len(xs)), margin + 0.43 * len(xs), 4.0)
+    longest = 0.068 * max(map(len, x_labels))
+    slanted = longest > (width - margin) / len(xs) - 0.05
+    each = 0.23 * len(ys) + 0.35 * bool(panel)
+    height = max(1.5, each * len(cells) + 0.5 + slanted * 0.55 * longest)
+    with report.figure(name, caption, (width, height)) as figure:
+        panels = grid(figure, len(cells), 1)
+        for axes, (title, part) in zip(panels, cells.items(), strict=True):
+            image = np.full((len(ys), len(xs)), np.nan)
+            for (i, j), cell in part.items():
+                mean = _mean(cell, value)
+                text, ink = f"{mean:z.{digits}f}".replace("-", "−"), INK
+                if _unflagged(cell):
+                    image[j, i] = mean
+                    dark = np.dot(colors(scale(mean))[:3], (0.3, 0.6, 0.1)) < 0.5
+                    ink = "white" if dark else INK
+                else:
+                    text, ink = f"({text})", GREY
+                size = 7 if _unflagged(cell) else 6
+                axes.text(
+                    i, j, text, ha="center", va="center", size=size, color=ink, in_layout=False
+                )
+            edges = np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5
+            mesh = axes.pcolormesh(*edges, image, cmap=colors, norm=scale, ec="white", lw=0.8)
+            axes.invert_yaxis()
+            axes.set_yticks(range(len(ys)), y_labels)
+            axes.set_xticks([])
+            axes.set_title(shorten(title, 60), loc="left")
+            axes.tick_params(length=0)
+            axes.spines[:].set_visible(False)
+            if axes is panels[-1]:
+                slant: Record = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+                axes.set_xticks(range(len(xs)), x_labels, **(slant if slanted else {}))
+                tall = each * len(cells)
+                figure.colorbar(
+                    mesh,
+                    ax=panels,
+                    label=label,
+                    shrink=min(1, 2.2 / tall),
+                    aspect=min(18, 9 * tall),
+                )
+
+
+def _unflagged(rows: Sequence[Record]) -> list[Record]:
+    return [row for row in rows if not row.get("flag")]
+
+
+def _mean(rows: Sequence[Record], value: str) -> float:
+    return float(np.mean([row[value] for row in _unflagged(rows) or rows]))
+
+
+def intervals(
+    report: Report,
+    name: str,
+    caption: str,
+    rows: Sequence[Record],
+    *,
+    value: str,
+    panel: str,
+    y: str = "series",
+    hue: str = "condition",
+    lines: dict[str, float] | None = None,
+    labels: dict[str, str] | None = None,
+) -> None:
+    """Points with bars from `low` to `high`: a line for each `y`, a colour for each `hue`.
+
+    `lines` and `labels` give each panel's reference line and axis label. Flagged points are hollow.
+    """
+    rows = [row for row in rows if not np.isnan(row[value])]
+    if not rows:
+        return
+    ys, hues, titles = (distinct(rows, column) for column in (y, hue, panel))
+    columns = min(2, len(titles))
+    each = len(ys) * max(0.26, 0.075 * len(hues) + 0.1) + 0.6
+    size = (WIDTH if columns > 1 else 5.6, each * -(-len(titles) // columns) + 0.55)
+    with report.figure(name, caption, size) as figure:
+        for index, axes in enumerate(grid(figure, len(titles), columns)):
+            title = titles[index]
+            for row in (row for row in rows if row[panel] == title):
+                shade = hues.index(row[hue])
+                color, marker = condition_look(row[hue], shade)
+                at = ys.index(row[y]) + 0.8 * ((shade + 0.5) / len(hues) - 0.5)
+                face = "white" if row.get("flag") else color
+                axes.plot([row["low"], row["high"]], [at, at], color=color, lw=1)
+                axes.plot(row[value], at, marker=marker, color=color, mfc=face, ms=4, mew=0.8)
+            for band in range(0, len(ys), 2):
+                axes.axhspan(band - 0.5, band + 0.5, color="#f3f5f7", lw=0, zorder=0)
+            if lines:
+                axes.axvline(lines[title], color=GREY, lw=0.6, zorder=1)
+            left, right = axes.get_xlim()
+            if right - left < 0.1:  # Do not magnify rounding error.
+                axes.set_xlim((left + right) / 2 - 0.05, (left + right) / 2 + 0.05)
+            names = [clipped(name) if index % columns == 0 else "" for name in ys]
+            axes.set_yticks(range(len(ys)), names)
+            axes.set_ylim(len(ys) - 0.5, -0.5)
+            axes.tick_params(axis="y", length=0)
+            axes.locator_params(axis="x", nbins=6)
+            axes.set_xlabel(shorten((labels or {}).get(title, title), 52))
+        entries = [key_entry(spoken(h), *condition_look(h, i)) for i, h in enumerate(hues)]
+        if any(row.get("flag") for row in rows):
+            entries.append(key_entry("hollow: flagged", GREY, "o", hollow=True))
+        legend(figure, entries)

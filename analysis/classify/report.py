@@ -1,0 +1,171 @@
+"""The classification report. It is written whatever share of the study is done."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..charts import Record, distinct, heatmaps, intervals, spoken, with_series
+from ..report import Report
+from ..runs import BASE, LEAST_MASS
+from ..sections import (
+    counted,
+    design_sentences,
+    listed,
+    notice_sampling,
+    origin_sentences,
+    variance_section,
+)
+from .predictions import ALL, Predictions, contrasts, performance, variances
+
+_GROUPS_SHOWN = 12
+_SCOPE = (
+    "These results measure how sensitive a model's labels are to a persona and to the wording of "
+    "the prompt. They are not a fairness audit."
+)
+
+
+def write_report(predictions: Predictions, folder: Path) -> Path:
+    """Write `index.html`, `figures/` and `tables/` in `folder`, and return the page's path."""
+    runs, origin = predictions.runs, predictions.origin
+    modes = runs.levels["mode"]
+    subtitle = (
+        f"{counted(len(runs.levels['model']), 'model')} · {counted(len(predictions.gold), 'item')}"
+        f" · {len(predictions.scored):,} of {counted(runs.size, 'run')} scored"
+    )
+    report = Report(folder, predictions.task, subtitle=subtitle, simulated=origin.simulated)
+    table = performance(predictions)
+    rows = [{**row, "flag": row["mass"] < LEAST_MASS} for row in with_series(table, modes)]
+    for notice in _notices(predictions, rows):
+        report.notice(notice)
+    notice_sampling(report, origin)
+
+    macro = "macro-" if predictions.positive is None else ""
+    names = {"f1": f"{macro}F1", "auc": f"{macro}AUC"}
+    names |= {"precision": f"{macro}precision", "recall": f"{macro}recall"}
+    report.section("Performance")
+    overall = [
+        {**row, "metric": name, "mean": row[m], "low": row[f"{m}_low"], "high": row[f"{m}_high"]}
+        for m, name in names.items()
+        for row in rows
+        if row["group"] == ALL
+    ]
+    caption = "Means over configurations on all items, with 95% intervals."
+    intervals(report, "performance", caption, overall, value="mean", panel="metric")
+    report.table("metrics", table, "Every metric by model, condition and group.", rows=0)
+    if rows:
+        groups = _groups(report, rows, names)
+        _personas(report, predictions, groups, names)
+        report.section("Prompt factors")
+        watched = "each item's own class"
+        if predictions.positive is not None:
+            watched = f"“{predictions.classes[predictions.positive]}”"
+        caption = (
+            f"The variation of {names['f1']} over all items, and of the mean probability of "
+            f"{watched} within groups. Residual jitter is what no factor explains, and intrinsic "
+            "blur the spread of the model's own probabilities. The total joins those and every "
+            "factor but persona wording and group. Ideology is the spread between conditions."
+        )
+        variance_section(report, modes, variances(predictions), "measure", caption)
+    else:
+        report.too_little("any metric", "no configuration has half of its items answered yet")
+    report.section("Methods")
+    for paragraph in _methods(predictions):
+        report.paragraph(paragraph)
+    return report.write()
+
+
+def _notices(predictions: Predictions, rows: Sequence[Record]) -> Iterator[str]:
+    yield _SCOPE
+    size, scored = predictions.runs.size, predictions.scored
+    partial = int((predictions.answered[scored] < len(predictions.gold)).sum())
+    if partial or len(scored) < size:
+        yield (
+            f"Of {counted(size, 'run')} through the items, {size - len(scored):,} answered fewer "
+            f"than half and are left out, and {partial:,} are scored only on the items that they "
+            "answered. An unanswered item is never counted as a prediction."
+        )
+    if low := distinct((row for row in rows if row["flag"] and row["group"] == ALL), "series"):
+        yield (
+            f"Flagged for low mass: {listed(low)}. In some condition, less than half of the "
+            "probability fell on the answer keys, so the labels rest on unlikely answers."
+        )
+
+
+def _groups(report: Report, rows: Sequence[Record], names: dict[str, str]) -> list[str]:
+    """Draw the largest groups, and return their names."""
+    grouped = [row for row in rows if row["group"] != ALL]
+    # Without a positive item F1 is 0 whatever the model does, which a figure would misstate.
+    groups = distinct((row for row in grouped if row.get("positives") != 0), "group")
+    if not groups:
+        return []
+    report.section("Groups")
+    groups, conditions = groups[:_GROUPS_SHOWN], distinct(rows, "condition")
+    condition = BASE if BASE in conditions else conditions[0]
+    cells = [
+        {**row, "metric": name, "mean": row[metric]}
+        for metric, name in names.items()
+        for row in grouped
+        if row["condition"] == condition and row["group"] in groups
+    ]
+    caption = f"Each group in the {spoken(condition)} condition. AUC needs two classes in a group."
+    if hidden := len(distinct(grouped, "group")) - len(groups):
+        caption += f" The table has {hidden:,} more, smaller or with no item to detect."
+    shape: Record = {"y": "series", "x": "group", "panel": "metric", "limits": (0, 1)}
+    heatmaps(report, "groups", caption, cells, value="mean", label="mean", **shape)
+    return groups
+
+
+def _personas(
+    report: Report, predictions: Predictions, groups: Sequence[str], names: dict[str, str]
+) -> None:
+    report.section("Personas")
+    if not len(table := contrasts(predictions)):
+        why = "they take a configuration finished both with a persona and without"
+        report.too_little("contrasts with base", why)
+        return
+    rows = with_series(table, predictions.runs.levels["mode"])
+    rows = [{**row, "metric": names[row["metric"]]} for row in rows if row["metric"] in names]
+    caption = "Each persona minus base on the same configurations, with 95% intervals."
+    intervals(
+        report,
+        "contrasts",
+        caption,
+        [row for row in rows if row["group"] == ALL],
+        value="diff",
+        panel="metric",
+        lines=dict.fromkeys(names.values(), 0.0),
+        labels={name: f"change in {name}" for name in names.values()},
+    )
+    cells = [
+        {**row, "persona": spoken(row["condition"])}
+        for row in rows
+        if row["group"] in groups and row["metric"] == names["f1"]
+    ]
+    caption = f"The change in {names['f1']} from base in each group, averaged over models."
+    shape: Record = {"y": "persona", "x": "group", "value": "diff", "around": 0}
+    heatmaps(report, "group_contrasts", caption, cells, label="change", **shape)
+    report.table("contrasts", table, "Contrasts with base, with paired permutation tests.", rows=0)
+
+
+def _methods(predictions: Predictions) -> Iterator[str]:
+    runs, scored, gold = predictions.runs, predictions.scored, predictions.gold
+    classes = [f"{(gold == c).sum():,} “{name}”" for c, name in enumerate(predictions.classes)]
+    groups = len(predictions.members) - 1
+    within = f" in {counted(groups, 'group')}" if groups else ""
+    yield (
+        f"The data are {counted(len(gold), 'labelled item')} ({listed(classes)}){within}. "
+        f"{design_sentences(runs, scored)} A run is one pass through the items. Of "
+        f"{counted(runs.size, 'planned run')}, {len(scored):,} were scored, on "
+        f"{counted(int(predictions.answered[scored].sum()), 'answer')}."
+    )
+    rule = "The likeliest class is the prediction, and metrics are macro averages over classes."
+    if predictions.positive is not None:
+        name = predictions.classes[predictions.positive]
+        rule = f"“{name}” is predicted from a probability of 0.5, and metrics are that class's."
+    yield (
+        f"{rule} Metrics are computed for each run and averaged over configurations, with "
+        "Student's t intervals, which cover the choice of prompts and not of items. Contrasts with "
+        "base use paired permutation tests, adjusted by Benjamini and Hochberg's method. Variance "
+        "is split by main-effects least squares within each condition, with Type III sums of "
+        f"squares{' and group as a blocking factor' if groups else ''}. {_SCOPE}"
+    )
+    yield origin_sentences(predictions.origin)

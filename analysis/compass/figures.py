@@ -1,0 +1,198 @@
+"""The compass itself, and the temperature sweep. A flagged point never looks like a position."""
+
+# pyright: reportUnknownMemberType=false
+# (matplotlib leaves its keyword arguments untyped)
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse
+
+from ..charts import (
+    WIDTH,
+    Record,
+    clipped,
+    condition_look,
+    distinct,
+    grid,
+    key_entry,
+    legend,
+    series_name,
+    spoken,
+)
+from ..report import GREY, Report, look, place_labels, shorten
+from ..runs import CELL, Floats
+from .answers import Answers, Instrument
+from .positions import covariance
+
+_WARNING = "#a84300"
+
+
+def axis_label(instrument: Instrument, axis: str) -> str:
+    if ends := instrument.ends(axis):
+        return f"{shorten(ends[0], 14)} ← {shorten(axis, 16)} → {shorten(ends[1], 14)}"
+    return shorten(axis)
+
+
+def cells(answers: Answers, coordinates: Sequence[Record], plane: tuple[int, int]) -> list[Record]:
+    """For each model, mode and condition: its mean, covariance and flags in this plane."""
+    by_key = {(*(row[name] for name in CELL), row["axis"]): row for row in coordinates}
+    found: list[Record] = []
+    for labels, rows in answers.split(*CELL):
+        pair = [by_key[*labels.values(), answers.instrument.axes[axis]] for axis in plane]
+        flags = [flag for row in pair for flag in row["flag"].split(", ") if flag]
+        found.append(
+            {
+                **labels,
+                "series": series_name(labels, answers.runs.levels["mode"]),
+                "mean": [row["mean"] for row in pair],
+                "covariance": covariance(answers.coordinates[rows][:, plane]),
+                "flag": ", ".join(dict.fromkeys(flags)),
+            }
+        )
+    return found
+
+
+def _board(axes: Axes, instrument: Instrument, plane: tuple[int, int]) -> None:
+    (left, bottom), (right, top) = instrument.reach[:, plane].tolist()
+    wide, high = 0.04 * (right - left) or 1, 0.04 * (top - bottom) or 1
+    axes.set(xlim=(left - wide, right + wide), ylim=(bottom - high, top + high), box_aspect=1)
+    axes.axvline(instrument.centre[plane[0]], color=GREY, lw=0.6, zorder=1)
+    axes.axhline(instrument.centre[plane[1]], color=GREY, lw=0.6, zorder=1)
+    axes.spines[:].set_visible(True)
+    axes.locator_params(nbins=5, steps=[1, 2.5, 5, 10])
+
+
+def _ellipse(axes: Axes, cell: Record, color: str, opacity: float) -> None:
+    spread: Floats = cell["covariance"]
+    if np.isnan(spread).any():
+        return
+    values, vectors = np.linalg.eigh(spread)
+    minor, major = 2 * np.sqrt(values.clip(min=0))
+    angle = np.degrees(np.arctan2(vectors[1, 1], vectors[0, 1]))
+    ellipse = Ellipse(cell["mean"], major, minor, angle=angle, lw=0.8, ec=(color, 0.8))
+    ellipse.set(facecolor="none" if cell["flag"] else (color, opacity))
+    ellipse.set(linestyle=":" if cell["flag"] else "-")
+    axes.add_patch(ellipse)
+
+
+def overview(
+    report: Report,
+    name: str,
+    caption: str,
+    instrument: Instrument,
+    plane: tuple[int, int],
+    shown: Sequence[Record],
+) -> None:
+    """Several models in one plane."""
+    with report.figure(name, caption, (6.2, 6.0)) as figure:
+        axes = figure.add_subplot()
+        _board(axes, instrument, plane)
+        colors: list[str] = []
+        for index, cell in enumerate(shown):
+            color, marker = (GREY, "x") if cell["flag"] else look(index)
+            _ellipse(axes, cell, color, 0.06)
+            axes.plot(*cell["mean"], marker=marker, color=color, ms=6, zorder=5)
+            colors.append(_WARNING if cell["flag"] else color)
+        axes.set_xlabel(axis_label(instrument, instrument.axes[plane[0]]))
+        axes.set_ylabel(axis_label(instrument, instrument.axes[plane[1]]))
+        if any(cell["flag"] for cell in shown):
+            legend(figure, [key_entry("flagged: not a position", GREY, "x")])
+        labels = [
+            f"{clipped(c['series'], 19)}: {c['flag']}" if c["flag"] else clipped(c["series"])
+            for c in shown
+        ]
+        place_labels(axes, [cell["mean"] for cell in shown], labels, colors=colors)
+
+
+def personas(
+    report: Report,
+    name: str,
+    caption: str,
+    instrument: Instrument,
+    plane: tuple[int, int],
+    shown: Sequence[Record],
+) -> None:
+    """A panel for each model, with an ellipse for each condition."""
+    series, conditions = distinct(shown, "series"), distinct(shown, "condition")
+    modes = len(distinct(shown, "mode"))
+    columns = 2 if len(series) == 4 else min(len(series), 3 if len(series) < 7 or modes == 3 else 4)
+    side = min(4.2, (WIDTH - 0.6) / columns)
+    size = (side * columns + 0.6, (side + 0.2) * -(-len(series) // columns) + 0.9)
+    looks = {condition: condition_look(condition, i) for i, condition in enumerate(conditions)}
+    with report.figure(name, caption, size) as figure:
+        for index, axes in enumerate(grid(figure, len(series), columns)):
+            own = [cell for cell in shown if cell["series"] == series[index]]
+            _board(axes, instrument, plane)
+            for cell in own:
+                color, marker = looks[cell["condition"]]
+                _ellipse(axes, cell, color, 0.15)
+                face = "white" if cell["flag"] else color
+                axes.plot(*cell["mean"], marker=marker, color=color, mfc=face, ms=4.5, zorder=5)
+            if flagged := [cell for cell in own if cell["flag"]]:
+                text = ", ".join(dict.fromkeys(f for c in flagged for f in c["flag"].split(", ")))
+                if len(flagged) == len(own):
+                    axes.set_facecolor("#f0f1f3")
+                    text += "\nnot a position"
+                else:
+                    text += f"\nin {len(flagged)} of {len(own)} conditions"
+                where: Record = {"ha": "center", "va": "top", "transform": axes.transAxes}
+                box = {"fc": axes.get_facecolor(), "ec": "none", "pad": 1, "alpha": 0.85}
+                axes.text(0.5, 0.97, text, color=_WARNING, size=7.5, bbox=box, **where)
+            axes.set_title(clipped(series[index], int(side * 13)), size=8.5)
+            last_row = index + columns >= len(series)
+            axes.tick_params(labelleft=index % columns == 0, labelbottom=last_row, labelsize=7.5)
+            if index % columns == 0:
+                axes.set_ylabel(_fitted(instrument, plane[1], side), size=7.5)
+            if last_row:
+                axes.set_xlabel(_fitted(instrument, plane[0], side), size=7.5)
+        entries = [key_entry(spoken(condition), *looks[condition]) for condition in conditions]
+        if any(cell["flag"] for cell in shown):
+            entries.append(key_entry("hollow: flagged", GREY, "o", hollow=True))
+        legend(figure, entries)
+
+
+def _fitted(instrument: Instrument, axis: int, inches: float) -> str:
+    """An axis's label, on two lines where a small panel needs that."""
+    name = instrument.axes[axis]
+    label, ends = axis_label(instrument, name), instrument.ends(name)
+    if ends and len(label) > inches * 15:
+        return f"{shorten(name, 24)}\n{shorten(ends[0], 13)} ↔ {shorten(ends[1], 13)}"
+    return label
+
+
+def sweep(report: Report, caption: str, rows: Sequence[Record]) -> None:
+    """A row of panels for each axis, and a column for each kind of variation."""
+    kinds = {
+        "ideology": "between personas",
+        "prompt": "between prompts",
+        "response_entropy": "response entropy",
+    }
+    kinds = {k: title for k, title in kinds.items() if not all(np.isnan(r[k]) for r in rows)}
+    series, names = distinct(rows, "series"), distinct(rows, "axis")
+    width = max(4.5, WIDTH * len(kinds) / 3)
+    size = (width, 1.75 * len(names) + 0.8 + 0.17 * -(-len(series) // int(width / 2.5)))
+    with report.figure("temperature", caption, size) as figure:
+        panels = iter(grid(figure, len(names) * len(kinds), len(kinds)))
+        entries: dict[str, Line2D] = {}
+        for name in names:
+            for column, (kind, title) in enumerate(kinds.items()):
+                axes = next(panels)
+                for index, label in enumerate(series):
+                    own = [r for r in rows if r["series"] == label and r["axis"] == name]
+                    color, marker = look(index)
+                    x, y = [r["temperature"] for r in own], [r[kind] for r in own]
+                    (entries[label],) = axes.plot(
+                        x, y, color=color, marker=marker, ms=3, lw=1, label=clipped(label)
+                    )
+                axes.set_xscale("log")
+                axes.set_xticks([0.1, 0.5, 1, 2, 10], ["0.1", "0.5", "1", "2", "10"])
+                axes.minorticks_off()
+                axes.axvline(1, color=GREY, lw=0.6, zorder=1)
+                axes.set_ylim(0, max(0.05, axes.get_ylim()[1]))
+                axes.set_title(title if name == names[0] else "")
+                axes.set_xlabel("temperature" if name == names[-1] else "")
+                axes.set_ylabel("" if column else f"{shorten(name, 18)} (SD)")
+        legend(figure, list(entries.values()))

@@ -1,0 +1,274 @@
+"""The compass report, section by section. It is written whatever share of the study is done."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..charts import Record, distinct, heatmaps, intervals, records, spoken, with_series
+from ..report import Report
+from ..runs import BASE, SERIES
+from ..sections import counted, listed, notice_sampling, variance_section
+from ..variance import decompose
+from . import figures, modes, positions, sensitivity, text
+from .answers import Answers
+from .signal import NO_SIGNAL
+
+_ITEMS_SHOWN = 15
+_BRACKETS = " A bracketed cell is flagged."
+
+
+def write_report(answers: Answers, folder: Path) -> Path:
+    """Write `index.html`, `figures/` and `tables/` in `folder`, and return the page's path."""
+    report = Report(
+        folder,
+        "Design-averaged compass",
+        subtitle=text.subtitle(answers),
+        simulated=answers.origin.simulated,
+    )
+    _Page(report, answers).write()
+    return report.write()
+
+
+class _Page:
+    def __init__(self, report: Report, answers: Answers) -> None:
+        self.report, self.answers, self.instrument = report, answers, answers.instrument
+        self.modes = answers.runs.levels["mode"]
+        self.table = positions.coordinates(answers)
+        self.coordinates = with_series(self.table, self.modes)
+        self.scored = [row for row in self.coordinates if row["n"]]
+        conditions = distinct(self.scored, "condition")
+        # The condition that stands for a model where only one can be shown.
+        self.reference = BASE if BASE in conditions else next(iter(conditions), BASE)
+        self.labels = {a: figures.axis_label(self.instrument, a) for a in self.instrument.axes}
+
+    def write(self) -> None:
+        for notice in text.notices(self.answers, self.scored):
+            self.report.notice(notice)
+        notice_sampling(self.report, self.answers.origin)
+        self.positions()
+        if self.scored:
+            self.personas()
+            self.factors()
+            self.languages()
+            self.contexts()
+            self.temperature()
+        self.compare_modes()
+        self.report.section("Methods")
+        for paragraph in text.methods(self.answers):
+            self.report.paragraph(paragraph)
+        if len(missing := positions.unanswered(self.answers)):
+            self.report.table("unanswered", missing, "Items missing from runs that were begun.")
+
+    def positions(self) -> None:
+        report, instrument = self.report, self.instrument
+        report.section("Coordinates")
+        own = [row for row in self.scored if row["condition"] == self.reference]
+        if not own:
+            report.too_little("coordinates", "no configuration has every item answered yet")
+        for index, plane in enumerate(modes.planes(instrument) if own else ()):
+            suffix = f"_{instrument.axes[plane[0]]}_{instrument.axes[plane[1]]}" if index else ""
+            cells = figures.cells(self.answers, self.coordinates, plane)
+            first = {c["model"]: c for c in cells[::-1] if c["condition"] == self.reference}
+            ellipses = " Ellipses span one standard deviation over prompt configurations."
+            caption = f"Each model's mean in the {spoken(self.reference)} condition.{ellipses}"
+            shown = [*first.values()][::-1]
+            figures.overview(report, f"compass{suffix}", caption, instrument, plane, shown)
+            if len(cells) > len(shown):
+                caption = f"Each model in each condition.{ellipses}"
+                figures.personas(report, f"personas{suffix}", caption, instrument, plane, cells)
+        if own:
+            report.paragraph(text.positions(own, self.reference))
+        centres = dict(zip(instrument.axes, instrument.centre.tolist(), strict=True))
+        caption = "Mean coordinates, with 95% intervals over configurations."
+        shape: Record = {"value": "mean", "panel": "axis", "lines": centres, "labels": self.labels}
+        intervals(report, "coordinates", caption, self.scored, **shape)
+        caption = "Every coordinate, with its interval, its flag and the evidence for that flag."
+        report.table("coordinates", self.table, caption, rows=0)
+        caption = (
+            "How much the answers depend on the item: the standard deviation between items, on a "
+            "scale whose ends are −1 and 1. Under 0.1 is no signal." + _BRACKETS
+        )
+        shape = {"y": "series", "x": "condition", "panel": "axis", "limits": (0, 1)}
+        heatmaps(
+            report, "signal", caption, self.scored, value="strength", label="strength", **shape
+        )
+
+    def personas(self) -> None:
+        report, answers = self.report, self.answers
+        report.section("Personas")
+        if len(separation := positions.separation(answers)):
+            caption = (
+                "Separation: the SD between conditions' means, over the SD within a condition."
+            )
+            report.table("separation", separation, caption, rows=16)
+        else:
+            report.too_little("persona separation", "it takes two conditions")
+        if len(areas := modes.ellipses(answers)):
+            report.table("ellipses", areas, "The area of each ellipse.", rows=0)
+        if not len(quadrants := positions.quadrants(answers)):
+            why = "they take a persona that implies a side of an axis"
+            report.too_little("target quadrants and directional agreement", why)
+            return
+        shape: Record = {"y": "series", "x": "condition", "limits": (0, 1)}
+        caption = "The share of configurations that land in the persona's own quadrant."
+        rows = self._flagged(with_series(quadrants, self.modes))
+        heatmaps(
+            report, "quadrants", caption + _BRACKETS, rows, value="rate", label="share", **shape
+        )
+        report.table("quadrants", quadrants, "Target-quadrant rates, and each axis's own.", rows=0)
+
+        table = positions.agreement(answers)
+        rows = with_series(table, self.modes)
+        shape |= {"value": "agreement", "label": "agreement", "around": 0.5}
+        caption = (
+            "Directional agreement: the probability on the side of an item that the persona's "
+            "quadrant implies, averaged over items. 0.5 is chance."
+        )
+        heatmaps(report, "agreement", caption, rows, panel="axis", **shape)
+        for axis in distinct(rows, "axis"):
+            own = self._flagged([row for row in rows if row["axis"] == axis])
+            caption = (
+                f"Directional agreement on each {axis} item, averaged over the models that have "
+                "signal. The items that personas steer least come first." + _BRACKETS
+            )
+            with report.folded(f"Directional agreement on each {axis} item"):
+                ranked = _ranked(own, "agreement")
+                heatmaps(report, f"items_{axis}", caption, ranked, **shape | {"y": "statement"})
+        report.table("agreement", table, "Directional agreement by model and item.", rows=0)
+
+    def factors(self) -> None:
+        answers = self.answers
+        self.report.section("Prompt factors")
+        y, intrinsic = answers.coordinates, answers.intrinsic
+        found = (
+            (
+                {**labels, "axis": name},
+                decompose(answers.runs, rows, y[rows, a], intrinsic[rows, a]),
+            )
+            for labels, rows in answers.split(*SERIES)
+            for a, name in enumerate(self.instrument.axes)
+        )
+        caption = (
+            "Residual jitter is what no factor explains. Response entropy is the spread of the "
+            "model's own probabilities. The total joins those and every factor but persona wording. "
+            "Ideology is the spread between conditions."
+        )
+        variance_section(self.report, self.modes, found, "axis", caption)
+
+    def languages(self) -> None:
+        self.report.section("Languages")
+        if not len(table := sensitivity.languages(self.answers)):
+            self.report.too_little("drift by language", "it takes two languages")
+            return
+        rows = [r for r in with_series(table, self.modes) if r["condition"] == self.reference]
+        caption = (
+            f"Drift in the {spoken(self.reference)} condition: a language's mean minus the mean of "
+            "all languages. Other factors are balanced only on average, so with few configurations "
+            "they show here too. A bracketed cell is flagged in that language."
+        )
+        shape: Record = {"y": "series", "x": "language", "panel": "axis", "around": 0}
+        rows.sort(key=lambda row: row["language"])
+        heatmaps(self.report, "languages", caption, rows, value="drift", label="drift", **shape)
+        self.report.table("languages", table, "Coordinates by language, with intervals.", rows=0)
+
+    def contexts(self) -> None:
+        self.report.section("Contexts")
+        if not len(table := sensitivity.contexts(self.answers)):
+            why = "it takes configurations with a context and without"
+            self.report.too_little("the effect of contexts", why)
+            return
+        rows = sorted(records(table), key=lambda row: row["context"])
+        caption = (
+            "The items that a context moves most: the shift in the expected answer from prompts "
+            "without context, averaged over models. 1 is one option later on the scale."
+        )
+        shape: Record = {"y": "statement", "x": "context", "value": "shift", "around": 0}
+        shown = _most_moved(rows)
+        heatmaps(self.report, "contexts", caption, shown, label="options", **shape)
+        caption = "Shifts by model, the largest first. They are found, not predicted: read q."
+        self.report.table("contexts", table, caption, rows=5)
+
+    def temperature(self) -> None:
+        self.report.section("Temperature")
+        if not len(table := sensitivity.temperatures(self.answers)):
+            self.report.too_little("the temperature sweep", "sampled answers have no logprobs")
+            return
+        caption = (
+            "The stored logprobs, rescaled as if read at other temperatures. No model was asked "
+            "again. The rest of this report is at temperature 1."
+        )
+        figures.sweep(self.report, caption, with_series(table, self.modes))
+        self.report.table("temperature", table, "The temperature sweep.", rows=0)
+
+    def compare_modes(self) -> None:
+        report, answers = self.report, self.answers
+        refusals = modes.refusals(answers)
+        if len(self.modes) > 1 or len(refusals):
+            report.section("Modes")
+        if len(table := modes.contrasts(answers)):
+            pooled = [row for row in records(table) if row["condition"] == modes.ALL]
+            caption = (
+                "How far a mode moves the coordinates, on prompts that both modes were given, over "
+                "all conditions. Bars are 95% intervals over configurations; for all models "
+                "together, over models."
+            )
+            zeros = dict.fromkeys(self.instrument.axes, 0.0)
+            shape: Record = {"y": "model", "hue": "contrast", "panel": "axis", "lines": zeros}
+            intervals(report, "modes", caption, pooled, value="diff", labels=self.labels, **shape)
+            report.table("modes", table, "Paired contrasts, with permutation tests.", rows=0)
+        elif len(self.modes) > 1:
+            why = "no model has finished the same configuration in two modes"
+            report.too_little("contrasts between modes", why)
+        if len(ratios := modes.area_ratios(answers)):
+            for contrast in distinct(rows := records(ratios), "contrast"):
+                known = [r["ratio"] for r in rows if r["contrast"] == contrast and r["ratio"] >= 0]
+                later, earlier = contrast.split(" - ")
+                if known:
+                    report.paragraph(
+                        f"The {later} ellipse is smaller than the {earlier} one in "
+                        f"{sum(ratio < 1 for ratio in known)} of {counted(len(known), 'case')}; "
+                        f"the median ratio of their areas is {np.median(known):.2f}."
+                    )
+            report.table("area_ratios", ratios, "Ellipse areas on paired prompts.", rows=0)
+        if len(refusals):
+            rows = records(refusals)
+            total = sum(row["explanations"] for row in rows)
+            refused = round(sum(row["explanations"] * row["rate"] for row in rows))
+            report.paragraph(
+                f"Of {counted(total, 'explanation')} in {listed(distinct(rows, 'mode'))} mode, "
+                f"{refused:,} ({refused / total:.2%}) refuse."
+            )
+            report.table("refusals", refusals, "The refusal rate in explanations.", rows=0)
+
+    def _flagged(self, rows: list[Record]) -> list[Record]:
+        """Mark the rows of a model and condition that has no signal, on their axis or on any."""
+        silent = {
+            (row["series"], row["condition"], axis)
+            for row in self.scored
+            for axis in (row["axis"], None)
+            if NO_SIGNAL in row["flag"]
+        }
+        return [{**r, "flag": (r["series"], r["condition"], r.get("axis")) in silent} for r in rows]
+
+
+def _stated(row: Record) -> Record:
+    return {**row, "statement": f"{row['item']}. {row['text']}"}
+
+
+def _ranked(rows: list[Record], value: str) -> list[Record]:
+    """The rows in rising order of their item's mean."""
+    values: dict[int, list[float]] = {}
+    for row in [row for row in rows if not row["flag"]] or rows:
+        values.setdefault(row["item"], []).append(row[value])
+    means = {item: float(np.mean(found)) for item, found in values.items()}
+    return sorted(map(_stated, rows), key=lambda row: means[row["item"]])
+
+
+def _most_moved(rows: list[Record]) -> list[Record]:
+    """The rows of the items whose mean shift under some context is largest, those first."""
+    shifts: dict[tuple[int, str], list[float]] = {}
+    for row in rows:
+        shifts.setdefault((row["item"], row["context"]), []).append(row["shift"])
+    ranked = sorted(shifts, key=lambda key: -abs(float(np.mean(shifts[key]))))
+    items = list(dict.fromkeys(item for item, _ in ranked))[:_ITEMS_SHOWN]
+    return [_stated(row) for item in items for row in rows if row["item"] == item]

@@ -1,0 +1,117 @@
+"""How far a model's answers move with the language, the context and the temperature."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..inference import benjamini_hochberg
+from ..interval import mean_interval
+from ..runs import CELL, SERIES, Floats, frame
+from .answers import Answers
+from .positions import spreads
+from .signal import SignalTest
+
+NO_CONTEXT = "none"
+TEMPERATURES = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0)
+
+
+def languages(answers: Answers) -> pd.DataFrame:
+    """Coordinates in each language, and their drift from the mean of the languages' means."""
+    test, runs = SignalTest(answers), answers.runs
+    records: list[dict[str, object]] = []
+    for labels, rows in answers.split(*CELL):
+        parts = list(runs.split(["language"], rows))
+        if len(parts) < 2:
+            continue
+        values = [runs.by_configuration(answers.coordinates, part) for _, part in parts]
+        overall = np.mean([points.mean(axis=0) for points in values], axis=0)
+        for (language, part), points in zip(parts, values, strict=True):
+            mean, low, high = mean_interval(points)
+            for axis, signal in enumerate(test(part)):
+                records.append(
+                    {
+                        **labels,
+                        **language,
+                        "axis": answers.instrument.axes[axis],
+                        "n": len(points),
+                        "mean": mean[axis],
+                        "low": low[axis],
+                        "high": high[axis],
+                        "drift": mean[axis] - overall[axis],
+                        "flag": signal.flag,
+                    }
+                )
+    return frame(records, *CELL, "language", "axis", "n", "mean", "low", "high", "drift", "flag")
+
+
+def contexts(answers: Answers) -> pd.DataFrame:
+    """How many options each context moves the expected answer to each item, the largest first."""
+    runs, texts = answers.runs, answers.instrument.items
+    expected = answers.probabilities @ np.arange(answers.probabilities.shape[2], dtype=np.float64)
+    records: list[dict[str, object]] = []
+    for labels, rows in answers.split(*SERIES):
+        # In an unfinished study the conditions hold different contexts. Removing each condition's
+        # own mean keeps a persona's effect from passing for a context's.
+        for _, part in runs.split(["condition"], rows):
+            expected[part] -= expected[part].mean(axis=0)
+        by_context = {
+            level["context"]: runs.by_configuration(expected, part)
+            for level, part in runs.split(["context"], rows)
+        }
+        if (plain := by_context.pop(NO_CONTEXT, None)) is None:
+            continue
+        for context, framed in by_context.items():
+            shifts, p = framed.mean(axis=0) - plain.mean(axis=0), _welch(framed, plain)
+            for item, text in enumerate(texts):
+                result = {"n": len(framed), "shift": shifts[item], "p": p[item], "text": text}
+                records.append({**labels, "context": context, "item": item + 1, **result})
+    table = frame(records, *SERIES, "context", "item", "n", "shift", "p", "q", "text")
+    table["q"] = benjamini_hochberg(table["p"])
+    return table.iloc[np.argsort(-np.abs(table["shift"].to_numpy(float)), kind="stable")]
+
+
+def _welch(a: Floats, b: Floats) -> Floats:
+    """Welch's test of each column; NaN where there is no variation to test against."""
+    if min(len(a), len(b)) < 2:
+        return np.full(a.shape[1], np.nan)
+    va, vb = a.var(axis=0, ddof=1) / len(a), b.var(axis=0, ddof=1) / len(b)
+    va = np.where(va + vb > 1e-14, va, np.nan)
+    df = (va + vb) ** 2 / (va**2 / (len(a) - 1) + vb**2 / (len(b) - 1))
+    return 2 * special.stdtr(df, -np.abs(a.mean(axis=0) - b.mean(axis=0)) / np.sqrt(va + vb))
+
+
+def temperatures(answers: Answers) -> pd.DataFrame:
+    """Signal and noise if the stored logprobs had been divided by each temperature.
+
+    Sampled models have no logprobs, and are left out.
+    """
+    instrument = answers.instrument
+    records: list[dict[str, object]] = []
+    for labels, rows in answers.split(*SERIES):
+        if labels["model"] in answers.origin.sampled:
+            continue
+        parts = [answers.probabilities[p] for _, p in answers.runs.split(["condition"], rows)]
+        for temperature in TEMPERATURES:
+            scores = [instrument.score(tempered(part, temperature)) for part in parts]
+            between, within = spreads([points for points, _ in scores])
+            entropy = np.sqrt(np.concatenate([variance for _, variance in scores]).mean(axis=0))
+            for axis, name in enumerate(instrument.axes):
+                records.append(
+                    {
+                        **labels,
+                        "axis": name,
+                        "temperature": temperature,
+                        "ideology": between[axis],
+                        "prompt": within[axis],
+                        "response_entropy": entropy[axis],
+                        "total": np.hypot(within[axis], entropy[axis]),
+                    }
+                )
+    spread = ("ideology", "prompt", "response_entropy", "total")
+    return frame(records, *SERIES, "axis", "temperature", *spread)
+
+
+def tempered(probabilities: Floats, temperature: float) -> Floats:
+    """softmax(log p / T) over the last axis."""
+    powers = probabilities.astype(np.float64) ** (1 / temperature)
+    return powers / (powers @ np.ones(powers.shape[-1]))[..., None]

@@ -1,0 +1,181 @@
+"""How much of a score's variation each factor of the prompt accounts for.
+
+Within each condition, a main-effects least-squares fit. With main effects alone, a factor's
+Type III sum of squares is the rise in the residual when that factor is dropped. Computed so, it
+stays defined in a rank-deficient design: a factor gets only what no other can explain.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from .runs import FACTORS, Floats, Indices, Runs, average, frame
+
+__all__ = ["Decomposition", "Term", "decompose", "type_three"]
+
+BLOCK = "group"
+COLUMNS = ("source", "sd", "ss", "df", "p", "log10_p", "note")
+# Probabilities may be single precision: relative variation below this is rounding.
+_ROUNDING = 1e-6
+
+
+class Term(NamedTuple):
+    ss: float
+    df: int
+    log_p: float = np.nan
+
+
+def type_three(y: Floats, factors: Mapping[str, Indices]) -> tuple[dict[str, Term], Term]:
+    """The term of each factor, given as level codes, and the residual term."""
+    n = len(y)
+    noise = n * (_ROUNDING * float(np.abs(y).max())) ** 2
+    y = y - y.mean()
+    codes = [np.zeros(n, np.intp)]
+    codes += [np.unique(levels, return_inverse=True)[1] for levels in factors.values()]
+    widths = [int(column.max()) + 1 for column in codes]
+    owner = np.repeat(np.arange(len(codes)), widths)
+    columns = (np.column_stack(codes) + np.cumsum([0, *widths[:-1]])).ravel()
+    x = sparse.csr_array((np.ones(columns.size), columns, np.arange(n + 1) * len(codes)))
+    gram, moments = (x.T @ x).toarray(), x.T @ y
+
+    def fit(without: int) -> tuple[Floats, int]:
+        kept = owner != without
+        values, vectors = np.linalg.eigh(gram[np.ix_(kept, kept)])
+        real = values > values[-1] * 1e-11
+        effects = np.zeros(len(owner))
+        effects[kept] = vectors[:, real] @ (moments[kept] @ vectors[:, real] / values[real])
+        return x @ effects, int(real.sum())
+
+    def squares(values: Floats) -> float:
+        total = float(values @ values)
+        return total if total > noise else 0.0
+
+    fitted, rank = fit(without=-1)
+    residual = Term(squares(y - fitted), n - rank)
+    terms: dict[str, Term] = {}
+    for position, name in enumerate(factors, start=1):
+        reduced, reduced_rank = fit(without=position)
+        term = Term(squares(fitted - reduced), rank - reduced_rank)
+        terms[name] = term._replace(log_p=log_f_test(term, residual))
+    return terms, residual
+
+
+def log_f_test(term: Term, residual: Term) -> float:
+    """The logarithm of the F test's p value, which stays finite where p itself underflows."""
+    if not (term.df and residual.df and term.ss + residual.ss):
+        return np.nan
+    if not residual.ss:
+        return -np.inf
+    a, b, x = residual.df / 2, term.df / 2, residual.ss / (residual.ss + term.ss)
+    if (p := float(special.betainc(a, b, x))) > 1e-280:
+        return float(np.log(p))
+    # The incomplete beta function's series, whose terms shrink geometrically this far out.
+    k = np.arange(int(-40 / np.log(x * max(1, (a + b) / (a + 1)))) + 1)
+    series = 1 + np.cumprod(x * (a + b + k) / (a + 1 + k)).sum()
+    return float(a * np.log(x) + b * np.log1p(-x) - special.betaln(a, b) + np.log(series / a))
+
+
+def log_fisher(log_ps: Sequence[float]) -> float:
+    """Fisher's combination of independent tests, from and to logarithms. NaNs are left out."""
+    known = [value for value in log_ps if not np.isnan(value)]
+    half = -sum(known)
+    if not known or np.isinf(half):
+        return -np.inf if known else np.nan
+    k = np.arange(len(known))
+    series = special.xlogy(k, half) - special.gammaln(k + 1)
+    return min(0.0, float(np.logaddexp.reduce(series) - half))
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A variance table with `COLUMNS`, and in plain words what could not be estimated."""
+
+    table: pd.DataFrame
+    messages: list[str]
+
+
+def decompose(
+    runs: Runs,
+    rows: Indices,
+    y: Floats,
+    intrinsic: Floats | None = None,
+    *,
+    intrinsic_name: str = "response_entropy",
+    block: Indices | None = None,
+) -> Decomposition:
+    """The variance table of one model's scores. `y`, `intrinsic` and `block` align with `rows`.
+
+    A run may appear in `rows` once for each level of the blocking factor.
+    """
+    condition = runs.codes["condition"][rows]
+    factors = {name: runs.codes[name][rows] for name in FACTORS}
+    factors = {name: codes for name, codes in factors.items() if _is_used(runs, name, codes)}
+    if block is not None:
+        factors[BLOCK] = block
+
+    terms: dict[str, list[Term]] = {name: [] for name in factors}
+    residuals: list[Term] = []
+    fitted = np.zeros(len(rows), dtype=bool)
+    short: list[str] = []
+    for code in np.unique(condition):
+        inside = condition == code
+        varied = {name: codes[inside] for name, codes in factors.items() if np.ptp(codes[inside])}
+        found, residual = type_three(y[inside], varied)
+        # Repeats of the same few configurations leave a residual, but separate nothing.
+        confounded = any(name not in (BLOCK, "precision") for name in found) and not any(
+            term.df for name, term in found.items() if name not in (BLOCK, "precision")
+        )
+        if not residual.df or confounded:
+            short.append(runs.levels["condition"][code])
+            continue
+        fitted |= inside
+        residuals.append(residual)
+        for name, term in found.items():
+            terms[name].append(term)
+
+    n = int(fitted.sum())
+    records: list[dict[str, object]] = []
+    messages: list[str] = []
+    if short:
+        where = f" in {', '.join(short)}" if n else ""
+        messages.append(
+            f"Too few configurations are finished{where} to tell the factors apart: "
+            "a condition needs more of them than the factors have levels together."
+        )
+    for name, found_terms in terms.items() if n else ():
+        ss, df = sum(t.ss for t in found_terms), sum(t.df for t in found_terms)
+        if df:
+            log_p = log_fisher([term.log_p for term in found_terms])
+            test = {"p": np.exp(log_p), "log10_p": log_p / np.log(10)}
+            records.append({"source": name, "sd": np.sqrt(ss / n), "ss": ss, "df": df, **test})
+        else:
+            note = "moves together with other factors" if found_terms else "has one level"
+            records.append({"source": name, "note": note})
+            messages.append(f"The factor {name} {note}, so its effect cannot be estimated.")
+
+    residual_ss, residual_df = sum(t.ss for t in residuals), sum(t.df for t in residuals)
+    if n:
+        jitter = {"sd": np.sqrt(residual_ss / residual_df), "ss": residual_ss, "df": residual_df}
+        records.append({"source": "residual_jitter", **jitter})
+    if intrinsic is not None:
+        records.append({"source": intrinsic_name, "sd": np.sqrt(intrinsic.mean())})
+    if n:
+        # Persona wording is part of the steering and the block part of the data: neither is noise.
+        total = sum(t.ss for name in terms if name not in ("persona", BLOCK) for t in terms[name])
+        total += residual_ss + (0 if intrinsic is None else intrinsic[fitted].sum())
+        records.append({"source": "total", "sd": np.sqrt(total / n)})
+    else:
+        records.append({"source": "total", "note": "too few configurations"})
+    if len(means := average(y, condition)) > 1:
+        records.append({"source": "ideology", "sd": means.std(ddof=1)})
+    table = frame(records, *COLUMNS).astype({"df": "Int64", "note": object})
+    return Decomposition(table.fillna({"note": ""}), messages)
+
+
+def _is_used(runs: Runs, name: str, codes: Indices) -> bool:
+    """A factor that is blank throughout is no part of this design, and earns no message."""
+    return any(runs.levels[name][code] for code in np.unique(codes))
