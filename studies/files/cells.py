@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 from ..errors import InputError
@@ -36,9 +37,14 @@ def number(text: str, file: Path | str | None, place: str) -> float:
     raise InputError(f"{text[:40]!r} is not a number. Write one such as 2 or -0.5.", file, place)
 
 
+def tidy(name: str) -> str:
+    """One spelling for names that look the same, such as one typed and one pasted from a page."""
+    return unicodedata.normalize("NFC", name.strip()).replace("\N{NO-BREAK SPACE}", " ")
+
+
 def split_tags(text: str) -> list[str]:
     """The tags in a `tags` cell, trimmed, in order, each once."""
-    return list(dict.fromkeys(filter(None, map(str.strip, text.split(";")))))
+    return list(dict.fromkeys(filter(None, map(str.strip, tidy(text).split(";")))))
 
 
 def guard(text: str) -> str:

@@ -25,6 +25,8 @@ class _Layout(NamedTuple):
 
     found: int
     """Minus the number of required columns that its header lacks."""
+    fitting: int
+    """Rows that split as the header does, which commas in text or tags' semicolons rarely do."""
     named: int
     cells: int
     skipped: int
@@ -43,7 +45,7 @@ def read_delimited(path: Path, required: Required) -> Rows:
         layouts = [layout for one in separators if (layout := _layout(top, one, required))]
         if not layouts:
             return
-        best = max(layouts, key=lambda layout: layout[:3])
+        best = max(layouts, key=lambda layout: layout[:4])
         separator = best.separator if best.cells > 1 else _NO_SEPARATOR
         yield from _rows(chain(top[best.skipped :], lines), separator, best.skipped, path)
 
@@ -71,7 +73,10 @@ def _layout(top: list[str], separator: str, required: Required) -> _Layout | Non
         at = next(index for index, row in enumerate(rows) if width(row))
     header = rows[at]
     named = sum(1 for cell in header if cell.strip())
-    return _Layout(-len(missing(header, required)), named, len(header), starts[at], separator)
+    size = width(header)
+    fitting = sum(0 < width(row) <= size <= len(row) for row in rows[at:]) if size > 1 else 0
+    found = -len(missing(header, required))
+    return _Layout(found, fitting, named, len(header), starts[at], separator)
 
 
 def _is_one_column(rows: list[list[str]], at: int, line: str, separator: str) -> bool:

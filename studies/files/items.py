@@ -10,6 +10,7 @@ from pathlib import Path
 import orjson
 
 from ..errors import InputError
+from .cells import tidy
 from .header import Required, choices, column_key
 from .table import checked_rows
 
@@ -39,7 +40,7 @@ def read_items(
         key if key in known or _TRANSLATED.fullmatch(key) else name
         for key, name in zip(keys, header, strict=True)
     ]
-    trimmed = [key for key in keys if key in ("id", "name")]
+    labels = [key for key in keys if key in ("id", "name")]
     if "id" in keys:
         needed.append(("id",))
 
@@ -47,8 +48,8 @@ def read_items(
         for line, cells in rows:
             item = {"id": ""}
             item.update(zip(columns, cells, strict=True))
-            for key in trimmed:
-                item[key] = item[key].strip()
+            for key in labels:
+                item[key] = tidy(item[key])
             for names in needed:
                 if not any(map(item.get, names)):
                     problem = f"{' or '.join(map(repr, names))} is empty."

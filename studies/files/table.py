@@ -84,7 +84,7 @@ def _checked(rows: Rows, path: Path, required: Required) -> Rows:
             if len(cells) < size or any(cells[size:]):
                 raise _ragged(max(width(cells), min(len(cells), size)), size, path, line)
             cells = cells[:size]
-        if cells == header and size > 1:
+        if cells == header:
             raise InputError("the header is repeated here. Delete this row.", path, f"line {line}")
         empty = False
         yield line, cells if len(named) == size else [cells[at] for at in named]

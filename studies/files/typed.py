@@ -52,7 +52,7 @@ def _depth(value: object) -> int:
 
 
 def _cells(values: list[object], path: Path, place: str) -> list[str]:
-    if _depth([value for value in values if type(value) is not str]) > limits.NESTING:
+    if any(_depth(value) > limits.NESTING for value in values if isinstance(value, list | dict)):
         raise InputError(
             f"a value is nested more than {limits.NESTING} levels deep, which is the limit. "
             "Flatten it.",
@@ -72,6 +72,8 @@ def _objects(path: Path) -> Iterator[tuple[int, dict[str, object]]]:
         try:
             value: object = orjson.loads(text)
         except orjson.JSONDecodeError as error:
+            if text.startswith(("NaN", "Infinity", "-Infinity"), error.pos):
+                remedy = "Write null for NaN and Infinity."
             problem = f"this is not JSON ({error.msg}, at character {error.pos + 1}). {remedy}"
             raise InputError(problem, path, f"line {line}") from None
         if not isinstance(value, dict):

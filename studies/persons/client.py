@@ -1,0 +1,115 @@
+"""Polite requests: one at a time, spaced out, signed, and paused whenever a server asks."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, cast
+
+import aiohttp
+import orjson
+from asyncio_throttle.throttler import Throttler
+
+_ATTEMPTS = 6
+"""For a request that fails without a word on when to come back."""
+_PATIENCE = 600
+"""Seconds that a server may have one request wait in all."""
+_REPLY_BYTES = 16 * 2**20
+_BUSY = {"maxlag", "ratelimited", "readonly"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where names and summaries come from, and how they are asked for."""
+
+    wikidata: str = "https://www.wikidata.org/w/api.php"
+    wikipedia: str = "https://{language}.wikipedia.org/w/api.php"
+    contact: str = ""
+    """An email or web address for the User-Agent, so that Wikimedia can reach whoever asks."""
+    rate: float = 3.0
+    """The most requests in a second."""
+
+
+class FetchError(Exception):
+    """A server could not be reached or would not answer. What came before it is cached."""
+
+
+class Client:
+    def __init__(self, sources: Sources, progress: Callable[[str], None]) -> None:
+        about = "; ".join(filter(None, ["selects persons for LLM research", sources.contact]))
+        self._session = aiohttp.ClientSession(
+            headers={"User-Agent": f"hustings/{version('hustings')} ({about})"},
+            timeout=aiohttp.ClientTimeout(total=1800, sock_connect=20, sock_read=60),
+            trust_env=True,
+        )
+        self._gap = 1 / sources.rate
+        self._throttle = Throttler(1, self._gap)
+        self._progress = progress
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def download(self, address: str, limit: int) -> bytes:
+        return await self._get(address, {}, limit)
+
+    async def api(self, address: str, params: Mapping[str, str]) -> dict[str, Any]:
+        """The reply of a MediaWiki Action API, which may be an error that waiting cannot mend."""
+        common = {"format": "json", "formatversion": "2", "maxlag": "5"}
+        if (reply := _json(await self._get(address, {**params, **common}, _REPLY_BYTES))) is None:
+            raise FetchError(f"{address} did not answer in JSON. Check that it names api.php.")
+        return reply
+
+    async def _get(self, address: str, params: Mapping[str, str], limit: int) -> bytes:
+        failures, waited = 0, 0.0
+        while True:
+            asked = ""
+            try:
+                async with self._throttle, self._session.get(address, params=params) as response:
+                    body = await _read(response, limit, address)
+                asked = response.headers.get("Retry-After", "")
+                if (problem := _passing_problem(response.status, body, address)) is None:
+                    return body
+            except (aiohttp.ClientError, TimeoutError) as error:
+                problem = str(error) or "no answer in time"
+            if asked.isdecimal() and (seconds := float(asked)):
+                wait = seconds
+            else:
+                failures += 1
+                wait = self._gap * 2**failures
+            waited += wait
+            if failures == _ATTEMPTS or waited > _PATIENCE:
+                raise FetchError(f"{address} is not answering ({problem}).")
+            self._progress(f"{address}: {problem}; trying again in {wait:.1f} s")
+            await asyncio.sleep(wait)
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int, address: str) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > limit:
+            raise FetchError(f"{address} sent more than {limit // 2**20} MB, which is the limit.")
+    return bytes(body)
+
+
+def _passing_problem(status: int, body: bytes, address: str) -> str | None:
+    """Why a request is worth sending again, or None when it was answered."""
+    if status == 429 or status >= 500:
+        return f"HTTP {status}"
+    if status != 200:
+        remedy = "Give a contact address" if status == 403 else "Check the address"
+        raise FetchError(f"{address} answered HTTP {status}. {remedy}.")
+    # MediaWiki reports lag and its own faults with status 200.
+    match _json(body):
+        case {"error": {"code": str(code)}} if code in _BUSY or code.startswith("internal_api"):
+            return code
+        case _:
+            return None
+
+
+def _json(body: bytes) -> dict[str, Any] | None:
+    try:
+        value: object = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return None
+    return cast(dict[str, Any], value) if isinstance(value, dict) else None
