@@ -1,0 +1,170 @@
+"""Other people's questionnaires as instruments. Their text and weights come from the user."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import orjson
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from ..errors import InputError
+from ..files import Record, number, read_table
+from ..studyfile import validate
+from .instrument import SHIPPED, Instrument, Text, check_instrument, read_instrument
+
+Scoring = Literal["8values", "sapplyvalues"]
+
+MAX_SCRIPT_BYTES = 5_000_000
+
+_IDS = ("item", "id", "number")
+_TEXTS = ("text", "proposition", "statement", "question")
+_TRANSLATION = re.compile(rf"(?:{'|'.join(_TEXTS)})_([a-z]{{2,3}}(?:_[a-z0-9]{{2,4}})?)")
+_ANSWERS = ("strongly_disagree", "disagree", "agree", "strongly_agree")
+# The Political Compass's axes: the prefix of their columns, and (sum + shift) / divisor.
+_COMPASS_AXES = {"economic": ("econ", 3, 8), "social": ("soc", 47, 19.5)}
+
+_WORTH = (-1, -0.5, 0, 0.5, 1)
+_FIVE = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
+_VALUES_POLES = {
+    "econ": ("right", "left"),
+    "dipl": ("nation", "world"),
+    "govt": ("authoritarian", "libertarian"),
+    "scty": ("tradition", "progress"),
+    "right": ("left", "right"),
+    "auth": ("libertarian", "authoritarian"),
+    "prog": ("conservative", "progressive"),
+}
+
+
+def import_compass(
+    propositions: Path, weights: Path | None, language: str, options: Sequence[str] | None
+) -> Instrument:
+    """A table of propositions with the Political Compass's scoring, or unscored without `weights`.
+
+    `language` is that of the plain `text` column, and of the `options` if they are given.
+    """
+    labels = read_instrument(SHIPPED).options | ({language: list(options)} if options else {})
+    translated = [f"{text}_{code}" for code in labels for text in _TEXTS]
+    records = list(read_table(propositions, required=[(*_TEXTS, *translated)]))
+    header = records[0].cells
+    columns = {found[1]: key for key in header if (found := _TRANSLATION.fullmatch(key))}
+    columns.pop("id", None)
+    columns |= {language: key for key in reversed(_TEXTS) if key in header}
+    for code in columns.keys() - labels.keys():
+        problem = f"no options are known in {code!r}. Give --language {code} and --options."
+        raise InputError(problem, propositions, f"column {columns[code]}")
+    items: list[dict[str, Any]] = []
+    for name, record in _by_id(records, propositions).items():
+        for key in columns.values():
+            if not record.cells[key].strip():
+                raise InputError(
+                    f"{key!r} is empty. Fill it in.", propositions, f"line {record.line}"
+                )
+        items.append({"id": name, "text": {c: record.cells[key] for c, key in columns.items()}})
+
+    data = {"name": propositions.stem, "options": {code: labels[code] for code in columns}}
+    if weights is None:
+        return check_instrument(data | {"items": items}, propositions, scored=False)
+    _add_weights(items, weights, propositions)
+    axes = {
+        axis: {"offset": shift / divisor, "scale": 1 / divisor}
+        for axis, (_, shift, divisor) in _COMPASS_AXES.items()
+    }
+    return check_instrument(data | {"axes": axes, "items": items}, weights)
+
+
+def _add_weights(items: list[dict[str, Any]], path: Path, propositions: Path) -> None:
+    columns = {
+        axis: [f"{prefix}_{answer}" for answer in _ANSWERS]
+        for axis, (prefix, _, _) in _COMPASS_AXES.items()
+    }
+    required = [key for keys in columns.values() for key in keys]
+    records = _by_id(list(read_table(path, required=required)), path)
+    for item in items:
+        if (record := records.pop(item["id"], None)) is None:
+            problem = f"there is no row for item {item['id']} of {propositions.name}. Add one."
+            raise InputError(problem, path)
+        rows = {
+            axis: [number(record.cells[key], path, f"line {record.line}, {key}") for key in keys]
+            for axis, keys in columns.items()
+        }
+        item["weights"] = {axis: row for axis, row in rows.items() if any(row)}
+    for name, record in records.items():
+        problem = f"{propositions.name} has no item {name}. The scoring needs every proposition."
+        raise InputError(problem, path, f"line {record.line}")
+
+
+def _by_id(records: list[Record], path: Path) -> dict[str, Record]:
+    """By the table's own numbers where it has them, or else by position from 1."""
+    column = next((key for key in _IDS if key in records[0].cells), None)
+    found: dict[str, Record] = {}
+    for position, record in enumerate(records, 1):
+        name = record.cells[column].strip() if column else str(position)
+        if whole := re.fullmatch(r"0*(\d+)(?:[.,]0*)?", name):
+            name = whole[1]
+        if not name or found.setdefault(name, record) is not record:
+            problem = f"{column!r} is empty or repeats an earlier row's. Give each row its own."
+            raise InputError(problem, path, f"line {record.line}")
+    return found
+
+
+class _Question(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    question: Text
+    effect: dict[str, float] = Field(validation_alias=AliasChoices("effect", "effects"))
+
+
+def import_values(
+    path: Path, scoring: Scoring | None, language: str, options: Sequence[str] | None
+) -> Instrument:
+    """A quiz of the 8values family. Without a `scoring`, its spelling of "effect" tells which."""
+    array = _array(path)
+    questions = validate(list[_Question], array, path, "questions")
+    if not questions:
+        raise InputError("the list of questions is empty.", path)
+    if not options and language != "en":
+        raise InputError(f"no options are known in {language!r}. Give five with --options.", path)
+    scoring = scoring or ("sapplyvalues" if "effects" in array[0] else "8values")
+    offset, reach = (50, 50) if scoring == "8values" else (0, 10)
+
+    items: list[dict[str, Any]] = []
+    most: dict[str, float] = {}
+    for question in questions:
+        effects = {axis: effect for axis, effect in question.effect.items() if effect}
+        weights = {axis: [effect * w or 0 for w in _WORTH] for axis, effect in effects.items()}
+        items.append({"text": {language: question.question}, "weights": weights})
+        most |= {axis: most.get(axis, 0) + abs(effect) for axis, effect in effects.items()}
+    axes = {
+        axis: {"offset": offset, "scale": reach / total}
+        | dict(zip(("negative", "positive"), _VALUES_POLES.get(axis, ()), strict=False))
+        for axis, total in most.items()
+    }
+    data = {"name": path.stem, "options": {language: options or _FIVE}, "axes": axes}
+    return check_instrument(data | {"items": items}, path)
+
+
+def _array(path: Path) -> list[Any]:
+    """The array in `questions = [...];`, read as JSON. The script is never run."""
+    try:
+        if path.stat().st_size > MAX_SCRIPT_BYTES:
+            raise InputError(f"it is over the limit of {MAX_SCRIPT_BYTES:,} bytes.", path)
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"it cannot be read ({error.strerror}). Check its name.", path) from None
+    except UnicodeDecodeError:
+        raise InputError("the text is not UTF-8. Save it again as UTF-8.", path) from None
+    opening = re.search(r"""\A\s*\[|\bquestions"?\s*[=:]\s*\[""", text)
+    if opening is None:
+        raise InputError("there is no `questions = [...]` in it, and it is no JSON array.", path)
+    start = opening.end() - 1
+    try:
+        return orjson.loads(text[start : text.rfind("]") + 1])
+    except orjson.JSONDecodeError as error:
+        line = text.count("\n", 0, start) + error.lineno
+        problem = (
+            f"the array is not JSON ({error.msg}). Put keys and texts in double quotes, and "
+            "remove comments, trailing commas and any code after it."
+        )
+        raise InputError(problem, path, f"line {line}") from None
