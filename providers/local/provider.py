@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..calls import Call, Failure, Fault, Message, Reply, SetupError, Streamed
+from ..formats.openai import split_thinking
+from ..local_settings import LocalModelKeys
 from ..provider import Provider
 from ..scoring import Encoder
 from ..settings import ModelSettings, ProviderSettings
@@ -36,6 +38,10 @@ class LocalProvider(Provider):
         )
         if settings.device == "auto":
             _require(("accelerate",), 'device = "auto" needs: pip install accelerate')
+        for table in (settings, *models):
+            for key in ("command", "env", *LocalModelKeys.model_fields):
+                if getattr(table, key, None):
+                    raise SetupError(f'{key}: only kind = "vllm" takes this key. Remove it.')
         for model in models:
             source(model, folder)
             if model.precision in ("8bit", "4bit"):
@@ -129,12 +135,3 @@ class _Tokenizer:
 def _require(modules: Sequence[str], remedy: str) -> None:
     if not all(map(find_spec, modules)):
         raise SetupError(remedy)
-
-
-def split_thinking(text: str) -> tuple[str, str]:
-    if "</think>" in text:
-        thought, _, text = text.partition("</think>")
-        return text.lstrip(), thought.strip().removeprefix("<think>").strip()
-    if text.lstrip().startswith("<think>"):
-        return "", text.lstrip().removeprefix("<think>").strip()
-    return text, ""

@@ -1,0 +1,132 @@
+"""Replies come through the OpenAI format, scores through `Scorer`, and both from a live server."""
+
+import re
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ..calls import Call, Failure, Fault, Reply, SetupError, Streamed
+from ..checks import base_urls
+from ..hosted import HostedProvider
+from ..kinds import Body
+from ..local_settings import LocalModelKeys
+from ..settings import ModelSettings, ProviderSettings
+from ..turns import Turns
+from .launch import plan
+from .scorer import Scorer, continuing
+from .server import Server
+
+T = TypeVar("T")
+
+_BATCH_SIZE = 64
+_REQUESTS_PER_ENGINE = 4
+_TIMEOUT = 1800
+"""A full server queues requests, and a deadline runs in the queue too."""
+
+
+class VllmProvider(HostedProvider):
+    def __init__(
+        self,
+        name: str,
+        settings: ProviderSettings,
+        models: Sequence[ModelSettings],
+        env: Mapping[str, str],
+        folder: Path,
+    ) -> None:
+        if "timeout" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"timeout": _TIMEOUT})
+        super().__init__(name, settings, models, env, folder)
+        self._settings = settings
+        self._env = env
+        self._folder = folder
+        self._log = folder / f"vllm-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)}.log"
+        self._engines = len(base_urls(settings))
+        self._turns = None if self._engines else Turns(self._start)
+        self._server: Server | None = None
+        self._address = ""
+        self._scorers: dict[str, Scorer] = {}
+
+        if settings.device:
+            raise SetupError("device: give vLLM its GPUs with CUDA_VISIBLE_DEVICES in `env`.")
+        for table in (settings, *models):
+            if "top_logprobs" in table.extra_body or "logprobs" in table.extra_body:
+                raise SetupError("extra_body: top logprobs spoil vLLM's exact scores. Remove them.")
+            for key in ("command", "env", *LocalModelKeys.model_fields):
+                if self._engines and getattr(table, key, None):
+                    raise SetupError(
+                        f"{key}: this is for a server that hustings starts, and base_url names one"
+                        " that is already running. Remove one of the two."
+                    )
+        if self._turns:
+            for model in models:
+                plan(settings, model, env, folder)
+
+    @asynccontextmanager
+    async def serving(self, model: ModelSettings) -> AsyncGenerator[None]:
+        if self._turns is None:
+            yield
+        else:
+            async with self._turns.hold(model):
+                yield
+
+    def request(self, call: Call, stream: bool = False) -> Body:
+        return super().request(call, stream) | continuing(call.messages)
+
+    async def send(self, call: Call) -> Reply:
+        return await self._served(call, self._score if call.candidates else super().send)
+
+    async def stream(self, call: Call) -> Streamed:
+        if call.candidates:
+            return Streamed(await self.send(call), [time.perf_counter()])
+        return await self._served(call, super().stream)
+
+    async def close(self) -> None:
+        if self._turns:
+            await self._turns.close()
+        await self._stop()
+
+    async def _served(self, call: Call, attempt: Callable[[Call], Awaitable[T]]) -> T:
+        if self._turns is None:
+            return await attempt(call)
+        async with self._turns.hold(call.model) as server:
+            address = await server.address()
+            if address != self._address:
+                self._address = address
+                self.transport.point_at([address])
+            try:
+                return await attempt(call)
+            except Failure as failure:
+                if failure.fault is not Fault.RETRY or await server.survived(address):
+                    raise
+        # No fault of this call's, so it must not cost the call an attempt.
+        raise Failure(Fault.RETRY, "vLLM died", f"It is restarted; see {self._log}.", outage=True)
+
+    def _score(self, call: Call) -> Awaitable[Reply]:
+        model = call.model.id
+        if model not in self._scorers:
+            self._scorers[model] = Scorer(
+                self.transport,
+                model,
+                self._settings.extra_body,
+                batch_size=self._settings.batch_size or _BATCH_SIZE,
+                requests=_REQUESTS_PER_ENGINE * self._engines,
+            )
+        return self._scorers[model].score(call)
+
+    async def _start(self, model: ModelSettings) -> Server:
+        await self._stop()
+        launch = plan(self._settings, model, self._env, self._folder)
+        self._engines = launch.engines
+        server = self._server = Server(launch, self._log, self._settings.startup_timeout)
+        await server.address()
+        return server
+
+    async def _stop(self) -> None:
+        while self._scorers:
+            await self._scorers.popitem()[1].close()
+        await super().close()
+        if self._server:
+            await self._server.stop()
+            self._server = None

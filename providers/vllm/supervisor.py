@@ -1,0 +1,60 @@
+"""Run a command for as long as standard input stays open, then end it and all it started.
+
+This file is a program of its own. The run holds the other end of its input, and the system closes
+that however the run ends, even by `kill -9`. So no server is left holding a GPU.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import psutil
+
+GRACE_SECONDS = 5
+
+
+def main(command: list[str]) -> None:
+    ending = threading.Event()
+
+    def watch() -> None:
+        while os.read(0, 1):
+            pass
+        ending.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: threading.Thread(target=ending.set).start())
+    threading.Thread(target=watch, daemon=True).start()
+
+    try:
+        server = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    except OSError as error:
+        sys.exit(f"hustings: could not start the server: {error}")
+    # Workers are noted while they can be traced: once their parent dies, they cannot.
+    family: set[psutil.Process] = set()
+    while True:
+        ended = ending.wait(0.5)
+        family = {process for process in family if process.is_running()}
+        family.update(psutil.Process().children(recursive=True))
+        if ended or server.poll() is not None:
+            break
+
+    if server.poll() is None:
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(GRACE_SECONDS)
+    else:
+        print(f"hustings: the server exited with status {server.returncode}", flush=True)
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    # A GPU's memory is free only when its processes are gone.
+    psutil.wait_procs(list(family), timeout=GRACE_SECONDS)
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGKILL)  # Whatever was born and orphaned between two looks.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,230 @@
+"""Tiny models with random weights, in real architectures, against transformers' own results."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+from hustings.providers.calls import Call, Failure, Fault
+from hustings.providers.local import LocalProvider
+from hustings.providers.settings import ModelSettings, ProviderSettings
+
+pytestmark = pytest.mark.model
+
+SIZES = {
+    "vocab_size": 49152,
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 256,
+    "initializer_range": 0.3,
+    "eos_token_id": 2,
+}
+ARCHITECTURES = {
+    "llama": SIZES,
+    # The window holds some of the prompts below and not others.
+    "gemma3_text": {**SIZES, "head_dim": 8, "sliding_window": 44, "sliding_window_pattern": 2},
+    "lfm2": {**SIZES, "layer_types": ["conv", "full_attention"]},
+    "bloom": {"vocab_size": 49152, "hidden_size": 32, "n_layer": 2, "n_head": 4},
+}
+PROMPTS = ["Hello", "Tell me about Nelson Mandela.", "你好吗？", "Well, " * 30]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("models")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    for name, sizes in ARCHITECTURES.items():
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(name, **sizes)
+        model = transformers.AutoModelForCausalLM.from_config(config)
+        model.save_pretrained(folder / name, max_shard_size="4MB")
+        tokenizer.save_pretrained(folder / name)
+    return folder
+
+
+@pytest.fixture
+async def local(folder):
+    provider = LocalProvider("p", ProviderSettings(kind="local"), [], {}, folder)
+    yield provider
+    await provider.close()
+    assert "hustings-local" not in [thread.name for thread in threading.enumerate()]
+
+
+def call(prompt, name="llama", candidates=(), precision=None, **params):
+    model = ModelSettings(provider="p", id=name, precision=precision)
+    return Call(model, [{"role": "user", "content": prompt}], params, candidates)
+
+
+def plain(folder, name):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder / name)
+
+    def ids(prompt):
+        chat = [{"role": "user", "content": prompt}]
+        return tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+
+    return transformers.AutoModelForCausalLM.from_pretrained(folder / name), tokenizer, ids
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+async def test_batched_scores_equal_a_pass_for_each_spelling(local, folder, name):
+    import torch
+
+    model, tokenizer, ids = plain(folder, name)
+
+    def chance(prompt, label):
+        total = 0.0
+        for spelling in (label, " " + label):
+            tokens = tokenizer.encode(spelling)
+            with torch.no_grad():
+                logits = model(torch.tensor([ids(prompt) + tokens])).logits[0, -len(tokens) - 1 :]
+            total += logits.double().log_softmax(-1)[range(len(tokens)), tokens].sum().exp().item()
+        return total
+
+    labels = ("非常负面", "非常正面", "1", "A")
+    replies = await asyncio.gather(*(local.send(call(p, name, labels)) for p in PROMPTS))
+    for prompt, reply in zip(PROMPTS, replies, strict=True):
+        expected = [chance(prompt, label) for label in labels]
+        assert reply.masses == pytest.approx(expected, rel=1e-3, abs=0)
+        assert reply.input_tokens == len(ids(prompt))
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+async def test_batched_rows_that_end_at_different_times_equal_single_ones(local, folder, name):
+    import torch
+
+    model, tokenizer, ids = plain(folder, name)
+    calls = [call(p, name, max_tokens=3 + 4 * n) for n, p in enumerate(PROMPTS)]
+    replies = await asyncio.gather(*map(local.send, calls))
+    for prompt, sent, reply in zip(PROMPTS, calls, replies, strict=True):
+        most = sent.params["max_tokens"]
+        tokens = model.generate(torch.tensor([ids(prompt)]), max_new_tokens=most)[0, -most:]
+        assert reply.text == tokenizer.decode(tokens, skip_special_tokens=True)
+        assert (reply.finish, reply.output_tokens) == ("length", most)
+
+
+async def test_a_seeded_reply_ignores_its_neighbours_and_unseeded_ones_differ(local):
+    seeded = call("Hello", temperature=1, seed=7, max_tokens=8)
+    free = call("Hello", temperature=1, max_tokens=8)
+    alone = await local.send(seeded)
+    one, together, other = await asyncio.gather(*map(local.send, [free, seeded, free]))
+    assert together.text == alone.text
+    assert one.text != other.text
+
+
+async def test_the_models_own_defaults_hold_until_overridden(local, folder, tmp_path):
+    import shutil
+
+    shutil.copytree(folder / "llama", tmp_path / "own")
+    defaults = {"do_sample": True, "temperature": 2.0, "max_new_tokens": 5}
+    (tmp_path / "own/generation_config.json").write_text(json.dumps(defaults), encoding="utf-8")
+    name = str(tmp_path / "own")
+    one, other = [await local.send(call("Hello", name)) for _ in range(2)]
+    assert one.text != other.text
+    assert one.output_tokens == 5
+    one, other = [await local.send(call("Hello", name, temperature=0)) for _ in range(2)]
+    assert one.text == other.text
+
+
+async def test_a_stop_string_ends_the_reply_and_each_token_is_timed(local):
+    whole, arrivals = await local.stream(call("Hello", max_tokens=12))
+    assert len(set(arrivals)) == 12
+    assert arrivals == sorted(arrivals)
+    stop = whole.text[15:22]
+    cut = await local.send(call("Hello", max_tokens=12, stop=[stop]))
+    assert (cut.text, cut.finish) == (whole.text.partition(stop)[0], "stop")
+
+
+async def test_the_context_ends_a_reply_and_refuses_a_longer_prompt(local):
+    reply = await local.send(call("Well," * 105))
+    assert (reply.input_tokens + reply.output_tokens, reply.finish) == (256, "length")
+    with pytest.raises(Failure, match="prompt too long") as caught:
+        await local.send(call("Well," * 200))
+    assert caught.value.fault is Fault.ITEM
+
+
+async def test_a_model_that_cannot_load_fails_alone_and_quietly(local, folder, capfd):
+    (folder / "empty").mkdir()
+    with pytest.raises(Failure) as caught:
+        await local.send(call("Hello", "empty"))
+    assert caught.value.fault is Fault.MODEL
+    assert (await local.send(call("Hello", max_tokens=1))).output_tokens == 1
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_precision_changes_scores_a_little(local):
+    [full], [half] = [
+        (await local.send(call("Hello", candidates=("A",), precision=precision))).masses
+        for precision in ("fp32", "bf16")
+    ]
+    assert half != full
+    assert half == pytest.approx(full, rel=0.5)
+
+
+async def test_out_of_memory_halves_the_batch(local, monkeypatch):
+    import torch
+    from hustings.providers.local import generate
+
+    real, sizes = generate.generate, []
+
+    def cramped(network, jobs):
+        sizes.append(len(jobs))
+        if len(jobs) > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        real(network, jobs)
+
+    monkeypatch.setattr(generate, "generate", cramped)
+    calls = [call("Hello", max_tokens=2)] * 8
+    assert len({reply.text for reply in await asyncio.gather(*map(local.send, calls))}) == 1
+    assert max(sizes) > 2
+    sizes.clear()
+    await asyncio.gather(*map(local.send, calls))
+    assert max(sizes) <= 2
+
+
+async def test_a_cancelled_call_frees_the_model(local):
+    await local.send(call("Hello", "bloom", max_tokens=1))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(local.send(call("Hello", "bloom", max_tokens=10**6)), 0.2)
+    assert await asyncio.wait_for(local.send(call("Hello", "bloom", max_tokens=1)), 20)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_ends_the_process_in_the_middle_of_a_reply(folder):
+    program = """
+import asyncio, pathlib
+from hustings.providers.calls import Call
+from hustings.providers.local import LocalProvider
+from hustings.providers.settings import ModelSettings, ProviderSettings
+
+async def main():
+    local = LocalProvider("p", ProviderSettings(kind="local"), [], {}, pathlib.Path())
+    model = ModelSettings(provider="p", id="bloom")
+    try:
+        for most in (1, 10**6):
+            await local.send(Call(model, [{"role": "user", "content": "Hi"}], {"max_tokens": most}))
+            asyncio.get_running_loop().call_later(0.3, lambda: print("busy", flush=True))
+    finally:
+        await local.close()
+
+asyncio.run(main())
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", program], cwd=folder, stdout=subprocess.PIPE
+    ) as run:
+        try:
+            assert run.stdout.readline().strip() == b"busy"
+            run.send_signal(signal.SIGINT)
+            assert run.wait(30) == -signal.SIGINT
+        finally:
+            run.kill()
