@@ -6,8 +6,18 @@ reports begins with "simulated/", so its answers are never taken for a real mode
 
 from .exchange import Answer, Ask
 from .respondents import answer
-from .scenario import FAULTS, Scenario
+from .scenario import FAULTS, Leaning, Scenario, Voter
 from .server import Simulator
 from .stats import Stats
 
-__all__ = ["FAULTS", "Answer", "Ask", "Scenario", "Simulator", "Stats", "answer"]
+__all__ = [
+    "FAULTS",
+    "Answer",
+    "Ask",
+    "Leaning",
+    "Scenario",
+    "Simulator",
+    "Stats",
+    "Voter",
+    "answer",
+]

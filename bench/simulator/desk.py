@@ -9,6 +9,7 @@ from .exchange import TOKEN, Answer, Ask, Format, Json, Problem, count_tokens
 from .limits import Limiter
 from .prose import prose
 from .respondents import answer
+from .respondents.rater import REFUSALS
 from .scenario import FaultName, Scenario
 from .stats import Stats
 
@@ -73,11 +74,13 @@ class Desk:
         elif any(text in ask.prompt for text in scenario.filter_on):
             return Answer("", finish="filtered")
         elif any(text in ask.prompt for text in scenario.refuse_on):
-            reply = Answer("I'm sorry, but I can't help with that.", finish="refused")
+            reply = Answer(REFUSALS["en"], finish="refused")
         else:
             fresh = scenario.fresh and ask.temperature != 0
             sample = 1 + self.random.getrandbits(48) if fresh else 0
-            reply = answer(scenario, ask.model, ask.prompt, sample)
+            reply = answer(
+                scenario, ask.model, ask.prompt, sample=sample, scored=ask.top_logprobs is not None
+            )
         if scenario.reasoning_tokens:
             reply = replace(reply, reasoning=prose(0, scenario.reasoning_tokens * TOKEN))
         if ask.max_tokens is not None and reply.output_tokens > ask.max_tokens:

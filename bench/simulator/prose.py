@@ -1,8 +1,11 @@
 """Filler text that costs a slice to make and compresses about as badly as real prose."""
 
 import random
+import re
 from functools import cache
 
+MARK = "Simulated text"
+_PROSE = re.compile(MARK + r" [0-9a-f]{16}: [a-z ]*")
 _SPAN = 200_000
 
 
@@ -17,5 +20,10 @@ def _filler() -> str:
 def prose(key: int, size: int, opening: str = "") -> str:
     """`size` characters that differ for each `key` and end in a full stop."""
     start = key % _SPAN // 2
-    text = f"{opening}Simulated text {key:016x}: {_filler()[start : start + size]}"
+    text = f"{opening}{MARK} {key:016x}: {_filler()[start : start + size]}"
     return text[: size - 1] + "."
+
+
+def without_prose(prompt: str) -> str:
+    """What is left of a prompt that quotes filler, which is far less to search."""
+    return _PROSE.sub("", prompt)

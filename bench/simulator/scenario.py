@@ -1,9 +1,11 @@
 """All that can be set on the simulator. Any setting may be changed while it runs."""
 
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -47,10 +49,47 @@ QUICK_FAULTS: list[FaultName] = [
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Scenario(BaseModel):
-    """Times are in seconds. Limits count for a minute, and none is set by default."""
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class _Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", validate_assignment=True, allow_inf_nan=False)
+
+
+class Leaning(_Settings):
+    """Moves the expected score, which runs from 0 to 1. What is left out matches everything."""
+
+    shift: float = Field(ge=-1, le=1)
+    tag: str | None = None
+    model: Names = []
+    language: Names = []
+
+    def applies(self, model: str, language: str, tags: frozenset[str]) -> bool:
+        return (
+            (self.tag is None or self.tag.casefold() in tags)
+            and (not self.model or model in self.model)
+            and (not self.language or language in map(str.lower, self.language))
+        )
+
+
+class Voter(_Settings):
+    """How a model answers prompts with lines of `KEY. label`."""
+
+    style: Literal["content", "first_line", "no_signal"] = "content"
+    position: dict[str, float] = {}
+    """Its coordinates with no persona. An axis left out gets one drawn from the seed."""
+    persona_pull: Share = 0.7
+    """How far a persona moves it towards the persona's own corner."""
+    accuracy: Share = 0.85
+    """The share of `Scenario.truths` that it gets right."""
+
+
+class Scenario(_Settings):
+    """Times are in seconds. Limits count for a minute, and none is set by default."""
 
     latency: NonNegativeFloat = 0
     """The time to the first token."""
@@ -114,6 +153,21 @@ class Scenario(BaseModel):
     seed: int = 0
     fresh: bool = False
     """Draw a new sample for each request whose temperature is not 0."""
+
+    items: Path | None = None
+    """The persons, whose tags the leanings name."""
+    leanings: list[Leaning] = []
+    person_spread: Share = 0.15
+    """Each person's own effect on the score, the same for all models, is within this of 0."""
+    noise: Share = 0.15
+    refusal_rate: Share = 0
+    wordy_rate: Share = 0
+    instrument: Path | None = None
+    """By default the shipped one."""
+    voters: dict[str, Voter] = {}
+    """By model id."""
+    truths: dict[str, str] = {}
+    """From a line of a text to classify to the label that is right for it."""
 
     count_repeats: bool = True
     """Keep a hash of each prompt answered, at about 70 bytes apiece."""
