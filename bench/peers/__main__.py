@@ -1,0 +1,112 @@
+"""Measure the clients, print a Markdown table, and save the figures as JSON."""
+
+import argparse
+import asyncio
+import os
+import platform
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import orjson
+
+from .clients import CLIENTS, Client
+from .measures import Bench, ClientError, Figures
+
+MEASURES = ("speed", "resume", "limit")
+_COLUMNS = {
+    "CPU ms a request": "{cpu_ms:.2f}",
+    "× floor": "{floor_ratio:.2f}",
+    "Requests a second": "{requests_per_s:,.0f}",
+    "Peak MB, small / large": "{small_mb:.0f} / {large_mb:.0f}",
+    "Start-up s": "{startup_s:.2f}",
+    "Resume s": "{resume_s:.2f}",
+    "Requests repeated": "{repeated:.0f}",
+    "Share of the limit": "{limit_share:.0%}",
+    "429s": "{share_429:.1%}",
+    "Unanswered": "{unanswered:.0f}",
+}
+
+
+def table(results: dict[Client, Figures]) -> str:
+    """Markdown, without the columns that no client has."""
+    cells: dict[str, dict[Client, str]] = defaultdict(dict)
+    for title, pattern in _COLUMNS.items():
+        for client, figures in results.items():
+            if pattern[1:].partition(":")[0] in figures:
+                cells[title][client] = pattern.format(**figures)
+    rows = [["Client", "Stores", *cells], ["---", "---", *["---:"] * len(cells)]]
+    for client in results:
+        shown = [column.get(client, "") for column in cells.values()]
+        rows.append([client.label, "yes" if client.stores else "no", *shown])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+async def measure(client: Client, name: str, bench: Bench, size: int) -> Figures:
+    if name == "speed":
+        return await bench.speed(size // 5, size)
+    if name == "resume":
+        return await bench.resume(size * 2 // 5) if client.resumes else {}
+    return await bench.limit(min(size // 5, 400)) if client.retries else {}
+
+
+def main(argv: list[str] | None = None) -> int:
+    names = [client.name for client in CLIENTS]
+    parser = argparse.ArgumentParser(prog="python -m hustings.bench.peers", description=__doc__)
+    parser.add_argument(
+        "--only",
+        default="",
+        metavar="A,B",
+        help=f"clients ({', '.join(names)}) and measures ({', '.join(MEASURES)}); default: all",
+    )
+    parser.add_argument("--size", type=int, default=2000, help="conversations in the large run")
+    parser.add_argument(
+        "--folder", type=Path, default=Path(".venv-peers"), help="for environments and jobs"
+    )
+    parser.add_argument("--json", type=Path, help="default: results.json in the folder")
+    args = parser.parse_args(argv)
+    only = {word.strip() for word in args.only.split(",")} - {""}
+    if unknown := only - {*names, *MEASURES}:
+        parser.error(f"--only has {min(unknown)!r}. Use {', '.join([*names, *MEASURES])}.")
+    if args.size < 10:
+        parser.error("--size must be at least 10.")
+    if os.name != "posix":
+        parser.error("CPU time is read as POSIX reports it. Use Linux or macOS.")
+    clients = [client for client in CLIENTS if client.name in only] or CLIENTS
+    measures = [name for name in MEASURES if name in only] or MEASURES
+
+    benches = {client: Bench(client.command(args.folder), args.folder) for client in clients}
+    results = {client: Figures() for client in clients}
+    failed = False
+    for name in measures:
+        for client, bench in benches.items():
+            try:
+                figures = asyncio.run(measure(client, name, bench, args.size))
+            except ClientError as error:
+                print(f"{client.label}, {name}, failed: {error}", file=sys.stderr)
+                failed = True
+                continue
+            results[client] |= figures
+            if figures:
+                shown = ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
+                print(f"{client.label}: {shown}", file=sys.stderr)
+    floor = next((row.get("cpu_ms") for c, row in results.items() if c.name == "floor"), None)
+    for figures in results.values():
+        if floor and "cpu_ms" in figures:
+            figures["floor_ratio"] = figures["cpu_ms"] / floor
+
+    print(table(results))
+    record = {
+        "system": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "python": platform.python_version(),
+        "conversations": args.size,
+        "clients": {client.label: figures for client, figures in results.items()},
+    }
+    path: Path = args.json or args.folder / "results.json"
+    path.write_bytes(orjson.dumps(record, option=orjson.OPT_INDENT_2))
+    print(f"Wrote {path}", file=sys.stderr)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
