@@ -146,7 +146,7 @@ KINDS: Mapping[str, Kind] = {
         url="https://api.mistral.ai/v1",
         domains=("mistral.ai",),
         key_env="MISTRAL_API_KEY",
-        params=_params("stop", "reasoning_effort", seed="random_seed"),
+        params=_params("top_k", "stop", "reasoning_effort", seed="random_seed"),
         thinking=({"reasoning_effort": "none"}, {"reasoning_effort": "high"}),
         stream_body={},
         limit_headers="mistral",

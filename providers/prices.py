@@ -1,9 +1,17 @@
-"""What a model's tokens cost. An unknown price is None, never 0."""
+"""What a model's tokens cost. An unknown price is None, never 0.
+
+A budget is a hard cap, so where a listed price varies with the hour, the highest is taken.
+"""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from .checks import kind_of
 from .settings import ModelSettings, ProviderSettings
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,22 +21,79 @@ class Price:
     input: float
     output: float
     cached_input: float
+    long: "tuple[int, Price] | None" = None
+    """The higher price of a call whose prompt has more than so many tokens."""
 
     def cost(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
-        """In US dollars. `input_tokens` includes `cached_tokens`."""
-        fresh = input_tokens - cached_tokens
-        return (
-            fresh * self.input + cached_tokens * self.cached_input + output_tokens * self.output
-        ) / 1e6
+        """Of one call, in US dollars. `input_tokens` includes `cached_tokens`."""
+        rate = self.long[1] if self.long and input_tokens > self.long[0] else self
+        prompt = (input_tokens - cached_tokens) * rate.input + cached_tokens * rate.cached_input
+        return (prompt + output_tokens * rate.output) / 1e6
 
 
 def price(settings: ProviderSettings, model: ModelSettings) -> Price | None:
     """The full price, without a batch's discount: the study's own, or else the listed one."""
     if own := model.price:
-        return Price(
-            own.input, own.output, own.input if own.cached_input is None else own.cached_input
-        )
+        cached = own.input if own.cached_input is None else own.cached_input
+        return Price(own.input, own.output, cached)
     kind = kind_of(settings)
     if kind.traits.free:
         return Price(0, 0, 0)
-    return None
+    if not kind.prices:
+        return None
+    return _listed(kind.prices, model.id, {**settings.extra_body, **model.extra_body})
+
+
+def _listed(seller: str, model: str, extra: dict[str, object]) -> Price | None:
+    from genai_prices.data_snapshot import get_snapshot
+    from genai_prices.types import TieredPrices
+
+    try:
+        provider, listing = get_snapshot().find_provider_model(
+            model.removeprefix("models/"), None, None if seller == "*" else seller, None
+        )
+    except LookupError:
+        return None
+    now = datetime.now(UTC)
+    context = {key: str(extra[key]) for key in ("service_tier", "speed") if key in extra}
+    day = [listing.get_prices(now + timedelta(minutes=30 * n), context) for n in range(48)]
+    # OpenAI writes to its prompt cache unasked, and charges more for it on some models.
+    writes = provider.id in ("openai", "azure") or "cache_control" in extra
+    sheets = [_rates(prices, writes, long=False) for prices in day]
+    if None in sheets:
+        return None
+    starts = [
+        tier.start
+        for prices in day
+        for rate in vars(prices).values()
+        if isinstance(rate, TieredPrices)
+        for tier in rate.tiers
+    ]
+    long = Price(*_highest([_rates(prices, writes, long=True) for prices in day]))
+    return Price(*_highest(sheets), (min(starts), long) if starts else None)
+
+
+_Rates = tuple[float, float, float]
+
+
+def _rates(prices: "ModelPrice", writes: bool, *, long: bool) -> _Rates | None:
+    from genai_prices.types import TieredPrices
+
+    def rate(name: str) -> float | None:
+        listed = getattr(prices, name)
+        if isinstance(listed, TieredPrices):
+            listed = (
+                max(listed.base, *(tier.price for tier in listed.tiers)) if long else listed.base
+            )
+        return None if listed is None else float(listed)
+
+    fresh, output, cached = rate("input_mtok"), rate("output_mtok"), rate("cache_read_mtok")
+    if fresh is None or output is None:
+        return None
+    written = (writes and rate("cache_write_mtok")) or 0
+    return max(fresh, written), output, fresh if cached is None else cached
+
+
+def _highest(sheets: list[_Rates | None]) -> _Rates:
+    fresh, output, cached = map(max, zip(*filter(None, sheets), strict=True))
+    return fresh, output, cached
