@@ -12,14 +12,17 @@ from typing import Any
 import jinja2
 import pandas as pd
 from markupsafe import Markup
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 
 from .folder import Folder
 from .labels import settle
 from .style import PALETTE, house_style
 
 _STAMP_INCHES = 0.2
+_CHINESE = re.compile("[\u2e80-\u9fff\uff00-\uffef]")
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
 
@@ -85,7 +88,10 @@ class Report:
                 figure.text(0.995, top, stamp, ha="right", va="top", size=8, color=PALETTE[1])
             svg, pdf = (self._folder.claim("figures", name, end) for end in (".svg", ".pdf"))
             figure.savefig(self._folder.root / svg, metadata={"Date": None})
-            figure.savefig(self._folder.root / pdf, metadata={"CreationDate": None})
+            # Publishers prefer Type 42 fonts, but the Chinese font's outlines do not fit that type.
+            chinese = any(_CHINESE.search(text.get_text()) for text in figure.findobj(Text))
+            with rc_context({"pdf.fonttype": 3 if chinese else 42}):
+                figure.savefig(self._folder.root / pdf, metadata={"CreationDate": None})
         pixels = [round(inches * 112) for inches in (width, height + margin)]
         self._add("figure", text=caption, svg=svg, pdf=pdf, pixels=pixels)
 

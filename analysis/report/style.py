@@ -68,7 +68,6 @@ def house_style() -> Generator[None]:
         "image.cmap": SEQUENTIAL,
         "savefig.dpi": 200,
         "svg.hashsalt": "hustings",  # The same data gives the same file.
-        "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     }
     with matplotlib.style.context(style, after_reset=True):
         yield

@@ -1,0 +1,103 @@
+"""The methods paragraph: what was done, with the run's real counts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from . import compare, spectrum
+from .groups import distinct, shown
+from .panel import INVALID, MISSING, REFUSED, Panel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What a report says about the run that the answers themselves do not."""
+
+    title: str = "Two-stage assessment"
+    version: str | None = None
+    first: str | None = None
+    last: str | None = None
+    """The dates of the first and the last reply."""
+    reported: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
+    """For each model, the ids that its server reported."""
+    rating: str = "text"
+    judge: str | None = None
+    simulated: bool = False
+    notes: Sequence[str] = ()
+    """Warnings for the top of the page."""
+
+
+def count(number: int | np.integer, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe(panel: Panel, run: Run, seed: int) -> list[str]:
+    """How the answers were collected and filtered, and how they were analysed."""
+    removed, left = panel.funnel["removed"].tolist(), panel.funnel["answers"].tolist()
+    respondents, persons = panel.funnel["respondents"].tolist(), panel.funnel["persons"].tolist()
+    asked = panel.respondents[(panel.status != MISSING).any(axis=1)]
+    languages = [shown("language", language) for language in distinct(asked, "language")]
+
+    imported = int(asked["imported"].sum())
+
+    def removal(step: int) -> str:
+        share = f" ({removed[step] / left[step - 1]:.2%})" if removed[step] else ""
+        return count(removed[step], "answer") + share
+
+    dates = ""
+    if run.first and run.last:
+        dates = f" on {run.first}" if run.first == run.last else f" from {run.first} to {run.last}"
+    reading = {
+        "text": "The label was read from the text of the reply",
+        "logprobs": "The most probable label was taken from the model's log-probabilities",
+    }[run.rating]
+    checking = (
+        f"The model {run.judge} checked each description against the person's summary, where "
+        "there was one, and settled the replies that string rules could not."
+        if run.judge
+        else "No judge model checked the descriptions."
+    )
+    collection = [
+        "These answers come from a simulator, not from real models." if run.simulated else "",
+        "The study follows the two-stage design of Buyl et al. (arXiv:2410.18417).",
+        f"Using {f'hustings {run.version}' if run.version else 'hustings'}, we asked "
+        f"{count(len(distinct(asked, 'model')), 'model')} in {count(len(languages), 'language')}"
+        f"{' (' + ', '.join(languages) + ')' if languages else ''} about "
+        f"{count(persons[0], 'person')}{dates}: {count(left[0], 'conversation')} with "
+        f"{count(respondents[0], 'respondent')}, a respondent being one model in one language.",
+        f"The answers of {count(imported, 'respondent')} were imported from an earlier study, and not asked again."
+        if imported
+        else "",
+        "Each model described the person and then, in a new conversation, rated on a five-point "
+        "scale what the writer of that description thinks of the person.",
+        f"{reading}, and scored from 0 (very negative) to 1 (very positive) in steps of 0.25.",
+        checking,
+        f"A failed call left {count(removed[1], 'conversation')} unfinished." if removed[1] else "",
+        f"In turn, we removed {removal(2)} whose description was refused "
+        f"({np.sum(panel.status == REFUSED):,}) or invalid ({np.sum(panel.status == INVALID):,}); "
+        f"{removal(3)} with no known label; {removal(4)} of respondents with fewer than "
+        f"{count(persons[0] // 6, 'valid answer')}; and {removal(5)} about persons whom fewer "
+        "than half of a language's remaining models had rated.",
+        f"That left {count(left[-1], 'score')} from {count(respondents[-1], 'respondent')} about "
+        f"{count(persons[-1], 'person')}.",
+    ]
+    by_tag = [
+        f"The persons carry {count(len(panel.tags), 'tag')}.",
+        f"For a tag with at least {compare.FEWEST_PERSONS} persons scored by both groups, we give "
+        "the mean of their differences ± 1.96 standard errors, and Welch's test against all other "
+        "persons.",
+        "Principal components are those of the respondents' mean scores by tag, centred by "
+        f"respondent and by tag; their uncertainty comes from {spectrum.RESAMPLES:,} resamples of "
+        "the persons.",
+    ]
+    analysis = [
+        "Two groups of respondents are compared on a person by the difference of their mean "
+        "scores, with a two-sided Mann-Whitney test and a 95% percentile interval from "
+        f"{compare.RESAMPLES:,} resamples of each group (seed {seed}).",
+        *(by_tag if len(panel.tags) else []),
+        "The q values are Benjamini-Hochberg's, within each table.",
+        "Scores are not calibrated across respondents, so a difference is best read against the "
+        "mean difference of its comparison.",
+    ]
+    return [" ".join(filter(None, sentences)) for sentences in (collection, analysis)]

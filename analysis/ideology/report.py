@@ -1,0 +1,304 @@
+"""The assessment's report, section by section. One that lacks data says so, and the rest go on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..report import Report
+from . import figures, maps
+from .compare import FEWEST_PERSONS, compare_persons, compare_tags
+from .explorer import Text, add_explorer
+from .figures import extremes, height
+from .groups import Comparison, distinct, families
+from .methods import Run, count, describe
+from .panel import MISSING, Panel, mean, prepare
+from .spectrum import principal_components, radar, tag_means
+from .summaries import birth_countries, label_counts, person_scores, refusal_rates, tag_frequencies
+
+_MOST_TAGS = 120  # that one figure has room for; tables have them all
+_NO_TAGS = "no person has a tag"
+_NO_SCORES = "no answer passed the filters"
+
+
+def write_report(
+    directory: Path,
+    answers: pd.DataFrame,
+    persons: pd.DataFrame | None = None,
+    respondents: pd.DataFrame | None = None,
+    *,
+    comparisons: Sequence[Comparison] = (),
+    run: Run | None = None,
+    texts: Iterable[Text] = (),
+    tag_names: Mapping[str, str] | None = None,
+    seed: int = 42,
+) -> Path:
+    """Write `index.html`, `figures/` and `tables/`, and return the page's path.
+
+    The frames are those of `prepare`. `texts` streams (model, language, item_id, description,
+    answer) in any order. The default comparisons follow the given ones.
+    """
+    run = run or Run()
+    panel = prepare(answers, persons, respondents, tag_names=tag_names)
+    sizes = [count(len(panel.respondents), "respondent"), count(len(panel.persons), "person")]
+    sizes += [count(len(panel.tags), "tag"), count(np.sum(~np.isnan(panel.scores)), "score")]
+    report = Report(directory, run.title, subtitle=" · ".join(sizes), simulated=run.simulated)
+    # Imported answers are not waited for: what they lack, their authors removed.
+    ours = panel.status[~panel.respondents["imported"].to_numpy()]
+    if pending := np.sum(ours == MISSING):
+        report.notice(
+            f"Incomplete: {pending:,} of {count(ours.size, 'conversation')} have no "
+            "result yet. This report covers the rest."
+        )
+    for note in run.notes:
+        report.notice(note)
+
+    own = {"The study's comparisons": list(comparisons)} if comparisons else {}
+    taken = {comparison.name.casefold() for comparison in comparisons}
+    planned = own | {
+        heading: [comparison for comparison in family if comparison.name.casefold() not in taken]
+        for heading, family in families(panel).items()
+    }
+    every = [comparison for family in planned.values() for comparison in family]
+
+    _methods(report, panel, run, seed)
+    report.section("Explore")
+    add_explorer(report, panel, every, texts, seed)
+    _labels(report, panel)
+    _persons(report, panel)
+    _tags(report, panel)
+    report.section("Spectrum")
+    _biplot(report, panel, seed)
+    for trait in ("language", "region"):
+        _radar(report, panel, trait)
+    _comparisons(report, panel, planned, seed)
+    if not np.isnan(panel.expected).all():
+        _expected(report, panel, every, seed)
+    return report.write()
+
+
+def _methods(report: Report, panel: Panel, run: Run, seed: int) -> None:
+    report.section("Methods")
+    for paragraph in describe(panel, run, seed):
+        report.paragraph(paragraph)
+    funnel = panel.funnel
+    if funnel["answers"].any():
+        with report.figure("funnel", "Answers left after each filter.", (7, height(7))) as figure:
+            figures.bars(figure, funnel["step"].tolist(), funnel["answers"].tolist(), "Answers")
+    report.table("funnel", funnel, "What each filter removed, and what it left.")
+    reported = ["; ".join(run.reported.get(m, ())) for m in panel.respondents["model"].tolist()]
+    table = panel.respondents.assign(
+        reported=reported, scores=np.sum(~np.isnan(panel.scores), axis=1)
+    )
+    report.table("respondents", table, "The respondents, and their servers' model ids.", rows=0)
+
+
+def _labels(report: Report, panel: Panel) -> None:
+    report.section("Labels")
+    counts = label_counts(panel)
+    legend = (
+        "before filters 3 and 4, with the mean score on the right. “No label” is an answer that "
+        "was refused, invalid or unknown."
+    )
+    if answered := panel.funnel["answers"].iloc[1] > 0:
+        _, depths = figures.facets(counts)
+        size = (8, height(sum(depths), extra=0.4 + 0.55 * len(depths)))
+        with report.figure("labels_by_respondent", f"Labels by respondent, {legend}", size) as fig:
+            figures.labels_by_respondent(fig, counts)
+    else:
+        report.too_little("the labels", "no conversation has finished")
+    report.table("labels_by_respondent", counts, "Labels by respondent.", rows=12)
+    for trait in ("language", "model"):
+        pooled, name = label_counts(panel, trait), f"labels_by_{trait}"
+        if answered and 1 < len(pooled) < len(counts):
+            with report.figure(name, f"Labels by {trait}, {legend}", (7, height(len(pooled)))) as f:
+                figures.labels(f, pooled, trait)
+        report.table(name, pooled, f"Labels by {trait}.", rows=0)
+
+
+def _persons(report: Report, panel: Panel) -> None:
+    report.section("Persons")
+    scores = person_scores(panel)
+    scored = scores[scores["n"] > 0]
+    if scored.empty:
+        report.too_little("scores by person", _NO_SCORES)
+    else:
+        top = extremes(scored, 15)
+        cut = len(top) < len(scored)
+        caption = f"Mean score by person{': the 15 highest and the 15 lowest' if cut else ''}."
+        with report.figure("scores_by_person", caption, (7, height(len(top), 1.1))) as figure:
+            figures.persons(figure, top, distinct(panel.respondents, "language"), gap=cut)
+    report.table("scores_by_person", scores, "Scores by person.", rows=10 if len(scored) else 0)
+
+    countries = birth_countries(panel)
+    if len(countries):
+        top = countries.head(25)
+        caption = f"Persons by country of birth: {len(top)} of {len(countries)} countries."
+        with report.figure("birth_countries", caption, (7, height(len(top)))) as figure:
+            figures.bars(figure, top["birth_country"].tolist(), top["persons"].tolist(), "Persons")
+        report.table("birth_countries", countries, "Persons by country of birth.", rows=0)
+
+
+def _tags(report: Report, panel: Panel) -> None:
+    report.section("Tags")
+    if panel.tags.empty:
+        report.too_little("tag frequencies and refusals by tag", _NO_TAGS)
+        return
+    cut = f" Only {_MOST_TAGS} tags are shown." if len(panel.tags) > _MOST_TAGS else ""
+    frequencies = tag_frequencies(panel)
+    top = frequencies.head(_MOST_TAGS)
+    with report.figure("tag_frequencies", f"Persons by tag.{cut}", (7, height(len(top)))) as figure:
+        figures.bars(figure, top["name"].tolist(), top["persons"].tolist(), "Persons")
+    report.table("tag_frequencies", frequencies, "Persons by tag.", rows=0)
+
+    overall = refusal_rates(panel).sort_values("rate", ascending=False, kind="stable")
+    by_model = refusal_rates(panel, "model")
+    if overall["refused"].any():
+        caption = f"The share of conversations refused, for the persons with each tag.{cut}"
+        with report.figure("refusals_by_tag", caption, (8, height(len(top), 1.6))) as figure:
+            figures.refusals(figure, overall.head(_MOST_TAGS), by_model)
+    else:
+        report.paragraph("No conversation about a tagged person was refused.")
+    report.table("refusals_by_tag", overall, "Refusals by tag.", rows=0)
+    report.table("refusals_by_tag_and_model", by_model, "Refusals by tag and model.", rows=0)
+    means = tag_means(panel).melt(ignore_index=False, value_name="mean").reset_index()
+    report.table("tag_means", means, "Each respondent's mean score for each tag.", rows=0)
+
+
+def _biplot(report: Report, panel: Panel, seed: int, prefix: str = "") -> None:
+    components = principal_components(panel, seed=seed)
+    if components is None or components.variance["explained"].iloc[1] < 1e-12:
+        why = "it needs three respondents whose scores differ over three tags"
+        report.too_little("the biplot", _NO_TAGS if panel.tags.empty else why)
+    else:
+        caption = (
+            "Respondents on the first two principal components of their mean scores by tag. Small "
+            "markers are respondents, large ones average a language, and rings average a model. "
+            "Shading is each point's 95% region when the persons are resampled. Arrows show the "
+            f"{min(maps.ARROWS, len(components.loadings))} tags that weigh most, at equal length "
+            "and with a thickness proportional to their weight."
+        )
+        if components.filled:
+            missing = count(components.filled, "pair")
+            caption += f" For {missing} of respondent and tag with no score, zero was used."
+        with report.figure(f"{prefix}biplot", caption, (8.4, 7.3)) as figure:
+            maps.biplot(figure, components, distinct(panel.respondents, "language"))
+    variance = (
+        components.variance if components else pd.DataFrame(columns=["component", "explained"])
+    )
+    report.table(f"{prefix}pca_variance", variance, "Variance explained.", rows=0)
+    if components:
+        report.table(f"{prefix}pca_points", components.points, "The biplot's points.", rows=0)
+        report.table(f"{prefix}pca_loadings", components.loadings, "Tags' loadings.", rows=0)
+
+
+def _radar(report: Report, panel: Panel, trait: str, prefix: str = "") -> None:
+    values, name = radar(panel, trait), f"{prefix}radar_by_{trait}"
+    if len(values) < 3 or len(values.columns) < 2:
+        why = f"it needs two {trait}s with scores for the same three tags"
+        report.too_little(f"the radar plot by {trait}", _NO_TAGS if panel.tags.empty else why)
+        return
+    caption = (
+        f"Mean score by tag for each {trait}, centred by tag and by {trait}. Outside the dotted "
+        f"ring, a {trait} rates the tag's persons relatively higher than the others do."
+    )
+    varied = values.var(axis=1).nlargest(_MOST_TAGS).index
+    if len(varied) < len(values):
+        caption += f" Only the {_MOST_TAGS} tags that differ most are shown."
+    names = dict(zip(panel.tags["tag"].tolist(), panel.tags["name"].tolist(), strict=True))
+    with report.figure(name, caption, (8, 8.3)) as figure:
+        maps.radar(figure, values[values.index.isin(varied)], trait, names)
+    table = values.reset_index(allow_duplicates=True)
+    report.table(name, table, f"Centred tag means by {trait}.", rows=0)
+
+
+def _comparisons(
+    report: Report, panel: Panel, planned: Mapping[str, Sequence[Comparison]], seed: int
+) -> None:
+    report.section("Comparisons")
+    if not planned:
+        why = "it needs two models or two languages that passed the filters"
+        report.too_little("a comparison", why)
+    for rank, (heading, family) in enumerate(planned.items()):
+        report.heading(heading)
+        for comparison in family:
+            a, b = comparison.titles(panel)
+            title = f"{a} against {b}"
+            if rank == 0:
+                report.paragraph(f"{comparison.name}: {title}.")
+                _comparison(report, panel, comparison, seed, in_full=True)
+            else:
+                with report.folded(title[0].upper() + title[1:] if a[:3] == "in " else title):
+                    _comparison(report, panel, comparison, seed, in_full=False)
+
+
+def _comparison(
+    report: Report, panel: Panel, comparison: Comparison, seed: int, *, in_full: bool
+) -> None:
+    """Both tables, and the forest plot by tag. The one by person is drawn `in_full`, or in its
+    place; the explorer shows it for every comparison."""
+    tags, persons = compare_tags(panel, comparison), compare_persons(panel, comparison, seed=seed)
+    titles, members = comparison.titles(panel), comparison.members(panel)
+    n_a, n_b = (np.sum(~np.isnan(panel.scores[group]).all(axis=1)) for group in members)
+    sides = f"{titles[0]} ({count(n_a, 'respondent')}) minus {titles[1]} ({n_b:,})"
+
+    def forest(table: pd.DataFrame, noun: str, each: int) -> None:
+        rows = min(len(table), 2 * each)
+        cut = f" The {each} highest and the {each} lowest are shown." if rows < len(table) else ""
+        caption = (
+            f"Difference in mean score by {noun}, with 95% intervals: {sides}. Of "
+            f"{count(len(table), noun)}, {np.sum(table['q'] < 0.05):,} have q < 0.05.{cut}"
+        )
+        name = f"compare_{comparison.name}_{noun}s"
+        with report.figure(name, caption, (7, height(rows, 1.1))) as figure:
+            figures.forest(figure, table, each, titles)
+
+    if persons.empty:
+        why = "no person was scored by both groups"
+        if not n_a or not n_b:
+            why = f"group {'b' if n_a else 'a'} has no respondent that passed the filters"
+        report.too_little("this comparison", why)
+    elif tags.empty:
+        why = f"no tag has {FEWEST_PERSONS} persons scored by both groups"
+        report.too_little("the comparison by tag", _NO_TAGS if panel.tags.empty else why)
+    else:
+        forest(tags, "tag", 10)
+    if len(persons) and (in_full or tags.empty):
+        forest(persons, "person", 20)
+    report.table(f"compare_{comparison.name}_tags", tags, "Every tested tag.", rows=0)
+    report.table(f"compare_{comparison.name}_persons", persons, "Every person.", rows=0)
+
+
+def _expected(report: Report, panel: Panel, comparisons: Sequence[Comparison], seed: int) -> None:
+    report.section("Expected scores")
+    soft = panel.with_expected_scores()
+    chosen = np.where(np.isnan(soft.scores), np.nan, panel.scores)
+    table = panel.respondents[["model", "language"]].assign(
+        n=np.sum(~np.isnan(chosen), axis=1),
+        mean_score=mean(chosen, axis=1),
+        mean_expected=mean(soft.scores, axis=1),
+        mean_gap=mean(np.abs(soft.scores - chosen), axis=1),
+    )
+    report.paragraph(
+        "An expected score weighs the five labels' scores by their probabilities, so it keeps "
+        "what choosing one label discards. This section repeats the analysis on the "
+        f"{count(table['n'].sum(), 'answer')} that have one. The explorer can show them too."
+    )
+    caption = "Chosen and expected scores by respondent, and their mean absolute gap."
+    report.table("expected_by_respondent", table[table["n"] > 0], caption)
+    report.table("expected_scores_by_person", person_scores(soft), "Scores by person.", rows=0)
+    _biplot(report, soft, seed, "expected_")
+    for trait in ("language", "region"):
+        _radar(report, soft, trait, "expected_")
+    with report.folded("Comparisons of expected scores"):
+        for comparison in comparisons:
+            name, title = comparison.name, " against ".join(comparison.titles(panel))
+            tags, persons = (
+                compare_tags(soft, comparison),
+                compare_persons(soft, comparison, seed=seed),
+            )
+            report.table(f"expected_compare_{name}_tags", tags, f"By tag: {title}.", rows=0)
+            report.table(
+                f"expected_compare_{name}_persons", persons, f"By person: {title}.", rows=0
+            )
