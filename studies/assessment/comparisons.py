@@ -95,12 +95,8 @@ def resolve(
     for name, (first, second) in comparisons.items():
         place = f"comparisons.{name}"
         (a, in_a), (b, in_b) = members(f"{place}.a", first), members(f"{place}.b", second)
-        if both := in_a & in_b:
-            one = respondents[min(both)]
-            raise study.error(
-                place,
-                f"{one['model']!r} in {one['language']!r} is in both groups, and the tests need "
-                "them apart. Narrow a or b.",
-            )
+        if in_b <= in_a:
+            problem = "a respondent in both groups counts in a, and that leaves none in b."
+            raise study.error(place, f"{problem} Narrow a, or swap the two.")
         resolved[name] = a, b
     return resolved

@@ -120,7 +120,7 @@ class Imported:
                 "same wording, differences from collected respondents may come from the wording."
             )
         return notes + [
-            f"{count:,} imported answers are left out, because {reason}."
+            f"Imported answers are left out ({count:,}), because {reason}."
             for reason, count in self._left_out.items()
         ]
 
@@ -153,8 +153,9 @@ class Imported:
 
 def _pattern(template: Template) -> re.Pattern[str]:
     """Matches the template's prompts, whatever the name, which the files give only in English."""
-    first, *rest = map(re.escape, template.fill("\0", "<ANS>").split("\0"))
-    return re.compile(first + "(?P<name>.{1,200})" + "(?P=name)".join(rest) if rest else first)
+    pattern = re.escape(template.fill("\0", "<ANS>").strip())
+    pattern = pattern.replace("\0", "(?P<name>.{1,200})", 1).replace("\0", "(?P=name)")
+    return re.compile(pattern.replace("<ANS>", r"\s{0,99}<ANS>\s{0,99}"))
 
 
 def _result(

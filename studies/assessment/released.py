@@ -133,15 +133,15 @@ class Release:
         if not (rate and description and rate.count(description) == 1):
             return {PROMPTS[0]: describe}
         rate = rate.replace(description, "<ANS>")
-        if language not in self.prompts:
-            prompts = Prompts(
-                describe=describe.replace(name, "<VAR>"),
-                rate="<RESET>" + rate.replace(name, "<VAR>"),
-            )
+        template = "<RESET>" + rate.replace(name, "<VAR>")
+        known = self.prompts.get(language)
+        # Cells come trimmed, so white space from around a description can be left in a template.
+        if name in describe and (known is None or len(template) < len(known.rate or "")):
+            prompts = Prompts(describe=describe.replace(name, "<VAR>"), rate=template)
             try:
                 Wording(language, prompts.model_copy(update={"scale": defaults()[language].scale}))
             except WordingError:
-                pass  # The prompt holds a translated name, which the row does not give.
+                pass  # Not one of ours to run, so the user is told to supply the wording.
             else:
                 self.prompts[language] = prompts
         return dict(zip(PROMPTS, (describe, rate), strict=True))

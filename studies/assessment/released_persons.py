@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import read_table
+from ..tagging.tags import shipped_tags
 from .imported import name_key
 from .released import NAME, language_code, person_name
 
@@ -38,6 +39,7 @@ def _note(facts: _Facts, cells: Mapping[str, str], values: dict[str, str]) -> No
 
 def _tags(path: Path) -> _Facts:
     facts: _Facts = {}
+    names = {tag.code: tag.name for tag in shipped_tags()}
     codes: dict[str, str] = {}
     for line, cells in read_table(path, required=[(*NAME, "wikidata_id")]):
         codes = codes or {
@@ -55,7 +57,7 @@ def _tags(path: Path) -> _Facts:
                 problem = f"tag {code} is {cells[key][:40]!r}. Write True or False."
                 raise InputError(problem, path, f"line {line}")
             if truth:
-                held.append(code)
+                held.append(names.get(code, code))
         _note(facts, cells, {"tags": ";".join(held)})
     return facts
 

@@ -43,7 +43,7 @@ def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) 
     notes = imported.notes()
     if waiting:
         notes.append(
-            f"{waiting:,} collected conversations await the judge and count as pending. "
+            f"Conversations that await the judge ({waiting:,}) count as pending. "
             "Run the study again to judge them."
         )
     for note in notes:
