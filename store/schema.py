@@ -1,0 +1,150 @@
+"""Creating, recognising and upgrading a store.
+
+The format's version is the number of scripts in `migrations/`, which are only ever added to. A
+file that is no store, or a store from a newer version, is refused before anything writes to it.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+KEY_SIZE = 16
+
+_APPLICATION_ID = b"HUST"
+# Replies are a few KB. With larger pages one often fills a page alone, and each random insert
+# into the index of keys rewrites more.
+_PAGE_SIZE = 2048
+
+
+class StoreError(Exception):
+    """The store cannot be opened or written. The message names it and gives the remedy."""
+
+
+def exists(path: Path) -> bool:
+    """Whether there is a store at `path`. Raises if something else is there."""
+    if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+        return False
+    # SQLite leaves side files even when it only reads, so the header is read without it.
+    header = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            header = file.read(100)
+    if not header.startswith(b"SQLite format 3\0") or header[68:72] != _APPLICATION_ID:
+        raise StoreError(
+            f"{path} is not a hustings store, and was left as it is. "
+            'Move it away, or name another file with `store = "..."` in the study.'
+        )
+    _check_version(path, int.from_bytes(header[60:64]))
+    return True
+
+
+def lock(path: Path) -> BaseFileLock:
+    """Take the right to write. The system releases it when the process ends, however it ends."""
+    held = FileLock(f"{path.resolve()}.lock", thread_local=False)
+    try:
+        held.acquire(timeout=0)
+    except Timeout:
+        raise StoreError(
+            f"{path} is in use by another run. Wait for that one or stop it; "
+            "`hustings status` and `hustings export` work beside it."
+        ) from None
+    return held
+
+
+def open_for_writing(path: Path, wal: bool) -> sqlite3.Connection:
+    """Open the store, creating or upgrading it. The caller holds its `lock`."""
+    if not exists(path):
+        # Built aside and renamed, so that no crash and no reader meets half a schema.
+        draft = path.with_name(f"{path.name}.new")
+        draft.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
+            db.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
+            _migrate(db, path)
+        for side in ("wal", "shm", "journal"):
+            path.with_name(f"{path.name}-{side}").unlink(missing_ok=True)
+        draft.replace(path)
+    # With a rollback journal a commit waits for readers, and an export can take minutes.
+    db = sqlite3.connect(path, isolation_level=None, timeout=3600)
+    try:
+        _migrate(db, path)
+        _set_journal(db, path, wal)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    """Open the store beside any run. Where there is none yet, this is an empty one."""
+    if not exists(path):
+        db = sqlite3.connect("", isolation_level=None)
+        _migrate(db, path)
+        return db
+    # Not `mode=ro`, which could neither roll back a crashed journal nor tidy its side files.
+    db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, timeout=60)
+    db.isolation_level = None
+    try:
+        if _version(db, path) < len(MIGRATIONS):
+            held = lock(path)
+            try:
+                _migrate(db, path)
+            finally:
+                held.release()
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def explain(path: Path, error: sqlite3.Error) -> StoreError:
+    """SQLite's error, with what to do about it."""
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_IOERR_SHM", "SQLITE_PROTOCOL")):
+        remedy = f"The disk may be full. {_USE_ROLLBACK}"
+    elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        remedy = "The disk may be full. Free some space and run again: what was stored is safe."
+    elif name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        remedy = "Restore it from a copy, or try `.recover` in the sqlite3 shell."
+    else:
+        remedy = "Check that its folder exists and can be written to."
+    return StoreError(f"{path}: {error}. {remedy}")
+
+
+_USE_ROLLBACK = (
+    "SQLite's write-ahead log does not work on NFS or Lustre: there, keep the store on a local "
+    'disk, or set `journal = "rollback"` in the study.'
+)
+
+
+def _set_journal(db: sqlite3.Connection, path: Path, wal: bool) -> None:
+    (mode,) = db.execute(f"PRAGMA journal_mode = {'WAL' if wal else 'DELETE'}").fetchone()
+    if wal and mode != "wal":
+        raise StoreError(f"{path}: {_USE_ROLLBACK}")
+    db.execute("PRAGMA synchronous = FULL")
+    db.execute("PRAGMA cache_size = -8000")
+    db.execute(f"PRAGMA wal_autocheckpoint = {(32 << 20) // _PAGE_SIZE}")
+    db.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    for version in range(_version(db, path), len(MIGRATIONS)):
+        script = MIGRATIONS[version].read_text(encoding="utf-8")
+        db.executescript(f"BEGIN IMMEDIATE;\n{script}\nPRAGMA user_version = {version + 1}; COMMIT")
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    _check_version(path, version)
+    return version
+
+
+def _check_version(path: Path, version: int) -> None:
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} was written by a newer hustings (store format {version}; this one reads up "
+            f"to {len(MIGRATIONS)}), and was left as it is. Upgrade hustings."
+        )

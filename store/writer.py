@@ -1,0 +1,251 @@
+"""The one writer of a store.
+
+Writes gather while the last commit is on its way to disk, and go down together in the next.
+Look-ups ride along, so a whole group costs one trip to SQLite's thread. Once a commit fails,
+every later call raises that `StoreError`.
+"""
+
+import asyncio
+import sqlite3
+import time
+import uuid
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import aiosqlite
+import orjson
+
+from . import schema
+from .records import REPLY_COLUMNS, Account, StoredReply
+from .schema import StoreError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Values = tuple[Any, ...]
+
+# orjson gives bytes, which SQLite can take as text without Python decoding them.
+_JSON = "CAST(? AS TEXT)"
+_CALL = (
+    f"INSERT OR IGNORE INTO calls (key, run, model, received, seconds, cost, {REPLY_COLUMNS}, "
+    "request) VALUES {}",
+    f"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_JSON}, ?, ?, ?, {_JSON})",
+)
+_OUTCOME = ("INSERT OR REPLACE INTO outcomes VALUES {}", f"(?, ?, ?, ?, ?, {_JSON}, {_JSON})")
+_LEDGER = ("INSERT OR REPLACE INTO ledger VALUES {}", f"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_JSON}, ?)")
+_ENQUEUE = ("INSERT OR IGNORE INTO queue VALUES {}", f"(?, ?, NULL, ?, {_JSON})")
+_DEQUEUE = ("DELETE FROM queue WHERE key IN ({})", "?")
+_FIND = (f"SELECT key, {REPLY_COLUMNS} FROM calls WHERE key IN ({{}})", "?")
+Statement = tuple[str, str]
+
+
+class _Database(aiosqlite.Connection):
+    async def call(self, job: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a whole job on the connection's thread, rather than a statement at a time."""
+        return await self._execute(job, self._conn)  # pyright: ignore
+
+
+class _Group:
+    def __init__(self) -> None:
+        self.writes: dict[Statement, list[Values]] = {
+            statement: [] for statement in (_CALL, _OUTCOME, _LEDGER, _ENQUEUE, _DEQUEUE)
+        }
+        self.committed: list[asyncio.Future[None]] = []
+        self.finds: list[tuple[bytes, asyncio.Future[StoredReply | None]]] = []
+
+    def apply(self, db: sqlite3.Connection) -> dict[bytes, StoredReply]:
+        if any(self.writes.values()):
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                for statement, rows in self.writes.items():
+                    _execute(db, statement, rows)
+        found = _execute(db, _FIND, [(key,) for key, _ in self.finds])
+        return {row[0]: StoredReply(*row[1:]) for row in found}
+
+
+class Store:
+    """A store held for one run. Get one from `open_store`."""
+
+    def __init__(self, path: Path, db: _Database) -> None:
+        self.path = path
+        self.run = 0
+        self._db = db
+        self._loop = asyncio.get_running_loop()
+        self._group = _Group()
+        self._wanted = asyncio.Event()
+        self._accounts: dict[str, Account] = {}
+        self._ledger: dict[str, Values] = {}
+        self.error: StoreError | None = None
+
+    async def do(
+        self, job: Callable[Concatenate[sqlite3.Connection, P], T], *args: P.args, **keys: P.kwargs
+    ) -> T:
+        """Run `job(db, ...)` in a transaction of its own."""
+
+        def transaction(db: sqlite3.Connection) -> T:
+            with db:
+                db.execute("BEGIN")
+                return job(db, *args, **keys)
+
+        if self.error is None:
+            try:
+                return await self._db.call(transaction)
+            except sqlite3.Error as error:
+                self.error = schema.explain(self.path, error)
+        raise self.error
+
+    async def begin(self, version: str, study: object, shard: str | None) -> None:
+        """Record that a run starts."""
+        values = (uuid.uuid4().hex, version, orjson.dumps(study).decode(), shard, time.time())
+        insert = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, NULL)"
+        self.run = await self.do(lambda db: db.execute(insert, values).lastrowid or 0)
+
+    async def register(self, arms: Sequence[tuple[bytes, str, object]]) -> list[int]:
+        """The ids of arms given as (fingerprint, model, variant)."""
+
+        def job(db: sqlite3.Connection) -> list[int]:
+            db.executemany(
+                f"INSERT INTO arms VALUES (NULL, ?, ?, {_JSON}, ?) "
+                "ON CONFLICT (fingerprint) DO UPDATE SET run = excluded.run",
+                ((mark, model, orjson.dumps(variant), self.run) for mark, model, variant in arms),
+            )
+            ids = dict(db.execute("SELECT fingerprint, id FROM arms WHERE run = ?", (self.run,)))
+            return [ids[mark] for mark, _, _ in arms]
+
+        return await self.do(job)
+
+    async def forget(self, arms: Sequence[int]) -> None:
+        """Drop these arms' outcomes, so that they replay against the stored calls."""
+        delete = "DELETE FROM outcomes WHERE arm = ?"
+        await self.do(lambda db: db.executemany(delete, ((arm,) for arm in arms)).rowcount)
+
+    def account(self, model: str) -> Account:
+        """This run's row of the ledger. Each commit saves it as it then stands."""
+        return self._accounts.setdefault(model, Account())
+
+    def find(self, key: bytes) -> asyncio.Future[StoredReply | None]:
+        future: asyncio.Future[StoredReply | None] = self._loop.create_future()
+        self._group.finds.append((key, future))
+        self._wanted.set()
+        return future
+
+    def add_call(
+        self,
+        key: bytes,
+        model: str,
+        request: bytes,
+        reply: StoredReply,
+        seconds: float | None,
+        cost: float | None,
+    ) -> None:
+        self._write(_CALL, (key, self.run, model, time.time(), seconds, cost, *reply, request))
+
+    def add_outcome(
+        self, arm: int, item: int, status: str, calls: bytes, refs: bytes | None, row: bytes
+    ) -> None:
+        self._write(_OUTCOME, (arm, item, self.run, status, calls, refs, row))
+
+    def enqueue(self, key: bytes, model: str, hold: float, request: bytes) -> None:
+        self._write(_ENQUEUE, (key, model, hold, request))
+
+    def dequeue(self, key: bytes) -> None:
+        self._write(_DEQUEUE, (key,))
+
+    def committed(self) -> asyncio.Future[None]:
+        """Done when all that was added so far is on disk."""
+        future: asyncio.Future[None] = self._loop.create_future()
+        self._group.committed.append(future)
+        self._wanted.set()
+        return future
+
+    def _write(self, statement: Statement, values: Values) -> None:
+        self._group.writes[statement].append(values)
+        self._wanted.set()
+
+    async def keep_committing(self) -> None:
+        while True:
+            await self._wanted.wait()
+            self._wanted.clear()
+            group, self._group = self._group, _Group()
+            group.writes[_LEDGER] = self._changed_accounts()
+            found: dict[bytes, StoredReply] = {}
+            try:
+                if self.error is None:
+                    found = await self._db.call(group.apply)
+            except sqlite3.Error as error:
+                self.error = schema.explain(self.path, error)
+            except Exception as error:
+                self.error = StoreError(f"{self.path}: cannot store a value: {error}")
+            for future in group.committed:
+                self._resolve(future, None)
+            for key, finding in group.finds:
+                self._resolve(finding, found.get(key))
+
+    def _resolve(self, future: asyncio.Future[T], value: T) -> None:
+        if future.done():
+            return
+        if self.error is None:
+            future.set_result(value)
+        else:
+            future.set_exception(StoreError(*self.error.args))
+
+    def _changed_accounts(self) -> list[Values]:
+        changed: list[Values] = []
+        for model, a in self._accounts.items():
+            used = (a.calls, a.input_tokens, a.output_tokens, a.cost, max(a.unconfirmed, 0.0))
+            names = orjson.dumps(sorted(a.reported))
+            row = (self.run, model, *used, a.seconds, a.rpm, a.tpm, names, a.stopped)
+            if row != self._ledger.get(model):
+                self._ledger[model] = row
+                changed.append(row)
+        return changed
+
+
+@asynccontextmanager
+async def open_store(path: Path, *, wal: bool = True) -> AsyncGenerator[Store]:
+    """Hold the store at `path`, creating it if need be. On any exit, commits and lets go."""
+    schema.exists(path)
+    held = schema.lock(path)
+    try:
+        db = _Database(lambda: schema.open_for_writing(path, wal), iter_chunk_size=64)
+        try:
+            await db
+        except sqlite3.Error as error:
+            raise schema.explain(path, error) from None
+        store = Store(path, db)
+        committer = asyncio.create_task(store.keep_committing())
+        try:
+            yield store
+        finally:
+            try:
+                with suppress(StoreError):
+                    await store.committed()
+                    ended = "UPDATE runs SET ended = ? WHERE id = ?"
+                    await store.do(lambda db: db.execute(ended, (time.time(), store.run)).rowcount)
+            finally:
+                committer.cancel()
+                await db.close()
+    finally:
+        held.release()
+
+
+def _execute(db: sqlite3.Connection, statement: Statement, rows: list[Values]) -> list[Values]:
+    # Many rows to a statement: `executemany` would give up the interpreter lock for each row and
+    # wait to get it back. Sizes are powers of two, so that the statements stay in the cache.
+    results: list[Values] = []
+    start = 0
+    while left := len(rows) - start:
+        count = min(1 << (left.bit_length() - 1), 256)
+        values = tuple(chain.from_iterable(rows[start : start + count]))
+        results += db.execute(_sql(statement, count), values)
+        start += count
+    return results
+
+
+@cache
+def _sql(statement: Statement, count: int) -> str:
+    template, row = statement
+    return template.format(", ".join([row] * count))
