@@ -1,0 +1,10 @@
+"""Scheduling, limits, retries, budget and resume. It knows nothing of politics.
+
+The public names are what a conversation of one's own needs.
+"""
+
+from ..providers.calls import Message, Reply
+from .arms import Item, Row
+from .chat import Chat, Choice
+
+__all__ = ["Chat", "Choice", "Item", "Message", "Reply", "Row"]

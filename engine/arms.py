@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..providers.settings import ModelSettings, ProviderSettings
+from ..store.records import Share
+from . import keys
 from .chat import Chat
 
 Item = Mapping[str, str]
@@ -36,3 +39,48 @@ class Arm:
     """Text that all its prompts begin with. A model's arms with one prefix stay in one shard."""
     case: Mapping[str, str | int] | None = None
     """Stands in for `variant` in the keys of sampled calls, so that arms can share them."""
+
+
+class Fingerprints:
+    """Names each version of an arm, so that rows from different versions never mix."""
+
+    def __init__(
+        self, models: Mapping[str, ModelSettings], providers: Mapping[str, ProviderSettings]
+    ) -> None:
+        self._models = {
+            name: keys.respondent(name, model, providers[model.provider])
+            for name, model in models.items()
+        }
+        self._known: dict[Arm, bytes] = {}
+
+    def __call__(self, arm: Arm) -> bytes:
+        if arm not in self._known:
+            made = keys.canonical([arm.variant, arm.case, arm.recipe])
+            source = self(arm.source) if arm.source else b""
+            self._known[arm] = keys.digest(self._models[arm.model], made, source)
+        return self._known[arm]
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `count`, from 1. A conversation's part depends on nothing but itself."""
+
+    index: int = 1
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    def share(self, arm: Arm, limit: int | None = None) -> Share | None:
+        """Which of the arm's first `limit` items are in this shard, if any can be."""
+        whole = Share() if limit is None else Share(limit)
+        if self.count == 1:
+            return whole
+        if arm.source:
+            return self.share(arm.source, limit)
+        group = arm.variant if arm.prefix is None else arm.prefix
+        turn = int.from_bytes(keys.digest(keys.canonical([arm.model, group])))
+        residue = (turn + self.index) % self.count
+        if arm.prefix is None:
+            return whole._replace(modulus=self.count, residue=residue)
+        return whole if residue == 0 else None

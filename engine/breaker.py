@@ -1,0 +1,103 @@
+"""Telling an outage from a bad item, and waiting the outage out.
+
+While a breaker is open one call goes at a time, after a growing pause, and the first reply closes
+it. It starts open, so a model's first call goes alone and a wrong setting costs one request.
+"""
+
+import asyncio
+import random
+from dataclasses import dataclass
+from typing import Any
+
+from ..providers.calls import Failure
+
+_TRIP_AFTER = 5  # failures in a row
+_TRIP_CALLS = 3  # of different calls, unless the server as a whole is away
+_LONGEST_PAUSE = 8.0
+
+
+@dataclass(slots=True)
+class History:
+    """What one call has been through."""
+
+    replies: int
+    """How many replies the model had given when this call last failed, or first went."""
+    suspect: bool
+    """It has failed while other calls were answered, so its failures are no sign of an outage."""
+    tries: int = 0
+    strikes: int = 0
+    """The failures that count against it."""
+    trips: int = -1
+
+
+class Breaker:
+    def __init__(self) -> None:
+        self.closed = False
+        self.replies = 0
+        self.down_since: float | None = None
+        """When the failures began that no reply has followed."""
+        self._loop = asyncio.get_running_loop()
+        self._turn = asyncio.Lock()
+        self._holder: asyncio.Task[Any] | None = None
+        self._failures = 0
+        self._failed_calls: set[bytes] = set()
+        self._trips = 0
+        self._pause = 0.0
+
+    @property
+    def tripped(self) -> bool:
+        return self._pause > 0
+
+    def admits(self) -> bool:
+        return self.closed or self._holder is asyncio.current_task()
+
+    async def wait(self) -> None:
+        """Return once this task may send. It keeps that turn until it leaves or ends."""
+        if self.admits():
+            return
+        await self._turn.acquire()
+        self._holder = task = asyncio.current_task()
+        assert task is not None
+        task.add_done_callback(self.leave)
+        if self.closed:
+            self.leave(task)
+        elif self._pause:
+            await asyncio.sleep(self._pause * random.uniform(0.5, 1))
+
+    def leave(self, task: asyncio.Task[Any] | None) -> None:
+        if task is not None and task is self._holder:
+            task.remove_done_callback(self.leave)
+            self._holder = None
+            self._turn.release()
+
+    def answered(self, proof: bool) -> None:
+        """A reply came. It closes the breaker if it is `proof` that the model suits the study."""
+        self.replies += 1
+        if self._failures:
+            self._failures, self._pause, self.down_since = 0, 0.0, None
+            self._failed_calls.clear()
+        if proof and not self.closed:
+            self.closed = True
+            self.leave(self._holder)
+
+    def failed(self, key: bytes, failure: Failure, history: History, now: float) -> None:
+        """Note a failure that is worth retrying, and count it against the call if it is its own."""
+        witnessed = self.replies > history.replies
+        history.replies = self.replies
+        history.suspect |= witnessed
+        if self.tripped:
+            if self._holder is asyncio.current_task():
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        elif failure.outage or not history.suspect:
+            self._failures += 1
+            self._failed_calls.add(key)
+            self.down_since = self.down_since or now
+            widespread = failure.outage or len(self._failed_calls) >= _TRIP_CALLS
+            if self._failures >= _TRIP_AFTER and widespread:
+                self.closed, self._pause = False, 0.5
+                self._trips += 1
+        if history.trips != self._trips:
+            # What looked like the call's own failures were the start of an outage.
+            history.strikes, history.trips = 0, self._trips
+        if not self.tripped and (witnessed or not failure.outage):
+            history.strikes += 1

@@ -1,0 +1,75 @@
+"""Counting against a limit. Nothing here waits or reads a clock: the time is an argument."""
+
+from collections import deque
+
+
+class Bucket:
+    """A token bucket that may go into debt.
+
+    It admits any weight while it owes nothing, so no request is too heavy ever to pass. Over any
+    span it admits at most its burst, the rate times the span, and one more request.
+    """
+
+    __slots__ = ("_at", "_burst", "_level", "rate")
+
+    def __init__(self, rate: float, burst: float, now: float) -> None:
+        """`rate` is weight a second, and `burst` the seconds of it that can be saved up."""
+        self.rate = rate
+        self._burst = burst
+        self._level = 0.0
+        self._at = now
+
+    def delay(self, now: float) -> float:
+        """Seconds until the next request may pass."""
+        level = self._level + (now - self._at) * self.rate
+        return -level / self.rate if level < 0 else 0.0
+
+    def take(self, weight: float, now: float) -> None:
+        """Charge `weight`. A negative one is a refund."""
+        capacity = self.rate * self._burst
+        level = min(self._level + (now - self._at) * self.rate, capacity)
+        self._level = min(level - weight, capacity)
+        self._at = now
+
+    def retune(self, rate: float, now: float) -> None:
+        self.take(0.0, now)
+        self.rate = rate
+
+
+class Charge:
+    __slots__ = ("expires", "weight")
+
+    def __init__(self, weight: float, expires: float) -> None:
+        self.weight = weight
+        self.expires = expires
+
+
+class Window:
+    """A strict cap on the weight in any span of `seconds`, which a bucket's burst could pass."""
+
+    def __init__(self, limit: float, seconds: float) -> None:
+        self._limit = limit
+        self._seconds = seconds
+        self._charges: deque[Charge] = deque()
+        self._total = 0.0
+
+    def delay(self, weight: float, now: float) -> float:
+        """Seconds until it is worth asking again; 0 if `weight` fits, or nothing else counts."""
+        charges = self._charges
+        while charges and charges[0].expires <= now:
+            self._total -= charges.popleft().weight
+        if not charges or self._total + weight <= self._limit:
+            return 0.0
+        return charges[0].expires - now
+
+    def take(self, weight: float, now: float) -> Charge:
+        charge = Charge(weight, now + self._seconds)
+        self._charges.append(charge)
+        self._total += weight
+        return charge
+
+    def settle(self, charge: Charge, weight: float, now: float) -> None:
+        """Replace a charge's estimate by what was used."""
+        if charge.expires > now:
+            self._total += weight - charge.weight
+            charge.weight = weight

@@ -1,0 +1,69 @@
+"""Content keys. Changing what any function here returns makes users pay for their calls again.
+
+A call's key covers all that shapes the reply, and leaves out API keys, addresses, limits, timeouts
+and parsers. An arm's fingerprint adds what shapes a row.
+"""
+
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+import orjson
+
+from ..providers.calls import Message
+from ..providers.settings import ModelSettings, ProviderSettings
+from ..store.schema import KEY_SIZE
+
+_SCHEME = b"hustings-1\0"
+# Candidates are scored on the model's raw distribution, which these do not touch.
+_SAMPLING = frozenset({"max_tokens", "temperature", "top_p", "top_k", "seed", "stop"})
+
+
+def canonical(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def digest(*parts: bytes) -> bytes:
+    """A key for `parts`, which are JSON or other digests and so cannot run together."""
+    return sha256(b"\0".join(parts)).digest()[:KEY_SIZE]
+
+
+def identity(model: ModelSettings, provider: ProviderSettings) -> bytes:
+    """Who answers. The name that a study gives the model is no part of it."""
+    who = [model.provider, model.id, model.revision, model.precision]
+    return _SCHEME + canonical([*who, provider.extra_body, model.extra_body])
+
+
+def parameters(model: ModelSettings, given: Mapping[str, Any], scoring: bool) -> dict[str, Any]:
+    """The model's parameters under a call's own. None unsets one, and 1.0 is spelled 1."""
+    params = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in (model.params | dict(given)).items()
+        if value is not None and not (scoring and name in _SAMPLING)
+    }
+    if scoring and model.top_logprobs:
+        params["top_logprobs"] = model.top_logprobs
+    return params
+
+
+def request(
+    messages: Sequence[Message], params: Mapping[str, Any], candidates: Sequence[str], raw: bool
+) -> bytes:
+    """What is asked, as it is hashed and stored."""
+    asked: dict[str, object] = {"messages": messages, "params": params}
+    if candidates:
+        asked["candidates"] = candidates
+    if raw:
+        asked["raw"] = True
+    return canonical(asked)
+
+
+def call_key(who: bytes, asked: bytes, case: bytes, sample: int) -> bytes:
+    """`case` is empty for a deterministic call, which every conversation can then share."""
+    return digest(who, asked, case, b"%d" % sample)
+
+
+def respondent(name: str, model: ModelSettings, provider: ProviderSettings) -> bytes:
+    """All that a model brings to the rows of its arms."""
+    shaping = [name, model.params, model.system, model.top_logprobs]
+    return digest(identity(model, provider), canonical(shaping))

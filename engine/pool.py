@@ -1,0 +1,47 @@
+"""What the models of one provider share: its slots, its limits and its account."""
+
+import asyncio
+from collections.abc import Callable
+
+from .limiter import Gate, Limiter
+from .meter import Model
+
+_SLACK = 1.25  # conversations for each slot: some are always between two calls
+
+
+class Pool:
+    def __init__(self, model: Model, shards: int) -> None:
+        settings, traits = model.provider_settings, model.traits
+        # Every shard has its own local server, but they all meet at a hosted one.
+        self._parts = 1 if traits.one_at_a_time else shards
+        self._model = model
+        self.concurrency = self.part_of(settings.concurrency or traits.concurrency)
+        self.slots = asyncio.Semaphore(self.concurrency)
+        self.gate = self._gate(settings.rpm, settings.tpm, "provider")
+        self.halts: list[Callable[[str], None]] = []
+        """Stops each of its models, for a reason."""
+        self.lanes = 0
+        """How many lanes are drawing cases."""
+
+    def part_of(self, concurrency: int) -> int:
+        return max(concurrency // self._parts, 1)
+
+    def gate_for(self, model: Model) -> Gate | None:
+        return self._gate(model.settings.rpm, model.settings.tpm, "model")
+
+    def _gate(self, rpm: float | None, tpm: float | None, scope: str) -> Gate | None:
+        traits = self._model.traits
+        learns = traits.limits_per == scope and not traits.free
+        if not (rpm or tpm or learns):
+            return None
+        return Gate(Limiter(rpm, tpm, learns, 1 / self._parts, asyncio.get_running_loop().time()))
+
+    def window(self, cap: int | None) -> int:
+        """How many conversations a lane may have open.
+
+        Half as much again as an even share: a lane can use what another leaves idle, a slow one
+        cannot take every slot, and memory does not grow with the number of lanes.
+        """
+        sharing = 1 if self._model.traits.one_at_a_time else max(self.lanes, 1)
+        fair = min(self.concurrency, 1.5 * self.concurrency / sharing)
+        return int(_SLACK * min(fair, cap or fair)) + 3
