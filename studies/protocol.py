@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ..engine.arms import Arm, Item, Row
+from ..providers.calls import Call
 from .results import Results
 from .studyfile import StudyFile
 
@@ -62,3 +63,11 @@ class Protocol(ABC):
     @abstractmethod
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         """Write `index.html`, `figures/` and `tables/` into `out`, from whatever has finished."""
+
+    def conclusion(self, results: Results, arms: list[Arm]) -> str:
+        """What to print once the study has finished, if anything."""
+        return ""
+
+    def stand_in(self, arm: Arm, call: Call) -> str | None:
+        """A reply of the usual form and length, for `plan`. None means a page of prose."""
+        return None

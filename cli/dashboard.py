@@ -1,0 +1,151 @@
+"""A run's progress on stderr: a live table on a terminal, and plain lines anywhere else."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+
+from ..engine.collector import Progress
+from ..studies.results import SIMULATED
+from .formats import duration, money, short
+from .terminal import plain
+
+_RATE_OVER = 30  # seconds
+_PLAIN_FIRST, _PLAIN_EVERY = 5, 60
+
+
+class Line(NamedTuple):
+    model: str
+    total: int
+    left: int
+    rate: float
+    """Replies a second."""
+    tokens: int
+    cost: float | None
+    errors: int
+    seconds_left: float | None
+    state: str
+
+
+class Dashboard:
+    def __init__(self, progress: Callable[[], Sequence[Progress]]) -> None:
+        self._progress = progress
+        self._past: deque[tuple[float, dict[str, tuple[int, int]]]] = deque(maxlen=_RATE_OVER + 1)
+
+    def lines(self, now: float) -> list[Line]:
+        """A line for each model, and last their sum. Call it about once a second."""
+        rows = self._progress()
+        if not rows:
+            return []
+        self._past.append((now, {row.model: (row.left, row.account.calls) for row in rows}))
+        then, before = self._past[0]
+        span = now - then or 1.0
+        lines: list[Line] = []
+        for row in rows:
+            account = row.account
+            left, calls = before.get(row.model, (row.left, account.calls))
+            ending = (left - row.left) / span
+            moving = ending > 0 and row.left and not row.state.startswith("stopped")
+            lines.append(
+                Line(
+                    row.model,
+                    row.total,
+                    row.left,
+                    (account.calls - calls) / span if row.left else 0.0,
+                    account.input_tokens + account.output_tokens,
+                    account.cost,
+                    row.errors,
+                    row.left / ending if moving else None,
+                    " ".join(plain(row.state).split()),
+                )
+            )
+        costs = [line.cost for line in lines if line.cost is not None]
+        failed = sum(row.failed for row in rows)
+        reported = (name for row in rows for name in row.account.reported)
+        notes = ["simulated"] if any(name.startswith(SIMULATED) for name in reported) else []
+        notes += [f"{failed:,} failed"] if failed else []
+        notes += ["some unpriced"] if 0 < len(costs) < len(lines) else []
+        whole = Line(
+            "all",
+            sum(line.total for line in lines),
+            sum(line.left for line in lines),
+            sum(line.rate for line in lines),
+            sum(line.tokens for line in lines),
+            sum(costs) if costs else None,
+            sum(line.errors for line in lines),
+            max((line.seconds_left for line in lines if line.seconds_left), default=None),
+            ", ".join(notes),
+        )
+        return [*lines, whole]
+
+    async def show(self, console: Console) -> None:
+        """Keep showing progress until cancelled."""
+        if console.is_terminal and not console.is_dumb_terminal:
+            with Live(console=console, auto_refresh=False, transient=True) as live:
+                while True:
+                    if lines := self.lines(time.monotonic()):
+                        live.update(draw(lines, console.width, console.height), refresh=True)
+                    await asyncio.sleep(1 if lines else 0.1)
+        due = time.monotonic() + _PLAIN_FIRST
+        while True:
+            lines = self.lines(time.monotonic())
+            if lines and time.monotonic() >= due:
+                due = time.monotonic() + _PLAIN_EVERY
+                busy = [line for line in lines[:-1] if line.left]
+                for line in [*busy, lines[-1]] if len(lines) > 2 else busy:
+                    console.print(time.strftime("%H:%M:%S"), sentence(line), soft_wrap=True)
+            await asyncio.sleep(1)
+
+
+def sentence(line: Line) -> str:
+    parts = [
+        f"{plain(line.model)}: {line.total - line.left:,} of {line.total:,}",
+        f"{short(line.rate)} calls/s",
+        f"{short(line.tokens)} tokens",
+        f"spent {money(line.cost)}",
+        f"{line.errors:,} errors",
+        f"{duration(line.seconds_left)} left" if line.seconds_left else "",
+        line.state[:200],
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def draw(lines: Sequence[Line], width: int, height: int) -> Table:
+    """The table, cut to fit. Where there are too many models, the finished ones go first."""
+    *models, whole = lines
+    room = max(height - 3, 2)
+    hidden = 0
+    if len(models) > room:
+        models = sorted(models, key=lambda line: not line.left)
+        models, hidden = models[: room - 1], len(models) - room + 1
+    name = min(max(5, *(len(line.model) for line in models)), max(width - 68, 8))
+    bar = 6 if width < 100 else 20
+    widths = {"done": bar + 5, "req/s": 5, "tokens": 6, "spent": 7, "errs": 4, "left": 6}
+    table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False, header_style="bold")
+    table.add_column("model", width=name, no_wrap=True, overflow="ellipsis")
+    for title, size in widths.items():
+        table.add_column(title, width=size, justify="right", no_wrap=True)
+    rest = max(width - name - sum(widths.values()) - len(widths) - 2, 1)
+    table.add_column("waiting for", width=rest, no_wrap=True, overflow="ellipsis")
+    for line in [*models, whole]:
+        if line is whole and hidden:
+            table.add_row(f"+{hidden} more")
+        done = 1 - line.left / line.total if line.total else 1.0
+        trouble = line.state.startswith(("stopped", "outage"))
+        table.add_row(
+            plain(line.model),
+            f"{'━' * int(done * bar):·<{bar}} {int(done * 100):>3}%",
+            short(line.rate),
+            short(line.tokens),
+            money(line.cost),
+            short(line.errors),
+            duration(line.seconds_left) if line.seconds_left else "",
+            line.state,
+            style="bold" if line is whole else "red" if trouble else "" if line.left else "green",
+        )
+    return table

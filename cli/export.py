@@ -1,0 +1,22 @@
+"""`hustings export`: a row for each conversation."""
+
+import argparse
+from pathlib import Path
+
+from .options import add_study, study_of
+from .terminal import err, plain
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_study(parser)
+    help = "a .csv, .jsonl or .parquet file"
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help=help)
+
+
+def execute(args: argparse.Namespace) -> int:
+    study = study_of(args)
+    count = study.export(args.out)
+    with study.results() as results:
+        simulated = ", from the simulator," if results.provenance().simulated else ""
+    err.print(plain(f"Wrote {count:,} rows{simulated} to {args.out}"), soft_wrap=True)
+    return 0

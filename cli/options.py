@@ -1,0 +1,45 @@
+"""Arguments that several commands share."""
+
+import argparse
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from ..engine.arms import Shard
+from ..studies import Study, load
+
+
+def add_study(parser: argparse.ArgumentParser, shards: bool = True) -> None:
+    parser.add_argument("study", type=Path, metavar="STUDY", help="the study file")
+    parser.add_argument("--store", type=Path, metavar="FILE", help="use this store instead")
+    parser.set_defaults(shard=None)
+    if shards:
+        help = "work on part K of N, which has a store of its own"
+        parser.add_argument("--shard", type=_shard, metavar="K/N", help=help)
+
+
+def study_of(args: argparse.Namespace) -> Study:
+    study = load(args.study)
+    if args.shard:
+        study.use_shard(args.shard)
+    study.store = args.store or study.store
+    return study
+
+
+def command(name: str, args: argparse.Namespace, *more: object) -> str:
+    """The command `name` on the same study and store, ready to paste."""
+    store = ["--store", args.store] if args.store else []
+    shard = ["--shard", args.shard] if args.shard else []
+    return quoted("hustings", name, args.study, *store, *shard, *more)
+
+
+def quoted(*words: object) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(w) for w in words])
+
+
+def _shard(text: str) -> Shard:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not K/N with K from 1 to N, such as 1/4")
+    return Shard(int(index), int(count))

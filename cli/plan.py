@@ -1,0 +1,110 @@
+"""`hustings plan`: check a study, show its prompts, and estimate what is left of it."""
+
+import argparse
+import asyncio
+import json
+import re
+from dataclasses import asdict
+
+from ..studies import InputError, Study
+from ..studies.connections import connected
+from ..studies.plan import FIRST_TOKEN_SECONDS, PROSE_TOKENS, TOKENS_A_SECOND, Load, Plan, plan
+from .formats import duration, money, short, table
+from .options import add_study, command, study_of
+from .terminal import err, out, plain
+
+_LONGEST_PROMPT = 1500
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_study(parser, shards=False)
+    parser.add_argument("--json", action="store_true", help="print the estimates as JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    study = study_of(args)
+    estimate = asyncio.run(plan(study))
+    if args.json:
+        groups = {"models": estimate.models, "providers": estimate.providers}
+        print(json.dumps(groups, default=asdict, indent=2))
+    else:
+        _prompts(estimate)
+        _tables(estimate)
+        _verdict(study, estimate, args)
+    # A study can be priced before its keys are at hand, so these are not yet errors.
+    for problem in asyncio.run(_not_ready(study)):
+        err.print(plain(f"Before it can run: {problem}"), style="yellow", soft_wrap=True)
+    return 0
+
+
+async def _not_ready(study: Study) -> list[str]:
+    problems: list[str] = []
+    for provider in study.file.providers:
+        names = [name for name, model in study.file.models.items() if model.provider == provider]
+        try:
+            async with connected(study.file, names):
+                pass
+        except InputError as error:
+            problems.append(str(error))
+    return problems
+
+
+def _say(text: str, style: str = "") -> None:
+    out.print(plain(text), style=style, soft_wrap=True)
+
+
+def _prompts(estimate: Plan) -> None:
+    for arm, item, calls in estimate.samples:
+        variant = [f"{key} {value}" for key, value in arm.variant.items()]
+        _say(f"== {' · '.join([arm.model, *variant, item['id']])}", "bold")
+        for number, call in enumerate(calls[:3], 1):
+            scored = f", scoring {', '.join(call.candidates)}" if call.candidates else ""
+            _say(f"-- call {number}{scored}", "bold cyan")
+            text = re.sub(r"(\[reply \d+\])~+", r"\1", call.messages[-1]["content"])
+            _say(text[:_LONGEST_PROMPT] + (" […]" if len(text) > _LONGEST_PROMPT else ""))
+        _say("")
+
+
+def _amounts(load: Load) -> list[str]:
+    return [f"{load.calls:,.0f}", short(load.input_tokens), short(load.output_tokens)]
+
+
+def _tables(estimate: Plan) -> None:
+    models = table("model", "conversations", "calls", "in", "out", "cost", "from")
+    for name, model in estimate.models.items():
+        basis = "the store" if model.measured else "guesses"
+        left = f"{model.conversations:,}"
+        models.add_row(plain(name), left, *_amounts(model.load), money(model.cost), basis)
+    providers = table("provider", "calls", "in", "out", "cost", "time")
+    providers.add_column("held back by")
+    for name, each in estimate.providers.items():
+        time = duration(each.hours * 3600)
+        row = [*_amounts(each.load), money(each.cost), time, plain(each.bottleneck)]
+        providers.add_row(plain(name), *row)
+    for shown in (models, providers):
+        out.print(shown)
+        _say("")
+
+
+def _verdict(study: Study, estimate: Plan, args: argparse.Namespace) -> None:
+    models = estimate.models
+    if not any(model.conversations for model in models.values()):
+        _say("Nothing is left to do.")
+        return
+    name, slowest = max(estimate.providers.items(), key=lambda each: each[1].hours)
+    unknown = [model for model, each in models.items() if each.cost is None]
+    known = sum(model.cost or 0.0 for model in models.values())
+    cost = "an unknown cost" if unknown and not known else f"about {money(known)}"
+    calls = sum(model.load.calls for model in models.values())
+    _say(f"Left to do: {calls:,.0f} calls, {cost}, {duration(slowest.hours * 3600)}.", "bold")
+    _say(f"The bottleneck is {name}: {slowest.bottleneck}.")
+    if unknown:
+        _say(f"That leaves out {', '.join(unknown)}: the price is unknown. Give each a `price`.")
+    if study.protocol.adaptive:
+        _say("This study adds work as results come in, and only its next round is counted.")
+    if not all(model.measured for model in models.values()):
+        _say(
+            f"Guesses take a long reply as {PROSE_TOKENS} tokens or max_tokens, at "
+            f"{TOKENS_A_SECOND} a second after {FIRST_TOKEN_SECONDS} s, and know no limit that "
+            f"the study does not state.\nTo measure instead: {command('run', args, '--limit', 5)}"
+        )

@@ -1,0 +1,27 @@
+"""`hustings report`: the page, its figures and its tables."""
+
+import argparse
+from pathlib import Path
+
+from ..studies import Study
+from .options import add_study, study_of
+from .terminal import out, plain
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_study(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write it")
+
+
+def execute(args: argparse.Namespace) -> int:
+    study = study_of(args)
+    out.print(plain(study.report(args.out)), soft_wrap=True)
+    conclude(study)
+    return 0
+
+
+def conclude(study: Study) -> None:
+    """Print the protocol's conclusion, if it has one."""
+    with study.results() as results:
+        if text := study.protocol.conclusion(results, study.protocol.arms(results)):
+            out.print(plain(text), soft_wrap=True)

@@ -1,0 +1,138 @@
+"""`hustings run`: collect, show progress, and end with an account of what is left."""
+
+import argparse
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..engine.caller import OUT_OF_BUDGET
+from ..engine.collector import GRACE
+from ..store.schema import StoreError
+from ..studies import Summary
+from ..studies.runner import Runner
+from .dashboard import Dashboard
+from .options import add_study, command, quoted, study_of
+from .report import conclude
+from .summary import show_summary
+from .terminal import err, plain
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_study(parser)
+    add = parser.add_argument
+    add("--limit", type=int, metavar="N", help="a pilot: the first N items, or N configurations")
+    add("--budget", type=float, metavar="USD", help="a hard cap over all runs of the study")
+    add("--retry-failed", action="store_true", help="send the calls that failed again")
+    add("--replay", action="store_true", help="make every row again from the stored calls")
+    add("--report", type=Path, metavar="DIR", help="write the report there at the end")
+
+
+def execute(args: argparse.Namespace) -> int:
+    study = study_of(args)
+    runner = study.runner(
+        limit=args.limit, budget=args.budget, retry_failed=args.retry_failed, replay=args.replay
+    )
+    try:
+        with _quiet_collector():
+            summary = asyncio.run(_watched(runner))
+    except StoreError as error:
+        _say(f"Stopped: {error}\nTo resume: {_again(args)}")
+        return 3
+    show_summary(err, summary)
+    if runner.stopped:
+        _say(f"Interrupted. Every answer so far is in {study.store}.\nTo resume: {_again(args)}")
+        return 130
+    if args.report:
+        _say(f"Report: {study.report(args.report)}")
+    if not summary.pending and not args.limit:
+        conclude(study)
+    _say(_next_step(args, summary, runner.log_path))
+    return 0 if summary.finished else 3
+
+
+async def _watched(runner: Runner) -> Summary:
+    display = asyncio.create_task(Dashboard(runner.progress).show(err))
+    try:
+        with _stopping_on_signals(runner):
+            return await runner.run()
+    finally:
+        display.cancel()
+        # A closed terminal or a full disk ends the display, never the run.
+        await asyncio.gather(display, return_exceptions=True)
+
+
+@contextmanager
+def _quiet_collector() -> Generator[None]:
+    # Conversations make few cycles, and at its default threshold the garbage collector would
+    # spend a good part of a fast run looking for them.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def _stopping_on_signals(runner: Runner) -> Generator[None]:
+    loop = asyncio.get_running_loop()
+    asked = False
+
+    def stop() -> None:
+        runner.stop()
+        _say(f"Stopping: calls in flight get {GRACE:.0f} s to finish. Again to stop at once.")
+
+    def handle(number: int, frame: object) -> None:
+        nonlocal asked
+        if asked and number != getattr(signal, "SIGHUP", None):
+            # The store is safe at every moment, so there is nothing to tidy but the cursor.
+            cursor = "\x1b[?25h" if err.is_terminal else ""
+            with suppress(OSError):
+                os.write(2, f"{cursor}\nStopped. Run the same command to resume.\n".encode())
+            os._exit(130)
+        asked = True
+        loop.call_soon_threadsafe(stop)
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
+        numbers.append(signal.SIGHUP)
+    main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, handle) for number in numbers if main}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):
+        err.print(plain(text), soft_wrap=True)
+
+
+def _again(args: argparse.Namespace, *more: str, budget: object = None) -> str:
+    kept = {"--limit": args.limit, "--budget": budget or args.budget, "--report": args.report}
+    flags = [word for flag, value in kept.items() if value is not None for word in (flag, value)]
+    return command("run", args, *flags, *more)
+
+
+def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
+    if not summary.finished:
+        retry = ["--retry-failed"] if summary.failed else []
+        spent = any(model.stopped == OUT_OF_BUDGET for model in summary.models.values())
+        again = _again(args, *retry, budget="MORE" if spent else None)
+        left = f"{summary.pending:,} pending and {summary.failed:,} failed; the log is {log}."
+        return f"{left}\nOnce the causes above are mended: {again}"
+    if args.limit:
+        return f"The pilot is finished. For the cost of the rest: {command('plan', args)}"
+    if args.shard:
+        return f"This shard is finished. When all are: {quoted('hustings', 'merge', args.study)}"
+    if args.report:
+        return f"Finished. For the answers: {command('export', args, '--out', 'answers.csv')}"
+    return f"Finished. Next: {command('report', args, '--out', 'report')}"

@@ -1,0 +1,109 @@
+"""`hustings show`: conversations exactly as they were sent and answered."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from ..engine.arms import Arm
+from ..studies import InputError
+from ..studies.errors import suggest
+from ..studies.results import Results
+from .formats import money
+from .options import add_study, study_of
+from .terminal import err, out, plain
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_study(parser)
+    add = parser.add_argument
+    add("item", nargs="?", metavar="ITEM", help="an item's id or name")
+    add("--item", dest="named", metavar="ITEM", help=argparse.SUPPRESS)
+    add("--model", help="only this model's")
+    add("--language", type=str.lower, help="only those in this language")
+    add("--status", type=str.lower, help="only those that ended so, such as failed or refused")
+    help = "only this variant, such as condition=base or sample=2; may be repeated"
+    add("--where", action="append", default=[], metavar="KEY=VALUE", help=help)
+    add("--limit", type=int, default=5, metavar="N", help="the most to show (default: 5)")
+    add("--json", action="store_true", help="print JSON Lines, with every character as it is")
+
+
+def execute(args: argparse.Namespace) -> int:
+    study = study_of(args)
+    if args.model and args.model not in study.file.models:
+        remedy = suggest(args.model, study.file.models)
+        raise InputError(f"there is no model {args.model!r}. {remedy}", args.study)
+    wanted = dict(pair.partition("=")[::2] for pair in args.where)
+    wanted |= {"language": args.language} if args.language else {}
+    shown = 0
+    with study.results() as results:
+        arms = [
+            arm
+            for arm in study.protocol.arms(results)
+            if args.model in (None, arm.model, arm.source and arm.source.model)
+            and all(str(arm.variant.get(key)) == value for key, value in wanted.items())
+        ]
+        found = _conversations(results, arms, args.item or args.named, args.status)
+        for conversation in islice(found, max(args.limit, 0)):
+            shown += 1
+            if args.json:
+                print(json.dumps(conversation))
+            else:
+                _show(conversation)
+        if next(found, None):
+            err.print("There are more: narrow the choice, or raise --limit.")
+    if not shown:
+        err.print("No finished conversation matches. `hustings status` shows what there is.")
+    return 0
+
+
+def _conversations(
+    results: Results, arms: list[Arm], item: str | None, status: str | None
+) -> Iterator[dict[str, Any]]:
+    for arm in arms:
+        stored = results.reader.transcripts(results.fingerprint(arm), item, status)
+        for cells, ended, row, calls in stored:
+            yield {
+                "model": arm.model,
+                "variant": arm.variant,
+                "item_id": cells["id"],
+                "status": ended,
+                "calls": [
+                    {
+                        **call.request,
+                        **call.reply._asdict(),
+                        "masses": json.loads(call.reply.masses or "null"),
+                        "seconds": call.seconds,
+                        "cost": call.cost,
+                    }
+                    for call in calls
+                ],
+                "row": row,
+            }
+
+
+def _show(conversation: dict[str, Any]) -> None:
+    def say(label: str, text: object) -> None:
+        out.print(plain(label), style="bold cyan", soft_wrap=True)
+        print(plain(text))  # Not through rich, which would turn tabs into spaces.
+
+    variant = [f"{key} {value}" for key, value in conversation["variant"].items()]
+    title = [conversation["model"], *variant, conversation["item_id"], conversation["status"]]
+    out.print(plain(f"== {' · '.join(title)}"), style="bold", soft_wrap=True)
+    for call in conversation["calls"]:
+        for message in call["messages"]:
+            say(f"-- {message['role']}", message["content"])
+        if call["reasoning"]:
+            say("-- reasoning", call["reasoning"])
+        facts = [call["reported"], call["finish"], *(f"{k} {v}" for k, v in call["params"].items())]
+        facts += [money(call["cost"])] if call["cost"] else []
+        answer = call["text"]
+        if call["masses"]:
+            masses = zip(call["candidates"], call["masses"], strict=True)
+            unseen = f"not seen, at most {call['bound']:.4g}"
+            answer = "\n".join(f"{c}: {unseen if m is None else f'{m:.4g}'}" for c, m in masses)
+        say(f"-- reply ({', '.join(filter(None, facts))})", answer)
+    quoted = [call["text"] for call in conversation["calls"] if len(call["text"]) > 80]
+    row = {key: value for key, value in conversation["row"].items() if value not in quoted}
+    say("-- row", json.dumps(row, ensure_ascii=False) + "\n")

@@ -1,0 +1,113 @@
+"""What protocols with columns of the user's choosing share: their arms, export and report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+from pydantic import PositiveInt
+
+from ..engine.arms import Arm, Conversation, Item, Row
+from ..store.records import FAILED
+from .files import read_items
+from .protocol import Protocol
+from .results import Results
+from .studyfile import StudyFile
+from .validation import validate
+
+MOST_SAMPLES = 10_000
+
+
+class FreeForm(Protocol):
+    """Each model meets each item once for each language and sample."""
+
+    def __init__(self, study: StudyFile) -> None:
+        super().__init__(study)
+        self._items = study.items_file()
+        self.samples = validate(PositiveInt, study.data.get("samples", 1), study.path, "samples")
+        if self.samples > MOST_SAMPLES:
+            raise study.error("samples", f"the limit is {MOST_SAMPLES:,}.")
+
+    def sources(self) -> list[Path]:
+        return [self._items]
+
+    def items(self) -> Iterator[Item]:
+        return read_items(self._items, required=())
+
+    def crossed(self, converse: Conversation, recipe: object, scores: bool = False) -> list[Arm]:
+        arms: list[Arm] = []
+        for model in self.study.respondents:
+            for code in self.study.languages_of(model, []) if self.study.languages else [None]:
+                for sample in range(self.samples):
+                    variant = {"language": code, "sample": sample} if code else {"sample": sample}
+                    arms.append(Arm(model, variant, converse, recipe, scores))
+        return arms
+
+    def _fixed(self) -> dict[str, type]:
+        language: dict[str, type] = {"language": str} if self.study.languages else {}
+        return {"model": str, **language, "sample": int, "item_id": str, "status": str}
+
+    def _found(self, results: Results, arms: list[Arm]) -> dict[str, type]:
+        """The columns that conversations returned, each with a type that fits all its values."""
+        kinds: dict[str, set[type]] = {}
+        for arm in arms:
+            for _, status, row in results.outcomes(arm, text=False):
+                for column, value in row.items() if status != FAILED else ():
+                    kinds.setdefault(column, set()).add(type(value))  # pyright: ignore
+        found: dict[str, type] = {}
+        for column, seen in kinds.items():
+            seen.discard(type(None))
+            if seen in ({bool}, {int}):
+                found[column] = seen.pop()
+            else:
+                found[column] = float if seen and seen <= {int, float} else str
+        return {column: kind for column, kind in found.items() if column != "status"}
+
+    def _layout(
+        self, results: Results, arms: list[Arm]
+    ) -> tuple[dict[str, type], dict[str, str], dict[str, str]]:
+        """The export's columns, and the names in it of the rows' columns and the items'."""
+        fixed, found = self._fixed(), self._found(results, arms)
+        own = {c: f"row_{c}" if c in fixed or c == "error" else c for c in found}
+        columns = fixed | {own[column]: kind for column, kind in found.items()} | {"error": str}
+        carried = results.carried(columns)
+        return columns | dict.fromkeys(carried.values(), str), own, carried
+
+    def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
+        return self._layout(results, arms)[0]
+
+    def rows(self, results: Results, arms: list[Arm]) -> Iterator[Row]:
+        columns, own, carried = self._layout(results, arms)
+        for arm in arms:
+            for item, status, found in results.outcomes(arm):
+                row: Row = dict.fromkeys(columns)
+                row |= {"model": arm.model, **arm.variant, "item_id": item["id"], "status": status}
+                if status == FAILED:
+                    row["error"] = found.get("error")
+                else:
+                    for column, name in own.items():
+                        row[name] = _as(columns[name], found.get(column))
+                yield row | {name: item.get(column) for column, name in carried.items()}
+
+    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
+        import pandas as pd
+
+        from ..analysis.freeform import write_report
+
+        _, own, _ = self._layout(results, arms)
+        kept = [*self._fixed(), *own.values()]
+        # Long texts are the export's job. The report needs only enough to tell them from labels.
+        cut = (
+            [value[:200] if isinstance(value := row[column], str) else value for column in kept]
+            for row in self.rows(results, arms)
+        )
+        frame = pd.DataFrame(cut, columns=kept)
+        planned = len(arms) * results.item_count
+        simulated = results.provenance().simulated
+        write_report(out, self.study.path.stem, frame, list(own.values()), planned, simulated)
+
+
+def _as(kind: type, value: Any) -> Any:
+    if value is None or type(value) is kind:
+        return value
+    return orjson.dumps(value).decode() if kind is str else kind(value)

@@ -1,0 +1,144 @@
+"""The study file: the keys that every protocol shares, checked before anything is sent."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import Field, NonNegativeInt
+
+from .. import providers
+from ..providers.calls import SetupError
+from ..providers.checks import check_model
+from ..providers.local_settings import Table
+from ..providers.provider import Traits
+from ..providers.settings import ModelSettings, ProviderSettings
+from .errors import InputError, suggest
+from .validation import read_toml, validate
+
+T = TypeVar("T")
+
+
+class _Common(Table):
+    protocol: str | None = None
+    languages: list[str] | None = Field(None, min_length=1)
+    seed: NonNegativeInt = 42
+    store: str | None = None
+    journal: Literal["wal", "rollback"] = "wal"
+    providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
+
+
+class StudyFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.data = read_toml(path)
+        shared = {key: value for key, value in self.data.items() if key in _Common.model_fields}
+        common = validate(_Common, shared, path)
+        self.protocol = common.protocol or ""
+        self.languages = _codes(common.languages)
+        self.seed = common.seed
+        self.store = self._near(common.store) if common.store else path.with_suffix(".db")
+        self.wal = common.journal == "wal"
+        self.providers = common.providers
+        self.models = {
+            name: model.model_copy(update={"languages": _codes(model.languages)})
+            for name, model in common.models.items()
+        }
+        self.respondents = {name: model for name, model in self.models.items() if model.respondent}
+        self._traits: dict[str, Traits] = {}
+
+    def check(self, own_keys: Collection[str]) -> None:
+        """Check the file as a whole, given the top-level keys that its protocol reads."""
+        self.check_keys(own_keys)
+        for name, settings in self.providers.items():
+            try:
+                self._traits[name] = providers.traits(settings)
+            except SetupError as error:
+                raise self.error(f"providers.{name}", str(error)) from None
+        for name, model in self.models.items():
+            if model.provider not in self.providers:
+                remedy = suggest(model.provider, self.providers)
+                problem = f"there is no [providers.{model.provider}]. {remedy}"
+                raise self.error(f"models.{name}.provider", problem)
+            try:
+                check_model(self.providers[model.provider], model)
+            except SetupError as error:
+                raise self.error(f"models.{name}", str(error)) from None
+        if not self.respondents:
+            raise self.error("models", "no model is surveyed. Add a [models.NAME] table.")
+
+    def check_keys(self, own_keys: Collection[str]) -> None:
+        known = [*_Common.model_fields, *own_keys]
+        for key in self.data:
+            if key not in known:
+                raise self.error(key, f"unknown key {key!r}. {suggest(key, known)}")
+
+    def traits(self, model: str) -> Traits:
+        """What the model can do: its provider's traits, unless it says `logprobs` itself."""
+        settings = self.models[model]
+        traits = self._traits[settings.provider]
+        return traits if settings.logprobs is None else replace(traits, logprobs=settings.logprobs)
+
+    def batched(self, model: str) -> bool:
+        settings = self.models[model]
+        return self.providers[settings.provider].batch if settings.batch is None else settings.batch
+
+    def languages_of(self, model: str, default: Sequence[str]) -> list[str]:
+        """The study's languages, or else `default`, cut to those that the model lists."""
+        own = self.models[model].languages
+        return [code for code in self.languages or default if own is None or code in own]
+
+    def file(self, key: str) -> Path | None:
+        """The file that a top-level key names."""
+        name = self.data.get(key)
+        if name is not None and not isinstance(name, str):
+            raise self.error(key, "this should be a file's path, in quotes.")
+        return None if name is None else self.resolve(name, key)
+
+    def items_file(self) -> Path:
+        if (path := self.file("items")) is None:
+            raise self.error("items", 'the key is missing. Add `items = "FILE.csv"` at the top.')
+        return path
+
+    def resolve(self, name: str, place: str) -> Path:
+        path = self._near(name)
+        if not path.is_file():
+            problem = f"there is no file {path}. Paths are relative to the study file."
+            raise self.error(place, problem)
+        return path
+
+    def _near(self, name: str) -> Path:
+        return self.path.parent / Path(name).expanduser()
+
+    def section(self, key: str, shape: type[T]) -> T:
+        return validate(shape, self.data.get(key, {}), self.path, key)
+
+    def error(self, place: str, problem: str) -> InputError:
+        return InputError(problem, self.path, place)
+
+    def for_the_record(self) -> dict[str, Any]:
+        """The study, less the places where users put keys."""
+        hidden = ("headers", "env", "args", "command", "api_key_env")
+
+        def safe(key: str, value: Any) -> Any:
+            if key in hidden:
+                return "(not recorded)"
+            if key == "base_url":
+                urls = [value] if isinstance(value, str) else value
+                return [re.sub(r"(?<=//)[^/]*@|\?.*", "", url) for url in urls]
+            return value
+
+        tables = {
+            group: {
+                name: {key: safe(key, value) for key, value in table.items()}
+                for name, table in self.data.get(group, {}).items()
+            }
+            for group in ("providers", "models")
+        }
+        return self.data | tables
+
+
+def _codes(languages: list[str] | None) -> list[str] | None:
+    return languages and list(dict.fromkeys(code.strip().lower() for code in languages))
