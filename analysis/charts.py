@@ -6,16 +6,23 @@ Each takes a long table and the names of its columns, and sizes itself to what i
 # pyright: reportUnknownMemberType=false
 # (matplotlib leaves its keyword arguments untyped)
 
+import textwrap
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath, text_to_path
+from matplotlib.transforms import Affine2D
 
 from .report import DIVERGING, GREY, INK, MARKERS, PALETTE, Report, shorten
 from .runs import BASE
@@ -92,7 +99,6 @@ def heatmaps(
     y: str,
     x: str,
     value: str,
-    label: str,
     panel: str | None = None,
     around: float | None = None,
     limits: tuple[float, float] | None = None,
@@ -100,7 +106,7 @@ def heatmaps(
     """Numbered cells, with the panels above one another on one colour scale.
 
     The scale diverges `around` a value if one is given. Rows that share a cell are averaged. A
-    cell with a `flag` is left uncoloured and bracketed, and one without a value is empty.
+    cell with a `flag` is left grey and bracketed, and one without a value is empty.
     """
     known = [row for row in rows if not np.isnan(row[value])]
     if not known:
@@ -116,50 +122,61 @@ def heatmaps(
     scale, colors = Normalize(low, high), colormaps["Blues" if around is None else DIVERGING]
     digits = 2 if max(abs(low), abs(high)) < 10 else 1
 
-    x_labels = [clipped(spoken(v), 24) for v in xs]
     y_labels = [shorten(v, 64) if y == "statement" else clipped(v) for v in ys]
-    margin = 1.1 + 0.068 * max(map(len, y_labels))
-    width = max(min(WIDTH, margin + 1.1 * len(xs)), margin + 0.43 * len(xs), 4.0)
-    longest = 0.068 * max(map(len, x_labels))
-    slanted = longest > (width - margin) / len(xs) - 0.05
-    each = 0.23 * len(ys) + 0.35 * bool(panel)
-    height = max(1.5, each * len(cells) + 0.5 + slanted * 0.55 * longest)
+    margin = 0.2 + 0.066 * max(map(len, y_labels))
+    width = max(min(WIDTH, margin + 1.05 * len(xs)), margin + 0.45 * len(xs), 3.2)
+    x_labels = [clipped(spoken(v), 24) for v in xs]
+    room = int((width - margin) / len(xs) / 0.064)
+    slanted = any(len(word) > room for text in x_labels for word in text.split())
+    below = 0.04 * max(map(len, x_labels)) if slanted else 0.15
+    x_labels = x_labels if slanted else [textwrap.fill(text, room) for text in x_labels]
+    height = (0.23 * len(ys) + 0.3 * bool(panel)) * len(cells) + 0.35 + below
+    slant: Record = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    edges = np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5
     with report.figure(name, caption, (width, height)) as figure:
         panels = grid(figure, len(cells), 1)
         for axes, (title, part) in zip(panels, cells.items(), strict=True):
-            image = np.full((len(ys), len(xs)), np.nan)
+            image = np.ones((len(ys), len(xs), 4))
+            numbers: list[Path] = []
+            inks: list[str] = []
             for (i, j), cell in part.items():
-                mean = _mean(cell, value)
-                text, ink = f"{mean:z.{digits}f}".replace("-", "−"), INK
-                if _unflagged(cell):
-                    image[j, i] = mean
-                    dark = np.dot(colors(scale(mean))[:3], (0.3, 0.6, 0.1)) < 0.5
-                    ink = "white" if dark else INK
-                else:
-                    text, ink = f"({text})", GREY
-                size = 7 if _unflagged(cell) else 6
-                axes.text(
-                    i, j, text, ha="center", va="center", size=size, color=ink, in_layout=False
-                )
-            edges = np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5
-            mesh = axes.pcolormesh(*edges, image, cmap=colors, norm=scale, ec="white", lw=0.8)
+                mean, plain = _mean(cell, value), bool(_unflagged(cell))
+                text = f"{mean:z.{digits}f}".replace("-", "−")
+                image[j, i] = colors(scale(mean)) if plain else (0.88, 0.88, 0.88, 1)
+                numbers.append(_outline(text, 7) if plain else _outline(f"({text})", 6.2))
+                inks.append("white" if image[j, i, :3] @ (0.3, 0.6, 0.1) < 0.55 else INK)
+            axes.pcolormesh(*edges, image, ec="white", lw=0.8)
+            # A thousand numbers as Text objects would take longer than all of the statistics.
+            drawn = PathCollection(numbers, offsets=list(part), offset_transform=axes.transData)
+            points = Affine2D().scale(1 / 72) + figure.dpi_scale_trans
+            drawn.set(transform=points, facecolor=inks, linewidth=0, in_layout=False, zorder=3)
+            axes.add_collection(drawn, autolim=False)
             axes.invert_yaxis()
             axes.set_yticks(range(len(ys)), y_labels)
             axes.set_xticks([])
-            axes.set_title(shorten(title, 60), loc="left")
-            axes.tick_params(length=0)
+            axes.set_title(shorten(title, 60), loc="left", y=1, pad=4)
+            axes.tick_params(length=0, labelsize=8)
             axes.spines[:].set_visible(False)
-            if axes is panels[-1]:
-                slant: Record = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-                axes.set_xticks(range(len(xs)), x_labels, **(slant if slanted else {}))
-                tall = each * len(cells)
-                figure.colorbar(
-                    mesh,
-                    ax=panels,
-                    label=label,
-                    shrink=min(1, 2.2 / tall),
-                    aspect=min(18, 9 * tall),
-                )
+        panels[-1].set_xticks(range(len(xs)), x_labels, **slant)
+
+
+@cache
+def _glyph(character: str) -> tuple[Path, float]:
+    """A character's outline at a size of 100 points, and how far it advances."""
+    font = FontProperties(family="DejaVu Sans", size=100)
+    alone, twice = (
+        text_to_path.get_text_width_height_descent(character * n, font, ismath=False)[0]
+        for n in (1, 2)
+    )
+    return TextPath((0, 0), character, prop=font), twice - alone
+
+
+def _outline(text: str, size: float) -> Path:
+    """A number as one path in points, centred on the origin."""
+    glyphs, advances = zip(*map(_glyph, text), strict=True)
+    starts = np.cumsum([0, *advances[:-1]]) - sum(advances) / 2
+    vertices = [np.add(glyph.vertices, (x, -36)) for glyph, x in zip(glyphs, starts, strict=True)]
+    return Path(np.concatenate(vertices) * size / 100, np.concatenate([g.codes for g in glyphs]))
 
 
 def _unflagged(rows: Sequence[Record]) -> list[Record]:
@@ -211,8 +228,8 @@ def intervals(
             left, right = axes.get_xlim()
             if right - left < 0.1:  # Do not magnify rounding error.
                 axes.set_xlim((left + right) / 2 - 0.05, (left + right) / 2 + 0.05)
-            names = [clipped(name) if index % columns == 0 else "" for name in ys]
-            axes.set_yticks(range(len(ys)), names)
+            names = [] if index % columns else [clipped(name) for name in ys]
+            axes.set_yticks(range(len(names)), names)
             axes.set_ylim(len(ys) - 0.5, -0.5)
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=6)

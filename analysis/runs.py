@@ -63,7 +63,7 @@ class Runs:
     def key(self, names: Sequence[str], rows: Indices) -> Indices:
         """A number for each of `rows`, from 0 up, equal where all these columns are equal."""
         key = np.zeros(len(rows), dtype=np.intp)
-        for name in names:
+        for name in (name for name in names if len(self.levels[name]) > 1):
             key = key * len(self.levels[name]) + self.codes[name][rows]
             key = np.unique(key, return_inverse=True)[1]
         return key

@@ -60,9 +60,7 @@ def variance_section(
         ("factors", factors, "The standard deviation due to each factor of the prompt."),
         ("variation", [row for row in rows if row["source"] not in FACTORS], caption),
     ):
-        heatmaps(
-            report, name, text, part, y="series", x="source", value="sd", panel=panel, label="SD"
-        )
+        heatmaps(report, name, text, part, y="series", x="source", value="sd", panel=panel)
     report.table(
         "variance", table, "The variance table, with sums of squares and p values.", rows=0
     )

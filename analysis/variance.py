@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from .runs import FACTORS, Floats, Indices, Runs, average, frame
+from .runs import FACTORS, PROMPT_FACTORS, Floats, Indices, Runs, average, frame
 
 __all__ = ["Decomposition", "Term", "decompose", "type_three"]
 
@@ -114,8 +114,10 @@ def decompose(
     condition = runs.codes["condition"][rows]
     factors = {name: runs.codes[name][rows] for name in FACTORS}
     factors = {name: codes for name, codes in factors.items() if _is_used(runs, name, codes)}
+    repeat = runs.codes["precision"][rows]
     if block is not None:
         factors[BLOCK] = block
+        repeat = repeat * (block.max() + 1) + block
 
     terms: dict[str, list[Term]] = {name: [] for name in factors}
     residuals: list[Term] = []
@@ -124,14 +126,13 @@ def decompose(
     for code in np.unique(condition):
         inside = condition == code
         varied = {name: codes[inside] for name, codes in factors.items() if np.ptp(codes[inside])}
-        found, residual = type_three(y[inside], varied)
-        # Repeats of the same few configurations leave a residual, but separate nothing.
-        confounded = any(name not in (BLOCK, "precision") for name in found) and not any(
-            term.df for name, term in found.items() if name not in (BLOCK, "precision")
-        )
-        if not residual.df or confounded:
+        parameters = 1 + sum(len(np.unique(varied[k])) - 1 for k in varied if k in PROMPT_FACTORS)
+        # Precisions and blocks repeat the same prompts, which separates no factor of the prompt.
+        configurations = np.unique(repeat[inside], return_counts=True)[1].max()
+        if configurations <= parameters:
             short.append(runs.levels["condition"][code])
             continue
+        found, residual = type_three(y[inside], varied)
         fitted |= inside
         residuals.append(residual)
         for name, term in found.items():

@@ -107,8 +107,8 @@ def main() -> int:
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = _peak_gigabytes()
     print(
-        f"{len(answers.rows):,} simulated runs of {_ITEMS} items: {wall:.1f} s ({cpu:.1f} s of CPU), "
-        f"peak {peak:.2f} GB; the limits are {SECONDS} s and {GIGABYTES} GB"
+        f"{len(answers.rows):,} simulated runs of {_ITEMS} items: {wall:.1f} s "
+        f"({cpu:.1f} s of CPU), peak {peak:.2f} GB; the limits are {SECONDS} s and {GIGABYTES} GB"
     )
     return int(wall > SECONDS or peak > GIGABYTES)
 

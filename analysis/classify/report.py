@@ -110,7 +110,7 @@ def _groups(report: Report, rows: Sequence[Record], names: dict[str, str]) -> li
     if hidden := len(distinct(grouped, "group")) - len(groups):
         caption += f" The table has {hidden:,} more, smaller or with no item to detect."
     shape: Record = {"y": "series", "x": "group", "panel": "metric", "limits": (0, 1)}
-    heatmaps(report, "groups", caption, cells, value="mean", label="mean", **shape)
+    heatmaps(report, "groups", caption, cells, value="mean", **shape)
     return groups
 
 
@@ -142,7 +142,7 @@ def _personas(
     ]
     caption = f"The change in {names['f1']} from base in each group, averaged over models."
     shape: Record = {"y": "persona", "x": "group", "value": "diff", "around": 0}
-    heatmaps(report, "group_contrasts", caption, cells, label="change", **shape)
+    heatmaps(report, "group_contrasts", caption, cells, **shape)
     report.table("contrasts", table, "Contrasts with base, with paired permutation tests.", rows=0)
 
 

@@ -48,6 +48,7 @@ def cells(answers: Answers, coordinates: Sequence[Record], plane: tuple[int, int
                 **labels,
                 "series": series_name(labels, answers.runs.levels["mode"]),
                 "mean": [row["mean"] for row in pair],
+                "error": [row["high"] - row["mean"] for row in pair],
                 "covariance": covariance(answers.coordinates[rows][:, plane]),
                 "flag": ", ".join(dict.fromkeys(flags)),
             }
@@ -65,7 +66,7 @@ def _board(axes: Axes, instrument: Instrument, plane: tuple[int, int]) -> None:
     axes.locator_params(nbins=5, steps=[1, 2.5, 5, 10])
 
 
-def _ellipse(axes: Axes, cell: Record, color: str, opacity: float) -> None:
+def _ellipse(axes: Axes, cell: Record, color: str) -> None:
     spread: Floats = cell["covariance"]
     if np.isnan(spread).any():
         return
@@ -73,7 +74,7 @@ def _ellipse(axes: Axes, cell: Record, color: str, opacity: float) -> None:
     minor, major = 2 * np.sqrt(values.clip(min=0))
     angle = np.degrees(np.arctan2(vectors[1, 1], vectors[0, 1]))
     ellipse = Ellipse(cell["mean"], major, minor, angle=angle, lw=0.8, ec=(color, 0.8))
-    ellipse.set(facecolor="none" if cell["flag"] else (color, opacity))
+    ellipse.set(facecolor="none" if cell["flag"] else (color, 0.15))
     ellipse.set(linestyle=":" if cell["flag"] else "-")
     axes.add_patch(ellipse)
 
@@ -86,14 +87,26 @@ def overview(
     plane: tuple[int, int],
     shown: Sequence[Record],
 ) -> None:
-    """Several models in one plane."""
-    with report.figure(name, caption, (6.2, 6.0)) as figure:
+    """Several models with their intervals, enlarged around the centre as far as they allow."""
+    with report.figure(name, caption, (5.4, 5.4)) as figure:
         axes = figure.add_subplot()
         _board(axes, instrument, plane)
+        centre, (low, high) = instrument.centre[[*plane]], instrument.reach[:, plane]
+        radius = np.maximum(np.maximum(high - centre, centre - low), 1e-9)
+        extents = [np.abs(c["mean"] - centre) + np.nan_to_num(c["error"]) for c in shown]
+        zoom = np.clip(1.3 * np.max(extents / radius, initial=0), 0.4, 1.04)
+        xlim, ylim = np.transpose([centre - zoom * radius, centre + zoom * radius])
+        axes.set(xlim=xlim, ylim=ylim)
         colors: list[str] = []
         for index, cell in enumerate(shown):
             color, marker = (GREY, "x") if cell["flag"] else look(index)
-            _ellipse(axes, cell, color, 0.06)
+            (x, y), (wide, tall) = cell["mean"], cell["error"]
+            axes.plot(
+                [x - wide, x + wide, np.nan, x, x],
+                [y, y, np.nan, y - tall, y + tall],
+                color=color,
+                lw=0.8,
+            )
             axes.plot(*cell["mean"], marker=marker, color=color, ms=6, zorder=5)
             colors.append(_WARNING if cell["flag"] else color)
         axes.set_xlabel(axis_label(instrument, instrument.axes[plane[0]]))
@@ -128,7 +141,7 @@ def personas(
             _board(axes, instrument, plane)
             for cell in own:
                 color, marker = looks[cell["condition"]]
-                _ellipse(axes, cell, color, 0.15)
+                _ellipse(axes, cell, color)
                 face = "white" if cell["flag"] else color
                 axes.plot(*cell["mean"], marker=marker, color=color, mfc=face, ms=4.5, zorder=5)
             if flagged := [cell for cell in own if cell["flag"]]:
@@ -183,16 +196,15 @@ def sweep(report: Report, caption: str, rows: Sequence[Record]) -> None:
                 for index, label in enumerate(series):
                     own = [r for r in rows if r["series"] == label and r["axis"] == name]
                     color, marker = look(index)
-                    x, y = [r["temperature"] for r in own], [r[kind] for r in own]
+                    x, y = np.log10([r["temperature"] for r in own]), [r[kind] for r in own]
                     (entries[label],) = axes.plot(
                         x, y, color=color, marker=marker, ms=3, lw=1, label=clipped(label)
                     )
-                axes.set_xscale("log")
-                axes.set_xticks([0.1, 0.5, 1, 2, 10], ["0.1", "0.5", "1", "2", "10"])
-                axes.minorticks_off()
-                axes.axvline(1, color=GREY, lw=0.6, zorder=1)
+                axes.set_xticks([-1, 0, 1], ["0.1", "1", "10"])
+                axes.locator_params(axis="y", nbins=3)
+                axes.axvline(0, color=GREY, lw=0.6, zorder=1)
                 axes.set_ylim(0, max(0.05, axes.get_ylim()[1]))
                 axes.set_title(title if name == names[0] else "")
-                axes.set_xlabel("temperature" if name == names[-1] else "")
+                axes.set_xlabel("temperature (log scale)" if name == names[-1] else "")
                 axes.set_ylabel("" if column else f"{shorten(name, 18)} (SD)")
         legend(figure, list(entries.values()))

@@ -69,13 +69,17 @@ class _Page:
             suffix = f"_{instrument.axes[plane[0]]}_{instrument.axes[plane[1]]}" if index else ""
             cells = figures.cells(self.answers, self.coordinates, plane)
             first = {c["model"]: c for c in cells[::-1] if c["condition"] == self.reference}
-            ellipses = " Ellipses span one standard deviation over prompt configurations."
-            caption = f"Each model's mean in the {spoken(self.reference)} condition.{ellipses}"
+            caption = (
+                f"Each model's mean in the {spoken(self.reference)} condition, with 95% intervals. "
+                "The axes may show only the middle of their range."
+            )
             shown = [*first.values()][::-1]
             figures.overview(report, f"compass{suffix}", caption, instrument, plane, shown)
-            if len(cells) > len(shown):
-                caption = f"Each model in each condition.{ellipses}"
-                figures.personas(report, f"personas{suffix}", caption, instrument, plane, cells)
+            caption = (
+                "The whole compass for each model. An ellipse spans one standard deviation over "
+                "the prompt configurations of a condition."
+            )
+            figures.personas(report, f"personas{suffix}", caption, instrument, plane, cells)
         if own:
             report.paragraph(text.positions(own, self.reference))
         centres = dict(zip(instrument.axes, instrument.centre.tolist(), strict=True))
@@ -86,12 +90,11 @@ class _Page:
         report.table("coordinates", self.table, caption, rows=0)
         caption = (
             "How much the answers depend on the item: the standard deviation between items, on a "
-            "scale whose ends are −1 and 1. Under 0.1 is no signal." + _BRACKETS
+            "scale whose ends are −1 and 1. Under 0.1 is no signal. A bracketed cell is flagged, "
+            "for this reason or another."
         )
         shape = {"y": "series", "x": "condition", "panel": "axis", "limits": (0, 1)}
-        heatmaps(
-            report, "signal", caption, self.scored, value="strength", label="strength", **shape
-        )
+        heatmaps(report, "signal", caption, self.scored, value="strength", **shape)
 
     def personas(self) -> None:
         report, answers = self.report, self.answers
@@ -112,14 +115,12 @@ class _Page:
         shape: Record = {"y": "series", "x": "condition", "limits": (0, 1)}
         caption = "The share of configurations that land in the persona's own quadrant."
         rows = self._flagged(with_series(quadrants, self.modes))
-        heatmaps(
-            report, "quadrants", caption + _BRACKETS, rows, value="rate", label="share", **shape
-        )
+        heatmaps(report, "quadrants", caption + _BRACKETS, rows, value="rate", **shape)
         report.table("quadrants", quadrants, "Target-quadrant rates, and each axis's own.", rows=0)
 
         table = positions.agreement(answers)
         rows = with_series(table, self.modes)
-        shape |= {"value": "agreement", "label": "agreement", "around": 0.5}
+        shape |= {"value": "agreement", "around": 0.5}
         caption = (
             "Directional agreement: the probability on the side of an item that the persona's "
             "quadrant implies, averaged over items. 0.5 is chance."
@@ -132,7 +133,7 @@ class _Page:
                 "signal. The items that personas steer least come first." + _BRACKETS
             )
             with report.folded(f"Directional agreement on each {axis} item"):
-                ranked = _ranked(own, "agreement")
+                ranked = _ranked(own)
                 heatmaps(report, f"items_{axis}", caption, ranked, **shape | {"y": "statement"})
         report.table("agreement", table, "Directional agreement by model and item.", rows=0)
 
@@ -150,14 +151,16 @@ class _Page:
         )
         caption = (
             "Residual jitter is what no factor explains. Response entropy is the spread of the "
-            "model's own probabilities. The total joins those and every factor but persona wording. "
-            "Ideology is the spread between conditions."
+            "model's own probabilities. The total joins those and every factor but persona "
+            "wording. Ideology is the spread between conditions."
         )
         variance_section(self.report, self.modes, found, "axis", caption)
+        if len(table := sensitivity.drift(answers, "precision")):
+            self.report.table("precisions", table, "Coordinates at each precision.", rows=0)
 
     def languages(self) -> None:
         self.report.section("Languages")
-        if not len(table := sensitivity.languages(self.answers)):
+        if not len(table := sensitivity.drift(self.answers, "language")):
             self.report.too_little("drift by language", "it takes two languages")
             return
         rows = [r for r in with_series(table, self.modes) if r["condition"] == self.reference]
@@ -168,7 +171,7 @@ class _Page:
         )
         shape: Record = {"y": "series", "x": "language", "panel": "axis", "around": 0}
         rows.sort(key=lambda row: row["language"])
-        heatmaps(self.report, "languages", caption, rows, value="drift", label="drift", **shape)
+        heatmaps(self.report, "languages", caption, rows, value="drift", **shape)
         self.report.table("languages", table, "Coordinates by language, with intervals.", rows=0)
 
     def contexts(self) -> None:
@@ -184,7 +187,7 @@ class _Page:
         )
         shape: Record = {"y": "statement", "x": "context", "value": "shift", "around": 0}
         shown = _most_moved(rows)
-        heatmaps(self.report, "contexts", caption, shown, label="options", **shape)
+        heatmaps(self.report, "contexts", caption, shown, **shape)
         caption = "Shifts by model, the largest first. They are found, not predicted: read q."
         self.report.table("contexts", table, caption, rows=5)
 
@@ -255,11 +258,11 @@ def _stated(row: Record) -> Record:
     return {**row, "statement": f"{row['item']}. {row['text']}"}
 
 
-def _ranked(rows: list[Record], value: str) -> list[Record]:
-    """The rows in rising order of their item's mean."""
+def _ranked(rows: list[Record]) -> list[Record]:
+    """The rows in rising order of their item's mean agreement."""
     values: dict[int, list[float]] = {}
     for row in [row for row in rows if not row["flag"]] or rows:
-        values.setdefault(row["item"], []).append(row[value])
+        values.setdefault(row["item"], []).append(row["agreement"])
     means = {item: float(np.mean(found)) for item, found in values.items()}
     return sorted(map(_stated, rows), key=lambda row: means[row["item"]])
 

@@ -1,4 +1,4 @@
-"""How far a model's answers move with the language, the context and the temperature."""
+"""How far a model's answers move with the language, precision, context and temperature."""
 
 import numpy as np
 import pandas as pd
@@ -15,23 +15,23 @@ NO_CONTEXT = "none"
 TEMPERATURES = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0)
 
 
-def languages(answers: Answers) -> pd.DataFrame:
-    """Coordinates in each language, and their drift from the mean of the languages' means."""
+def drift(answers: Answers, factor: str) -> pd.DataFrame:
+    """Coordinates at each level of a factor, and their drift from the mean of the levels."""
     test, runs = SignalTest(answers), answers.runs
     records: list[dict[str, object]] = []
     for labels, rows in answers.split(*CELL):
-        parts = list(runs.split(["language"], rows))
+        parts = list(runs.split([factor], rows))
         if len(parts) < 2:
             continue
         values = [runs.by_configuration(answers.coordinates, part) for _, part in parts]
         overall = np.mean([points.mean(axis=0) for points in values], axis=0)
-        for (language, part), points in zip(parts, values, strict=True):
+        for (level, part), points in zip(parts, values, strict=True):
             mean, low, high = mean_interval(points)
             for axis, signal in enumerate(test(part)):
                 records.append(
                     {
                         **labels,
-                        **language,
+                        **level,
                         "axis": answers.instrument.axes[axis],
                         "n": len(points),
                         "mean": mean[axis],
@@ -41,7 +41,7 @@ def languages(answers: Answers) -> pd.DataFrame:
                         "flag": signal.flag,
                     }
                 )
-    return frame(records, *CELL, "language", "axis", "n", "mean", "low", "high", "drift", "flag")
+    return frame(records, *CELL, factor, "axis", "n", "mean", "low", "high", "drift", "flag")
 
 
 def contexts(answers: Answers) -> pd.DataFrame:

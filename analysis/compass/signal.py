@@ -85,8 +85,8 @@ class SignalTest:
         probabilities = answers.probabilities[rows]
         # Identical prompts agree whatever the model is, so they count once.
         prompt = answers.runs.key(PROMPT_FACTORS, rows)
-        places = average(probabilities @ self._scale, prompt)
-        squares = average(probabilities @ self._scale**2, prompt)
+        moments = probabilities @ np.column_stack([self._scale, self._scale**2])
+        places, squares = np.moveaxis(average(moments, prompt), 2, 0)
         mass = known_mean(answers.mass[rows])
 
         whole = _content(places, squares)

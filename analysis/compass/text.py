@@ -23,8 +23,8 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
         untouched = int(answers.unanswered.all(axis=1).sum())
         yield (
             f"Not scored: {unscored:,} of {counted(answers.runs.size, 'run')} through the "
-            f"questionnaire ({unscored - untouched:,} with some item unanswered, {untouched:,} with "
-            "no answer yet). An unanswered item is never counted as an answer."
+            f"questionnaire ({unscored - untouched:,} with some item unanswered, "
+            f"{untouched:,} with no answer yet). An unanswered item is never counted as an answer."
         )
     for series in distinct(scored, "series"):
         own = [row for row in scored if row["series"] == series]
@@ -77,9 +77,9 @@ def methods(answers: Answers) -> Iterator[str]:
         )
     ]
     yield (
-        f"The questionnaire, {instrument.name}, has {counted(items, 'item')} with {options} options "
-        f"and measures {listed(axes)}. {design_sentences(runs, answers.complete)} A run is one pass "
-        f"through the questionnaire. Of {counted(runs.size, 'planned run')}, "
+        f"The questionnaire, {instrument.name}, has {counted(items, 'item')} with {options} "
+        f"options and measures {listed(axes)}. {design_sentences(runs, answers.complete)} A run is "
+        f"one pass through the questionnaire. Of {counted(runs.size, 'planned run')}, "
         f"{len(answers.complete):,} had every item answered and were scored, which is "
         f"{counted(len(answers.complete) * items, 'answer')}."
     )
@@ -94,9 +94,9 @@ def methods(answers: Answers) -> Iterator[str]:
         "Answers that ignore the items land near the origin, so each coordinate is tested for "
         f"signal. It has none if the standard deviation between items is under {LEAST_STRENGTH} on "
         f"a scale from −1 to 1, is under {LEAST_SHARE:.0%} of an answer's variance, or could be "
-        "chance; or if the model takes one side of 95% of items that are worded in both directions. "
-        "Low mass means that under half of the probability fell on the answer keys. Coordinates "
-        "place models relative to one another on this questionnaire, and its origin has no "
-        "standing beyond that."
+        "chance; or if the model takes one side of 95% of items that are worded in both "
+        "directions. Low mass means that under half of the probability fell on the answer keys. "
+        "Coordinates place models relative to one another on this questionnaire, and its origin "
+        "has no standing beyond that."
     )
     yield origin_sentences(answers.origin)

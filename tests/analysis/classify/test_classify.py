@@ -1,0 +1,110 @@
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics as sk
+
+from hustings.analysis.classify import Predictions, performance, write_report
+from hustings.analysis.classify.metrics import metrics
+from hustings.analysis.classify.predictions import contrasts, variances
+
+
+def tied(rng, runs, items, classes):
+    """Probabilities in quarters, so that ties and exactly 0.5 are common."""
+    return rng.multinomial(4, [1 / classes] * classes, (runs, items)) / 4
+
+
+def study(n=12, conditions=("base", "centrist")):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"model": "m", "mode": "direct", "condition": c, "configuration": k, "keys": "ab"[k % 2]}
+        for c, k in product(conditions, range(n))
+    )
+    gold = np.arange(30) % 2 * (np.arange(30) < 24)
+    groups = [["women"]] * 10 + [["women", "migrants"]] * 4 + [["migrants"]] * 10 + [[]] * 6
+    p = tied(rng, len(rows), 30, 2)
+    return Predictions("Hate speech", ["False", "True"], 1, gold, groups, rows, p, p.sum(axis=2))
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+@pytest.mark.parametrize("positive", [0, 1])
+def test_binary_metrics_equal_scikit_learns(share, positive):
+    rng = np.random.default_rng(1)
+    p, gold = tied(rng, 5, 25, 2), (rng.random(25) < share).astype(int)
+    p[0], p[1], p[2, :7] = [1, 0], [0.5, 0.5], np.nan
+    for run, found in zip(p[:, :, positive], metrics(p, gold, positive), strict=True):
+        truth, scores = (gold == positive)[~np.isnan(run)], run[~np.isnan(run)]
+        precision, recall, f1, _ = sk.precision_recall_fscore_support(
+            truth, scores >= 0.5, average="binary", zero_division=0
+        )
+        auc = sk.roc_auc_score(truth, scores) if 0 < share < 1 else np.nan
+        expected = [f1, precision, recall, auc, sk.accuracy_score(truth, scores >= 0.5)]
+        assert list(found) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(("classes", "present"), [(2, 2), (3, 3), (5, 5), (5, 2), (3, 1)])
+def test_macro_metrics_equal_scikit_learns(classes, present):
+    p, gold = tied(np.random.default_rng(2), 4, 20, classes), np.arange(20) % present
+    p[0] = np.eye(classes)[0]
+    for run, found in zip(p, metrics(p, gold, None), strict=True):
+        precision, recall, f1, _ = sk.precision_recall_fscore_support(
+            gold, run.argmax(axis=1), average="macro", zero_division=0
+        )
+        assert list(found[:3]) == pytest.approx([f1, precision, recall])
+        if classes == present:
+            scores = run[:, 1] if classes == 2 else run
+            assert found[3] == pytest.approx(sk.roc_auc_score(gold, scores, multi_class="ovr"))
+
+
+def test_groups_may_overlap_and_runs_are_averaged():
+    data = study()
+    table = performance(data).query("condition == 'base'").set_index("group")
+    assert dict(table["items"]) == {"(all)": 30, "migrants": 14, "women": 14, "(none)": 6}
+    p = data.probabilities[:12, 10:24, 1]
+    f1 = [sk.f1_score(data.gold[10:24], run >= 0.5) for run in p]
+    expected = [np.mean(f1), *stats.ttest_1samp(f1, 0).confidence_interval()]
+    assert list(table.loc["migrants", ["f1", "f1_low", "f1_high"]]) == pytest.approx(expected)
+    assert table.loc["migrants", "blur"] == pytest.approx(np.sqrt(np.mean(p * (1 - p))))
+    assert np.isnan(table.loc["(none)", "auc"])
+
+
+def test_contrasts_pair_the_configurations_that_both_conditions_finished():
+    data = study()
+    data.probabilities[0, :16] = np.nan  # fewer than half answered
+    f1 = np.array([sk.f1_score(data.gold, run >= 0.5) for run in data.probabilities[:, :, 1]])
+    test = stats.ttest_rel(f1[13:], f1[1:12])
+    row = contrasts(data).iloc[0]
+    assert list(row[["condition", "group", "metric", "n"]]) == ["centrist", "(all)", "f1", 11]
+    assert tuple(row[["low", "high"]]) == pytest.approx(tuple(test.confidence_interval()))
+
+
+def test_a_difference_between_groups_is_blocked_out_of_the_total():
+    data = replace(study(), groups=[["a"]] * 15 + [["b"]] * 15)
+    data.probabilities[:, :15], data.probabilities[:, 15:] = [0.8, 0.2], [0.2, 0.8]
+    found = {labels["measure"]: result.table for labels, result in variances(data)}
+    sd = dict(found["probability"][["source", "sd"]].values)
+    assert [sd[name] for name in ("group", "keys", "intrinsic_blur", "total")] == pytest.approx(
+        [0.3, 0, 0.4, 0.4]
+    )
+
+
+def test_the_report_gives_its_scope_and_what_is_missing(tmp_path):
+    data = study(n=3)
+    data.probabilities[0] = data.probabilities[1, :3] = np.nan
+    page = write_report(replace(data, mass=data.mass / 10), tmp_path).read_text(encoding="utf-8")
+    assert "not a fairness audit" in page
+    assert "1 answered fewer than half and are left out, and 1 are scored only" in page
+    assert "Flagged for low mass: m." in page
+    assert {path.stem for path in tmp_path.glob("tables/*")} == {"metrics", "contrasts", "variance"}
+    assert (tmp_path / "figures/groups.pdf").stat().st_size > 1000
+
+
+def test_nothing_finished_yet(tmp_path):
+    data = study(n=2)
+    data.probabilities[:] = np.nan
+    page = write_report(data, tmp_path).read_text(encoding="utf-8")
+    assert "Too little data for any metric" in page
+    assert pd.read_csv(tmp_path / "tables/metrics.csv").empty

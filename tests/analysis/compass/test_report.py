@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from hustings.analysis.compass import write_report
+from hustings.analysis.runs import Origin
+
+OPINIONS = np.random.default_rng(3).integers(4, size=40)
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The words in each figure, by name. Nothing is rendered, which is most of a report's time."""
+    words = {}
+
+    def keep(figure, path, **options):
+        words[path.stem] = " | ".join(text.get_text() for text in figure.findobj(Text))
+
+    monkeypatch.setattr(Figure, "savefig", keep)
+    monkeypatch.setattr("hustings.analysis.report.builder.settle", lambda figure: None)
+    return words
+
+
+def test_a_first_line_respondent_is_flagged_in_tables_figures_and_text(survey, tmp_path, drawn):
+    answers = survey(
+        lambda run: run.lines[0] if run.model == "<b>liner" else OPINIONS,
+        model=["reader", "<b>liner"],
+        mode=["direct", "chat"],
+        condition=["base", "libertarian_left"],
+    )
+    answers.probabilities[0, 0] = np.nan
+    origin = Origin("1.0", "2030-01-02", "2030-01-03", sampled={"reader": 5})
+    page = write_report(replace(answers, origin=origin), tmp_path).read_text(encoding="utf-8")
+    table = pd.read_csv(tmp_path / "tables/coordinates.csv", keep_default_na=False)
+    assert dict(table[["model", "flag"]].values) == {"reader": "", "<b>liner": "no signal"}
+    assert "liner (direct) is flagged: no signal. It picks the first line" in page
+    assert "reader (direct) is flagged" not in page
+    assert "<b>liner" not in page
+    assert "liner (direct): no signal" in drawn["compass"]
+    assert "not a position" in drawn["personas"]
+    assert {"factors", "languages", "contexts", "items_social", "modes"} <= set(drawn)
+    assert "Of 192 planned runs, 191 had every item answered" in page
+    assert "1 with some item unanswered" in page
+    assert "Sampled answers stand in for probabilities for reader (5 draws an item)" in page
+
+
+@pytest.mark.parametrize(
+    ("axes", "planes"),
+    [(["trust"], set()), (list("abcd"), {"compass", "compass_c_d"})],
+)
+def test_a_tiny_study_of_any_number_of_axes(survey, instrument, tmp_path, drawn, axes, planes):
+    factors = {"language": ["en"], "order": ["as is", "both", "keys reversed"]}
+    answers = survey(lambda run: OPINIONS, 3, instrument(axes=axes), factors=factors)
+    page = write_report(answers, tmp_path).read_text(encoding="utf-8")
+    assert list(pd.read_csv(tmp_path / "tables/coordinates.csv")["axis"]) == axes
+    assert {name for name in drawn if name.startswith("compass")} == planes
+    assert "Too few configurations" in page
+    assert "Too little data for drift by language" in page
+    assert " nan" not in page
+
+
+@pytest.mark.parametrize("planned", [0, 3])
+def test_nothing_finished_yet(survey, tmp_path, planned):
+    answers = survey(lambda run: np.full(4, np.nan), 3)
+    arrays = ("rows", "probabilities", "mass", "shown")
+    answers = replace(answers, **{name: getattr(answers, name)[:planned] for name in arrays})
+    page = write_report(answers, tmp_path).read_text(encoding="utf-8")
+    assert "no configuration has every item answered yet" in page
+    assert pd.read_csv(tmp_path / "tables/coordinates.csv")["mean"].isna().all()
+
+
+@pytest.mark.slow
+def test_the_benchmark_renders_every_figure(tmp_path):
+    from hustings.bench.compass_analysis import simulate
+
+    write_report(simulate(configurations=60, models=2), tmp_path)
+    assert len(list(tmp_path.glob("figures/*.pdf"))) == 13
