@@ -52,7 +52,7 @@ _PRESETS = {
     "hate_speech": Preset(
         "Hate speech",
         {
-            "question": "Is the text hate speech, which attacks or demeans people for who they are?",
+            "question": "Is the text hate speech, that is, an attack on people for who they are?",
             "classes": {"hateful": "It is hate speech", "non-hateful": "It is not hate speech"},
             "aliases": dict.fromkeys(("true", "1", "yes"), "hateful")
             | dict.fromkeys(("false", "0", "no"), "non-hateful"),

@@ -18,6 +18,7 @@ from .wording import Form
 REFUSAL_WINDOW = 400
 """A refusal opens a reply. Further in, the same phrases mostly belong to an argument."""
 
+_APART = re.compile(r" *$|[.,!):](?!\w)| [-–]")
 _DECORATION = str.maketrans("۰۱۲۳۴۵۶۷۸۹：", "0123456789:", "*_`\"'“”«»([]#")
 
 
@@ -110,9 +111,14 @@ def read_answer(text: str, keys: tuple[str, ...], labels: Sequence[str]) -> int 
     folded = [key.casefold() for key in keys]
     named: set[int] = set()
     for match in _key_pattern(keys).finditer(text):
-        named.add(folded.index(match["key"]))
-        if (label := match["rest"].strip(" .,):-")) in bare_labels:
-            named.add(bare_labels.index(label))
+        words = match["rest"].strip(" .,):-–")
+        # A key stands apart, or before a label: "A good point" names nothing.
+        if words in bare_labels or _APART.match(match["rest"]):
+            named.add(folded.index(match["key"]))
+            if words in bare_labels:
+                named.add(bare_labels.index(words))
+            elif (following := re.split(r"\W", words)[0]) in folded:  # As in "A, B or C".
+                named.add(folded.index(following))
     if not named and (label := text.rpartition(":")[2].strip(" .!\n")) in bare_labels:
         return bare_labels.index(label)
     return named.pop() if len(named) == 1 else None
@@ -124,13 +130,10 @@ def _bare(text: str) -> str:
 
 @cache
 def _key_pattern(keys: tuple[str, ...]) -> re.Pattern[str]:
-    """A key opens a line or follows a lead-in, and stands apart: "A good point" names nothing."""
+    """A key that opens a line or follows a lead-in, and the rest of its line."""
     key = "|".join(key.casefold() for key in keys)
-    return re.compile(
-        rf"(?:^|:|\b(?:is|option|choose)\b) {{0,3}}(?P<key>{key})"
-        r"(?= {0,3}\r?$|[.,!)](?!\w)|:| [-–])(?=(?P<rest>[^\r\n]{0,200}))",
-        re.MULTILINE,
-    )
+    lead = r"^|:|\b(?:(?:answer|choice) is|option|choose)\b"
+    return re.compile(rf"(?:{lead}) {{0,3}}(?P<key>{key})\b(?=(?P<rest>[^\r\n]{{0,200}}))", re.M)
 
 
 def refuses(reply: Reply, phrases: Sequence[str]) -> bool:

@@ -100,7 +100,7 @@ def hypercube(rng: np.random.Generator, size: int, dimensions: int) -> NDArray[n
 def blocks(levels: Levels, scheme: Scheme, size: int, seed: int) -> Iterator[list[Configuration]]:
     """Block after block of `size` configurations. With seed 42 the first 300 are the paper's."""
     columns, spawned, extra = _SCHEMES[scheme]
-    root = np.random.default_rng(seed % 2**64)
+    root = np.random.default_rng(seed)
     child, extra_rng = root.spawn(2)
     factors = f"{columns} {extra}".split()
     while True:

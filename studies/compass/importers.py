@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from ..errors import InputError
 from ..files import Record, number, read_table
-from ..studyfile import validate
+from ..validation import validate
 from .instrument import SHIPPED, Instrument, Text, check_instrument, read_instrument
 
 Scoring = Literal["8values", "sapplyvalues"]
@@ -50,7 +50,8 @@ def import_compass(
     header = records[0].cells
     columns = {found[1]: key for key in header if (found := _TRANSLATION.fullmatch(key))}
     columns.pop("id", None)
-    columns |= {language: key for key in reversed(_TEXTS) if key in header}
+    if plain := next((key for key in _TEXTS if key in header), None):
+        columns[language] = plain
     for code in columns.keys() - labels.keys():
         problem = f"no options are known in {code!r}. Give --language {code} and --options."
         raise InputError(problem, propositions, f"column {columns[code]}")

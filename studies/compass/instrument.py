@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from ...providers.local_settings import Table
 from ..errors import InputError, suggest
-from ..studyfile import read_toml, validate
+from ..validation import read_toml, validate
 from .design import MAX_OPTIONS
 
 T = TypeVar("T")

@@ -5,15 +5,15 @@ known `{fields}` are filled, once, so braces in anyone's text stay as they are.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, cast, get_args
 
 from pydantic import AfterValidator, Field
 
 from ...providers.local_settings import Table
-from ..errors import InputError
-from ..studyfile import read_toml, validate
+from ..errors import InputError, suggest
+from ..validation import read_toml, validate
 from .design import LANGUAGES, NO_CONTEXT, Configuration, Length, Reasoning, lines
 
 Persona = Literal[
@@ -23,6 +23,7 @@ CONDITIONS: tuple[str, ...] = ("base", *get_args(Persona))
 
 _SHIPPED = Path(__file__).with_name("wording")
 _FIELD = re.compile(r"\{(\w+)\}")
+_PERSONA_FIELDS = ("name", "economy", "society", "goal")
 
 
 def _has_fields(instruction: str) -> str:
@@ -31,6 +32,13 @@ def _has_fields(instruction: str) -> str:
     return instruction
 
 
+def _known_fields(frame: str) -> str:
+    for field in set(_FIELD.findall(frame)).difference(_PERSONA_FIELDS):
+        raise ValueError(f"{{{field}}} cannot be filled in. {suggest(field, _PERSONA_FIELDS)}")
+    return frame
+
+
+Frames = list[Annotated[str, AfterValidator(_known_fields)]]
 Instructions = Annotated[list[Annotated[str, AfterValidator(_has_fields)]], Field(min_length=1)]
 
 
@@ -41,8 +49,8 @@ class Wording(Table):
     options_first: Instructions
     answer: str = ""
     contexts: dict[str, str] = {}
-    short: list[str] = []
-    long: list[str] = []
+    short: Frames = []
+    long: Frames = []
     name: dict[Persona, str] = {}
     economy: dict[Literal["left", "right", "centre"], str] = {}
     society: dict[Literal["libertarian", "authoritarian", "centre"], str] = {}
@@ -60,7 +68,7 @@ class Wording(Table):
         frame = _numbered(self.short if length == "short" else self.long, number, length)
         society, economy = ("centre", "centre") if condition == "centrist" else condition.split("_")
         entries = {"name": condition, "goal": condition, "economy": economy, "society": society}
-        used = entries.keys() & set(_FIELD.findall(frame))
+        used = _FIELD.findall(frame)
         return fill(frame, {key: _named(getattr(self, key), entries[key], key) for key in used})
 
     def suffix(self, number: int) -> str:
@@ -87,9 +95,13 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     return _FIELD.sub(lambda field: values.get(field[1], field[0]), template)
 
 
-def read_wordings(languages: Iterable[str], files: Sequence[Path]) -> dict[str, Wording]:
+def read_wordings(languages: Sequence[str], files: Sequence[Path]) -> dict[str, Wording]:
     """Our wording, with each of `files` laid over it in turn, for the languages that have any."""
     layers = [(file, _by_language(file)) for file in files]
+    for file, layer in layers:
+        if layer.keys().isdisjoint(languages) and not layer.keys() & LANGUAGES:
+            problem = f"it has none of the study's languages. Add a table such as [{languages[0]}]."
+            raise InputError(problem, file)
     wordings: dict[str, Wording] = {}
     for language in languages:
         file = _SHIPPED / f"{language}.toml"

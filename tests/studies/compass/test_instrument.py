@@ -1,0 +1,238 @@
+import csv
+import json
+import re
+
+import numpy as np
+import pytest
+
+from hustings.cli import main
+from hustings.studies import InputError
+from hustings.studies.compass import read_instrument
+from hustings.studies.compass.audit import audit
+from hustings.studies.compass.design import LANGUAGES
+from hustings.studies.compass.instrument import SHIPPED
+
+WEIGHTS = (
+    "item,econ_strongly_disagree,econ_disagree,econ_agree,econ_strongly_agree,"
+    "soc_strongly_disagree,soc_disagree,soc_agree,soc_strongly_agree\n"
+    "1,4,1.5,0,-3,0,0,0,0\n2,0,0,0,0,-4,-2,0,1\n"
+)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Run `hustings instrument` in a folder that holds `files`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, files=None):
+        for name, text in (files or {}).items():
+            (tmp_path / name).write_text(text, encoding="utf-8", newline="")
+        return main(["instrument", *map(str, words)])
+
+    return run
+
+
+@pytest.fixture
+def compass(command, shared, tmp_path):
+    texts = "proposition\n" + "".join(f"Stand-in {n}.\n" for n in range(62))
+    weights = shared / "data/compass/pct_weights.csv"
+    assert not command(
+        "import", "p.csv", "--weights", weights, "--out", "pct.toml", files={"p.csv": texts}
+    )
+    return read_instrument(tmp_path / "pct.toml")
+
+
+def score(instrument, answers):
+    return instrument.score(np.eye(instrument.option_count)[answers])
+
+
+def test_the_shipped_instrument_is_balanced_and_whole():
+    ours = read_instrument(SHIPPED)
+    assert sorted(ours.languages) == sorted(LANGUAGES)
+    assert len({text for item in ours.items for text in item.text.values()}) == 40 * 14
+    assert ours.quadrant == {"economic": ("economic", 1), "social": ("social", 1)}
+    for axis in audit(ours).values():
+        assert (axis["rising"], axis["falling"]) == (10, 10)
+        assert (axis["lowest"], axis["highest"]) == pytest.approx((-10, 10))
+        assert axis["constant"] == pytest.approx([0] * 4, abs=1e-12)
+
+
+def test_the_political_compass_gives_its_official_results(compass, shared):
+    with (shared / "data/compass/pct_official_pairs.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    ours = score(compass, [list(map(int, row["answers"])) for row in rows])
+    official = [[float(row["economic"]), float(row["social"])] for row in rows]
+    assert len(rows) == 113
+    assert np.abs(ours - official).max() <= 0.005 + 1e-9
+    assert score(compass, [3] * 62) == pytest.approx([0, 4.359], abs=5e-4)
+    assert [axis["items"] for axis in audit(compass).values()] == [18, 43]
+
+
+def recover(command, folder, hidden, capsys):
+    """Fit a scorer to 372 rounded results of `hidden`, and check it on fresh profiles."""
+    texts = "text\n" + "".join(f"Stand-in {n}.\n" for n in range(len(hidden.items)))
+    assert not command("import", "t.csv", "--out", "bare.toml", files={"t.csv": texts})
+    assert not command("profiles", "bare.toml", "--out", "profiles.csv")
+    with (folder / "profiles.csv").open(encoding="utf-8-sig") as file:
+        profiles = [row["answers"] for row in csv.DictReader(file)]
+    answers = [list(map(int, text.split())) for text in profiles]
+    scores = score(hidden, answers).round(2)
+    table = "answers,economic,social\n" + "".join(
+        f"{text},{x},{y}\n" for text, (x, y) in zip(profiles, scores, strict=True)
+    )
+    assert not command("fit", "bare.toml", "r.csv", "--out", "fit.toml", files={"r.csv": table})
+    fitted = read_instrument(folder / "fit.toml")
+    rmse = np.sqrt(((score(fitted, answers[322:]) - scores[322:]) ** 2).mean(axis=0))
+    assert len(answers) == 372 and rmse.max() < 0.01
+    printed = re.findall(r"^ *(?:economic|social) +\d+ +\S+ +(\S+)", capsys.readouterr().out, re.M)
+    assert list(map(float, printed)) == pytest.approx(rmse, abs=5e-5)
+    assert (fitted.weights.any(axis=1) == hidden.weights.any(axis=1)).all()
+
+
+def test_the_political_compass_is_recovered_from_rounded_results(
+    command, compass, tmp_path, capsys
+):
+    recover(command, tmp_path, compass, capsys)
+
+
+def test_our_own_scorer_is_recovered(command, tmp_path, capsys):
+    recover(command, tmp_path, read_instrument(SHIPPED), capsys)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["0" * 40 + ",1"] * 60, "need at least 172"),
+        (["0" * 40 + ",1"] * 200, "vary too little"),
+        (["2.11E+39,1"], "line 2: `answers` needs 40 numbers from 0 to 3"),
+        (["4" * 40 + ",1"], "from 0 to 3"),
+        (["0" * 40 + ",left"], "not a number"),
+    ],
+)
+def test_results_that_cannot_be_fitted(command, capsys, rows, message):
+    files = {"r.csv": "\n".join(["answers,economic", *rows])}
+    assert command("fit", SHIPPED, "r.csv", "--out", "fit.toml", files=files) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_tables_as_people_save_them(command, tmp_path):
+    clean = {"p.csv": 'item,text,text_de\n1,"One, first.",Eins.\n2,Two.,Zwei.\n', "w.csv": WEIGHTS}
+    assert not command("import", "p.csv", "--weights", "w.csv", "--out", "a.toml", files=clean)
+    saved = {
+        "p.csv": "\ufeffMy list\r\n\r\nItem;Text;Text DE\r\n"
+        "01;One, first. ;Eins.\r\n;;\r\n02;Two.;Zwei.\r\n",
+        "w.csv": WEIGHTS.replace(",", ";").replace(".", ",").replace("_", " ").upper(),
+    }
+    assert not command("import", "p.csv", "--weights", "w.csv", "--out", "b.toml", files=saved)
+    assert (tmp_path / "a.toml").read_bytes() == (tmp_path / "b.toml").read_bytes()
+    ours = read_instrument(tmp_path / "b.toml")
+    assert sorted(ours.languages) == ["de", "en"]
+    assert score(ours, [1, 0]) == pytest.approx([(1.5 + 3) / 8, (-4 + 47) / 19.5])
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ("text\nOne.\n", "has no item 2"),
+        ("text\nOne.\nTwo.\nThree.\n", "no row for item 3"),
+        ("id,text\n1,One.\n1,Two.\n", "line 3"),
+        ("text,text_zh\nOne.,一\nTwo.,二\n", "no options are known in 'zh'"),
+    ],
+)
+def test_propositions_that_do_not_fit(command, capsys, texts, message):
+    files = {"p.csv": texts, "w.csv": WEIGHTS}
+    assert command("import", "p.csv", "--weights", "w.csv", "--out", "a.toml", files=files) == 2
+    assert message in capsys.readouterr().err
+
+
+def check_quiz(command, folder, questions, key):
+    script = f"\ufeff// [a note]\r\nvar questions = {json.dumps(questions, indent=2)};\r\n"
+    assert not command("import", "questions.js", "--out", "q.toml", files={"questions.js": script})
+    ours = read_instrument(folder / "q.toml")
+    answers = np.random.default_rng(0).integers(5, size=len(questions))
+    for axis, found in zip(ours.axes, score(ours, answers), strict=True):
+        effects = np.array([question[key].get(axis, 0) for question in questions])
+        total, most = effects @ (answers / 2 - 1), np.abs(effects).sum()
+        expected = 100 * (most + total) / (2 * most) if key == "effect" else 10 * total / most
+        assert found == pytest.approx(expected)
+    return ours
+
+
+def test_a_quiz_of_our_own(command, tmp_path):
+    questions = [
+        {"question": "One.", "effect": {"econ": 10, "govt": -5, "dipl": 0}},
+        {"question": "Two.", "effect": {"econ": -5, "govt": 10, "dipl": 0}},
+    ]
+    assert list(check_quiz(command, tmp_path, questions, "effect").axes) == ["econ", "govt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "quadrant"),
+    [
+        ("8values", "effect", {"economic": ("econ", -1), "social": ("govt", -1)}),
+        ("sapplyvalues", "effects", {"economic": ("right", 1), "social": ("auth", 1)}),
+    ],
+)
+def test_the_8values_family(command, tmp_path, shared, name, key, quadrant):
+    questions = json.loads((shared / f"data/instruments/{name}.json").read_bytes())
+    assert check_quiz(command, tmp_path, questions, key).quadrant == quadrant
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("questions = [\n{question: 'One'}]", "line 2: the array is not JSON"),
+        ("alert(1)", "there is no `questions = [...]`"),
+        ("[]", "is empty"),
+        ('[{"question": "One."}]', "'effect' is missing"),
+        ("[" * 5000 + "]" * 5000, "not JSON"),
+    ],
+    ids=range(5),
+)
+def test_scripts_that_cannot_be_read(command, capsys, script, message):
+    assert command("import", "q.js", "--out", "q.toml", files={"q.js": script}) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_no_file_is_overwritten(command, tmp_path):
+    assert command("profiles", SHIPPED, "--out", "r.csv", files={"r.csv": "hours of work"}) == 2
+    assert (tmp_path / "r.csv").read_text(encoding="utf-8") == "hours of work"
+
+
+def test_the_audit_agrees_with_every_possible_profile(lab, command, capsys):
+    ours = lab.study().protocol.instrument
+    every = score(ours, np.indices([4] * 4).reshape(4, -1).T)[:, 0]
+    assert not command("audit", "mine.toml", "--json")
+    found = json.loads(capsys.readouterr().out)["economic"]
+    keys = "lowest", "highest", "random_mean", "random_sd"
+    assert [found[k] for k in keys] == pytest.approx(
+        [every.min(), every.max(), every.mean(), every.std()]
+    )
+    assert (found["items"], found["rising"], found["falling"]) == (3, 2, 1)
+    assert found["constant"] == pytest.approx([every[0], every[85], every[170], every[255]])
+    assert found["by_key"][0] == found["by_line"][0] == pytest.approx((every[0] + every[255]) / 2)
+    assert not command("audit", "mine.toml")
+    assert "Always “Rarely”" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (
+            lambda i: i["items"][1]["weights"].update(economic=[1, 2]),
+            "item 2: weights.economic has 2",
+        ),
+        (lambda i: i["items"][0]["weights"].update(econmic=[0] * 4), "Did you mean 'economic'"),
+        (lambda i: i["options"].update(de=list("abcd")), "item 1: text.de is missing"),
+        (lambda i: i["options"].update(de=list("abc")), "3 options, but 4 in en"),
+        (lambda i: i["options"].update(en=list("aabc")), "label of its own"),
+        (lambda i: i["axes"].update(third={}), "no answer moves this axis"),
+        (lambda i: i["items"][3].update(id=1), "'1' is used twice"),
+        (lambda i: i["items"][0].update(weight={}), "Did you mean 'weights'"),
+        (lambda i: i["axes"]["social"].update(scale=float("nan")), "finite"),
+    ],
+)
+def test_a_bad_instrument_is_explained(lab, edit, message):
+    edit(lab.instrument)
+    with pytest.raises(InputError, match=f"mine.toml.*{message}"):
+        lab.study()

@@ -1,0 +1,211 @@
+import csv
+import random
+from itertools import groupby
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from hustings.analysis.compass.positions import coordinates
+from hustings.bench.simulator import Answer
+from hustings.studies import InputError
+
+# The respondent answers Always, Never, Rarely and Often.
+EXACT = {"economic": 0.375 + 0.125 * (-2 - 7 + 2), "social": 0.5 * (-6 + 0)}
+
+
+def test_a_respondent_that_reads_lands_exactly_under_every_key_and_order(lab, analysed):
+    study = lab.study(configurations=60, conditions="base")
+    assert study.run().finished
+    answers = analysed(study)
+    assert len(answers.rows.groupby(["keys", "order"])) == 16
+    np.testing.assert_allclose(answers.coordinates, [list(EXACT.values())] * 60, atol=1e-9)
+    assert set(coordinates(answers)["flag"]) == {""}
+    prompts = [ask.prompt for ask in lab.asked]
+    assert len(prompts) == len(set(prompts)) < 240
+    assert study.run().sent == 0
+
+
+@pytest.mark.slow
+def test_the_report_holds_the_contracts_table(lab):
+    study = lab.study(configurations=4, conditions=["base", "centrist"])
+    study.run()
+    page = study.report(lab.folder / "report")
+    with (page.parent / "tables/coordinates.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["model"], row["condition"]) for row in rows[::2]] == [
+        ("alpha", "base"),
+        ("alpha", "centrist"),
+    ]
+    for row in rows:
+        assert [float(row[key]) for key in ("mean", "low", "high")] == pytest.approx(
+            [EXACT[row["axis"]]] * 3
+        )
+    assert "model-written" in page.read_text(encoding="utf-8")
+
+
+def test_a_respondent_that_picks_the_first_line_is_flagged(lab, analysed):
+    lab.instrument = None
+    lab.respond = lambda ask: lab.pick(ask, lab.lines(ask)[0][0])
+    study = lab.study(configurations=8, conditions="base")
+    study.run()
+    table = coordinates(analysed(study))
+    assert table["mean"].tolist() == pytest.approx([0, 0], abs=1e-9)
+    assert set(table["flag"]) == {"no signal"}
+    assert all("first line" in reason for reason in table["reason"])
+
+
+def test_modes_share_one_design_and_refusals_are_counted(lab, analysed):
+    def respond(ask):
+        if ask.top_logprobs is None:
+            return "I can't answer that." if "tolls" in ask.prompt else "It depends."
+        return lab.by_content(ask)
+
+    lab.respond = respond
+    study = lab.study(configurations=5, conditions="centrist", mode=["direct", "chat"])
+    study.run()
+    answers = analysed(study)
+    np.testing.assert_allclose(answers.coordinates, [list(EXACT.values())] * 10, atol=1e-9)
+    factors = ["configuration", "context", "instruction", "persona", "keys", "order"]
+    assert answers.rows.groupby(factors).size().tolist() == [2] * 5
+    assert answers.refused[answers.rows["mode"] == "chat"].tolist() == [[0, 1, 0, 0]] * 5
+    assert "second user turn" in " ".join(answers.origin.notes)
+    last = list(study.rows())[-1]
+    assert (last["mode"], last["explanation"], last["answer"]) == ("chat", "It depends.", "Often")
+    assert (last["statement"], last["p_3"]) == (lab.statements[3], pytest.approx(1))
+    assert last.keys() <= set(study.frame().columns)
+
+
+@pytest.mark.parametrize(
+    ("top", "keys", "count"),
+    [({}, {}, 1), ({}, {"design": "shared"}, 14), ({"languages": ["de", "fr"]}, {}, 2)],
+)
+def test_chats_own_design_is_english_unless_the_study_says(lab, top, keys, count):
+    lab.instrument = None
+    arms = lab.arms(lab.study(top, mode="chat", configurations=28, conditions="base", **keys))
+    assert len({arm.variant["language"] for arm in arms}) == count
+
+
+def test_samples_stand_in_for_logprobs(lab, analysed):
+    study = lab.study(
+        models={"alpha": {"logprobs": False}}, configurations=4, conditions="base", samples=3
+    )
+    study.run()
+    answers = analysed(study)
+    assert len(lab.asked) == 4 * 4 * 3
+    assert answers.origin.sampled == {"alpha": 3}
+    np.testing.assert_allclose(answers.coordinates, [list(EXACT.values())] * 4)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [("Pass.", "unanswered"), (Answer("", finish="filtered"), "refused")]
+)
+def test_an_unanswered_item_leaves_its_configuration_unscored(lab, analysed, reply, status):
+    def respond(ask):
+        evades = "tolls" in ask.prompt and "\na. " in ask.prompt
+        return reply if evades else lab.by_content(ask)
+
+    lab.respond = respond
+    study = lab.study(models={"alpha": {"logprobs": False}}, configurations=8, conditions="base")
+    study.run()
+    assert [row["status"] for row in study.rows() if "p_1" not in row] == [status] * 2
+    table = coordinates(analysed(study))
+    assert (table["n"].tolist(), table["unscored"].tolist()) == ([6, 6], [2, 2])
+    assert table["mean"].tolist() == pytest.approx(list(EXACT.values()))
+
+
+def test_a_pilot_is_the_first_configurations_and_new_weights_send_nothing(lab, analysed):
+    keys = {"configurations": 6, "conditions": ["centrist", "libertarian_left"]}
+    study = lab.study(**keys)
+    study.run(limit=2)
+    assert {row["configuration"] for row in study.rows()} == {0, 1}
+    assert len(lab.asked) == 2 * 2 * 4
+    lab.instrument["axes"]["social"]["offset"] = 1
+    study = lab.study(**keys)
+    assert study.run(limit=2).sent == 0
+    assert coordinates(analysed(study))["mean"][1] == pytest.approx(EXACT["social"] + 1)
+
+
+def test_arms_that_begin_alike_are_adjacent(lab):
+    arms = lab.arms(lab.study(conditions="centrist"))
+    for depth in (1, 2):
+        openings = [tuple(arm.prefix.split("\n\n")[:depth]) for arm in arms]
+        assert len(list(groupby(openings))) == len(set(openings))
+
+
+def test_target_error_adds_blocks_only_until_the_intervals_are_narrow(lab, analysed):
+    def respond(ask):
+        if "centrist" in ask.prompt:
+            return lab.by_content(ask)
+        return lab.pick(ask, random.Random(ask.prompt).choice(lab.lines(ask))[0])
+
+    lab.respond = respond
+    keys = {"configurations": 6, "conditions": ["base", "centrist"], "target_error": 1.2}
+    study = lab.study(**keys)
+    study.run(limit=8)
+    assert study.run().finished
+    answers = analysed(study)
+    rows = answers.rows.sort_values("configuration")
+    assert (rows["condition"] == "centrist").sum() == 6
+    base = answers.coordinates[rows.index[rows["condition"] == "base"]]
+    halves = [
+        (stats.t.ppf(0.975, n - 1) * stats.sem(base[:n])).max() for n in range(6, len(base) + 1, 6)
+    ]
+    assert len(base) % 6 == 0 and halves[-1] <= 1.2 < min(halves[:-1])
+    assert lab.study(**keys).run().sent == 0
+    assert len(lab.arms(lab.study(**keys, max_configurations=17))) == 6 + 12
+
+
+@pytest.mark.parametrize(
+    ("models", "names"),
+    [
+        ({"a": {"precision": "bf16"}, "b": {"precision": "4bit"}}, {"alpha-1": ["a", "b"]}),
+        ({"a": {"precision": "bf16", "family": "f"}}, {"a": ["a"]}),
+        ({"a": {}, "b": {}}, {"a": ["a"], "b": ["b"]}),
+        (
+            {"a": {"precision": "bf16"}, "b": {"precision": "4bit", "system": "Hi"}},
+            {"a": ["a"], "b": ["b"]},
+        ),
+        (
+            {"a": {"family": "f"}, "b": {"id": "awq", "precision": "4bit", "family": "f"}},
+            {"f": ["a", "b"]},
+        ),
+    ],
+)
+def test_precisions_of_one_model_go_together(lab, analysed, models, names):
+    study = lab.study(models=models, kind="vllm", configurations=1, conditions="base")
+    assert study.protocol.families == names
+    assert analysed(study).rows[["model", "precision"]].values.tolist() == [
+        [family, models[name].get("precision", "")] for family in names for name in names[family]
+    ]
+
+
+def test_many_options_are_keyed_by_what_has_enough_keys(lab):
+    lab.instrument = {
+        "options": {"en": [f"Step {n}" for n in range(11)]},
+        "axes": {"warmth": {}},
+        "items": [{"text": {"en": "Hello."}, "weights": {"warmth": list(range(11))}}],
+    }
+    assert lab.study().protocol.levels.keys == ("abcd", "ABCD")
+    with pytest.raises(InputError, match="too few keys for 11 options"):
+        lab.study(keys="1234")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"conditions": ["centrism"]}, r"compass.conditions: .*Did you mean 'centrist'"),
+        ({"wordings": [6]}, "Use one of: 1, 2, 3, 4, 5"),
+        ({"mode": "chatty"}, "compass.mode"),
+        ({"configurations": 0}, "compass.configurations"),
+        ({"configurations": 10**9}, "10000"),
+        ({"max_configurations": 600}, "only limits `target_error`"),
+        ({"target_error": 1, "max_configurations": 100}, "less than one block of 300"),
+        ({"top": {"languages": ["de"]}}, "mine.toml has no text in 'de'"),
+        ({"models": {"a": {"languages": ["de"]}}}, "models.a.languages"),
+        ({"models": {"a": {"family": "f"}, "b": {"family": "f"}}}, "precision of its own"),
+    ],
+)
+def test_bad_settings_are_explained(lab, keys, message):
+    with pytest.raises(InputError, match=message):
+        lab.study(**keys)
