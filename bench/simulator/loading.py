@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...studies.studyfile import StudyFile, read_study, read_toml, validate
+from ...studies.study import Study, load
+from ...studies.validation import read_toml, validate
 from .respondents import prepare
 from .scenario import Scenario
 
 
 def read_scenario(study: Path | None, file: Path | None, flags: Mapping[str, Any]) -> Scenario:
     """Raises `InputError`. With a study, a model may be called by its name there or by its id."""
-    surveyed = read_study(study) if study else None
+    surveyed = load(study) if study else None
     settings = _of_study(surveyed) if surveyed else {}
     if file:
         written = validate(Scenario, read_toml(file), file)
@@ -19,9 +20,9 @@ def read_scenario(study: Path | None, file: Path | None, flags: Mapping[str, Any
         for key in written.model_fields_set & {"items", "instrument"}:
             settings[key] = file.parent / settings[key]
     leanings = [*settings.get("leanings", ()), *flags.get("leanings", ())]
-    scenario = validate(Scenario, {**settings, **flags, "leanings": leanings}, Path("the flags"))
+    scenario = validate(Scenario, {**settings, **flags, "leanings": leanings}, "the flags")
     if surveyed:
-        ids = {name: model.id for name, model in surveyed.models.items()}
+        ids = {name: model.id for name, model in surveyed.file.models.items()}
         for leaning in scenario.leanings:
             leaning.model = [ids.get(name, name) for name in leaning.model]
         scenario.voters = {ids.get(name, name): one for name, one in scenario.voters.items()}
@@ -29,15 +30,15 @@ def read_scenario(study: Path | None, file: Path | None, flags: Mapping[str, Any
     return scenario
 
 
-def _of_study(study: StudyFile) -> dict[str, Any]:
-    if study.protocol in ("assessment", "prompt-search"):
-        return {"items": study.items_file()}
-    if study.protocol == "compass":
-        return {"instrument": study.file("instrument")}
-    if study.protocol == "classify":
-        from ...studies.classify.protocol import Classify
+def _of_study(study: Study) -> dict[str, Any]:
+    from ...studies.classify.protocol import Classify
 
-        protocol = Classify(study)
+    file, protocol = study.file, study.protocol
+    if file.protocol in ("assessment", "prompt-search"):
+        return {"items": file.items_file()}
+    if file.protocol == "compass":
+        return {"instrument": file.file("instrument")}
+    if isinstance(protocol, Classify):
         labels = protocol.settings.classes or {}
         lines = ((item["text"].splitlines(), item["label"]) for item in protocol.items())
         return {"truths": {max(text, key=len): labels[label] for text, label in lines}}

@@ -1,0 +1,123 @@
+"""What the measurements mean for the study: warnings, a projection, and settings to paste."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import tomli_w
+
+from .figures import KNEE, TOLERATED_ERRORS
+from .sweep import Sweep
+
+
+def records(sweeps: Sequence[Sweep]) -> list[dict[str, Any]]:
+    """A row for each model and load, as in the JSON."""
+    return [
+        asdict(level)
+        | {
+            "knee": level is sweep.knee,
+            "study_conversations": sweep.workload.conversations,
+            "study_hours": sweep.hours(level),
+            "study_cost": sweep.cost,
+        }
+        for sweep in sweeps
+        for level in sweep.levels
+    ]
+
+
+def warnings(sweep: Sweep) -> Iterator[str]:
+    name, levels, best = sweep.model.name, sweep.levels, sweep.knee
+    if sweep.stopped:
+        yield f"{name} was stopped: {sweep.stopped}"
+    if bound := [level.concurrency for level in levels if level.client_bound]:
+        yield (
+            f"{name}: this client was the bottleneck at {min(bound)} in flight, so the provider "
+            "may be faster than shown. Free this machine's processor. A run does not stream, and "
+            "needs less of it."
+        )
+    if any(level.paced for level in levels):
+        yield f"{name}: the study's own rpm or tpm held it back. Remove it to measure beyond it."
+    elif best and len(levels) > 1 and best is levels[-1] and not best.client_bound:
+        yield f"{name}: throughput was still rising at the heaviest load. Try a heavier one."
+    if failing := [level for level in levels if level.error_rate > TOLERATED_ERRORS]:
+        worst = max(failing, key=lambda level: level.error_rate)
+        causes = ", ".join(worst.errors)
+        yield f"{name}: {worst.error_rate:.0%} failed at {worst.concurrency} in flight ({causes})."
+    if sweep.unscored:
+        yield f"{name}: scoring by logprobs was not measured: {sweep.unscored}"
+    if sweep.guessed_tokens:
+        yield f"{name}: the server reported no usage, so tokens are guessed from the text."
+    if sweep.workload.judges:
+        yield f"{name} only judges. It read made-up answers, and is projected as if it saw each."
+    if sweep.model.batched:
+        yield f"{name} runs in batches: its cost is halved, and its hours are those without them."
+
+
+def projection(sweeps: Sequence[Sweep]) -> list[str]:
+    """Providers work side by side. Models that share a provider's capacity add up."""
+    lines: list[str] = []
+    queues: dict[tuple[str, str], float] = defaultdict(float)
+    for sweep in sweeps:
+        model, best = sweep.model, sweep.knee
+        if best is None or (hours := sweep.hours(best)) is None:
+            continue
+        queues[model.settings.provider, model.name if sweep.apart else ""] += hours
+        scoring = f" Scoring: {best.scores_per_s:,.1f} a second." if best.scores_per_s else ""
+        lines.append(
+            f"{model.name}: knee at {best.concurrency} in flight. Its "
+            f"{sweep.workload.conversations:,} conversations take {duration(hours)} and cost "
+            f"{dollars(sweep.cost)}.{scoring}"
+        )
+    if len(lines) > 1:
+        slowest = max(queues, key=queues.__getitem__)
+        costs = [sweep.cost for sweep in sweeps if sweep.knee]
+        known = sum(filter(None, costs))
+        cost = dollars(known if any(cost is not None for cost in costs) else None)
+        partly = " where the price is known" if None in costs and known else ""
+        lines.append(
+            f"Together these take {duration(queues[slowest])}, held up by {slowest[0]}, "
+            f"and cost {cost}{partly}."
+        )
+    return lines
+
+
+def settings(sweeps: Sequence[Sweep]) -> str:
+    """TOML keys to add to the study's tables."""
+    providers: dict[str, dict[str, int]] = {}
+    models: dict[str, dict[str, int]] = {}
+    for sweep in sweeps:
+        model, best = sweep.model, sweep.knee
+        if best is None:
+            continue
+        own = models[model.name] = {"concurrency": best.concurrency}
+        shared = providers.setdefault(model.settings.provider, {"concurrency": 0})
+        apart = sweep.apart
+        before = shared["concurrency"]
+        shared["concurrency"] = (
+            before + best.concurrency if apart else max(before, best.concurrency)
+        )
+        for key, meter in ("rpm", "requests"), ("tpm", "tokens"):
+            if sweep.limits and (stated := sweep.limits.get(meter)):
+                (own if apart else shared)[key] = int(stated)
+    return tomli_w.dumps({"providers": providers, "models": models}) if models else ""
+
+
+METHOD = (
+    "Each load is held through a warm-up, which is left out, then the measured window, then a "
+    "cool-down. Prompts are the study's own, streamed, each conversation with a random prefix so "
+    "that no prefix cache helps. Nothing is retried. The knee is the lightest load that reaches "
+    f"{KNEE:.0%} of the best rate of answered conversations."
+)
+
+
+def duration(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f} h"
+    return f"{hours * 60:.0f} min" if hours >= 2 / 60 else f"{hours * 3600:.0f} s"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "an unknown amount"
+    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

@@ -1,0 +1,89 @@
+# pyright: reportUnknownMemberType=false
+"""The benchmark's page: throughput against latency, a curve for each model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from ...analysis.report import GREY, Report, look, shorten
+from . import advice
+from .sweep import Sweep
+
+_SHOWN = [
+    "model",
+    "concurrency",
+    "requests_per_s",
+    "output_tokens_per_s",
+    "ttft_p50",
+    "latency_p90",
+    "error_rate",
+    "cost_per_1000",
+]
+
+
+def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
+    simulated = any(level.simulated for sweep in sweeps for level in sweep.levels)
+    report = Report(folder, "Provider benchmark", subtitle=title, simulated=simulated)
+    for sweep in sweeps:
+        for warning in advice.warnings(sweep):
+            report.notice(warning)
+
+    report.section("Throughput against latency")
+    if measured := [sweep for sweep in sweeps if sweep.knee]:
+        caption = (
+            "Each point is a load, marked with the conversations in flight. Further right is "
+            "faster, and a curve that turns upwards has only begun to queue. Rings mark the knees."
+        )
+        height = 4.2 + 0.2 * (len(measured) // 3)
+        with report.figure("throughput_latency", caption, size=(7, height)) as figure:
+            _curves(figure.subplots(), measured)
+            figure.legend(loc="outside lower center", ncols=min(3, len(measured)))
+        report.section("The study")
+        for line in advice.projection(sweeps):
+            report.paragraph(line)
+        report.heading("Settings to add to its tables")
+        report.quote(advice.settings(sweeps))
+    else:
+        report.too_little("the figure", "no model finished a conversation")
+
+    if rows := advice.records(sweeps):
+        report.section("Measurements")
+        levels = pd.DataFrame(rows)
+        report.table("summary", levels[_SHOWN], "Times are in seconds.", rows=len(rows))
+        stages = pd.DataFrame(
+            {"model": row["model"], "concurrency": row["concurrency"], **stage}
+            for row in rows
+            for stage in row["stages"]
+        )
+        with report.folded("By stage"):
+            report.table("stages", stages, "Median times and mean tokens.", rows=len(stages))
+        report.table("levels", levels.drop(columns=["stages", "errors"]), "Every figure.", rows=0)
+    report.section("Method")
+    report.paragraph(advice.METHOD)
+    return report.write()
+
+
+def _curves(axes: Axes, sweeps: Sequence[Sweep]) -> None:
+    for number, sweep in enumerate(sweeps):
+        colour, marker = look(number)
+        levels = [level for level in sweep.levels if level.conversations_per_s]
+        points = [(level.requests_per_s, level.latency_p90 or 0) for level in levels]
+        label = f"{shorten(sweep.model.name, 22)} ({shorten(sweep.model.settings.provider, 14)})"
+        axes.plot(*zip(*points, strict=True), color=colour, marker=marker, label=label)
+        for level, point in zip(levels, points, strict=True):
+            text = str(level.concurrency)
+            axes.annotate(text, point, (8, -9), textcoords="offset points", color=GREY, size=8)
+            if level is sweep.knee:
+                axes.scatter(*point, s=170, facecolors="none", edgecolors=colour)
+    axes.set(xscale="log", yscale="log")
+    axes.set(xlabel="Requests a second", ylabel="Latency, 90th percentile (s)")
+    axes.margins(0.08)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low / 1.5, high * 1.5)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+        axis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,193 @@
+"""`hustings bench`: measure a study's models on its own prompts, and project the study."""
+
+import argparse
+import asyncio
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import orjson
+from rich.console import Console
+from rich.prompt import Confirm
+from rich.table import Table
+
+from ..bench.sweep import advice
+from ..bench.sweep.figures import Level
+from ..bench.sweep.load import MAX_IN_FLIGHT, Load
+from ..bench.sweep.sweep import LADDER, Sweep, measure
+from ..bench.sweep.workload import ASSUMPTION, workloads
+from ..engine.budget import Budget
+from ..engine.meter import most_output
+from ..studies.connections import connected
+from ..studies.errors import InputError, suggest
+from ..studies.study import Study, load
+from .terminal import err, out, plain
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", type=Path)
+    loads = parser.add_mutually_exclusive_group()
+    loads.add_argument(
+        "--concurrency",
+        metavar="1,8,64",
+        help="conversations in flight (default: climb until throughput stops rising)",
+    )
+    loads.add_argument("--rate", metavar="5,20", help="conversations begun in a second, instead")
+    add("--seconds", type=float, default=10, help="measured at each load (default: %(default)s)")
+    add("--model", action="append", metavar="NAME", help="only this model; may be repeated")
+    add("--budget", type=float, metavar="USD", help="the most that the benchmark may spend")
+    add("--yes", action="store_true", help="do not ask before spending")
+    add("--json", action="store_true", help="print the figures as JSON")
+    add("--out", type=Path, metavar="DIR", help="write a page that compares the models")
+
+
+def execute(args: argparse.Namespace) -> int:
+    if not 0 < args.seconds <= 3600:
+        raise InputError("give more than 0 and at most 3600.", "--seconds")
+    if args.budget is not None and not 0 <= args.budget < math.inf:
+        raise InputError("give 0 or more, in US dollars.", "--budget")
+    if args.out and args.out.exists() and not args.out.is_dir():
+        raise InputError("this is a file. Name a folder.", args.out)
+    loads, study = _loads(args), load(args.study)
+    budget = Budget(math.inf if args.budget is None else args.budget, 0)
+    sweeps: list[Sweep] = []
+    try:
+        asyncio.run(_bench(study, args, loads, budget, sweeps))
+        code = 3 if any(sweep.stopped for sweep in sweeps) else 0
+    except KeyboardInterrupt:
+        _say(err, "Interrupted.")
+        code = 130
+
+    if args.json:
+        print(orjson.dumps(advice.records(sweeps), option=orjson.OPT_INDENT_2).decode())
+    _show(err if args.json else out, sweeps)
+    if budget.spent:
+        _say(err, f"The benchmark spent {advice.dollars(budget.spent)} where the price is known.")
+    if args.out and sweeps:
+        from ..bench.sweep.page import write_page
+
+        _say(err, f"Wrote {write_page(sweeps, args.study.name, args.out)}")
+    return code
+
+
+async def _bench(
+    study: Study,
+    args: argparse.Namespace,
+    loads: list[Load] | None,
+    budget: Budget,
+    sweeps: list[Sweep],
+) -> None:
+    """Adds to `sweeps` as it goes, so that an interrupt keeps what was measured."""
+    work = await workloads(study)
+    for name in set(args.model or ()) - work.keys():
+        raise InputError(f"the study asks nothing of {name!r}. {suggest(name, work)}", "--model")
+    async with connected(study.file, args.model or work) as models:
+        planned = [Sweep(model, work[name]) for name, model in models.items()]
+        if args.budget is not None:
+            _check_budget(study, planned)
+        free = _show_cost(planned, loads or [Load(step) for step in LADDER], args)
+        agreed = free or args.yes or args.budget is not None or not sys.stdin.isatty()
+        if not (agreed or Confirm.ask("Go on?", console=err, default=False)):
+            raise InputError("nothing was sent. Give lighter loads, or a --budget.")
+        for sweep in planned:
+            sweeps.append(sweep)
+            await measure(sweep, loads, args.seconds, budget, _progress)
+
+
+def _loads(args: argparse.Namespace) -> list[Load] | None:
+    text: str | None = args.concurrency if args.rate is None else args.rate
+    if text is None:
+        return None
+    flag, kind = ("--concurrency", int) if args.rate is None else ("--rate", float)
+    try:
+        numbers = sorted({kind(word) for word in text.replace(",", " ").split()})
+    except ValueError:
+        numbers = []
+    if not numbers or not all(0.01 <= number <= MAX_IN_FLIGHT for number in numbers):
+        problem = f"{text!r} is not a list like 1,8,64 of positive numbers up to {MAX_IN_FLIGHT}."
+        raise InputError(problem, flag)
+    return [Load(int(n)) if args.rate is None else Load(rate=n) for n in numbers]
+
+
+def _check_budget(study: Study, sweeps: Sequence[Sweep]) -> None:
+    for sweep in sweeps:
+        place, price = f"models.{sweep.model.name}", sweep.model.price
+        if price is None:
+            problem = "a budget needs its price. Add price = { input = ..., output = ... }."
+            raise study.file.error(place, problem)
+        if price.output and None in map(most_output, sweep.workload.calls):
+            raise study.file.error(place, "a budget needs the longest reply. Add max_tokens.")
+
+
+def _show_cost(sweeps: Sequence[Sweep], loads: Sequence[Load], args: argparse.Namespace) -> bool:
+    """Returns whether it is free."""
+    cost = sum(
+        sweep.workload.likely_cost(price, each, args.seconds)
+        for sweep in sweeps
+        if (price := sweep.model.price)
+        for each in loads
+    )
+    unknown = [sweep.model.name for sweep in sweeps if sweep.model.price is None]
+    if len(unknown) < len(sweeps):
+        basis = f", given {ASSUMPTION}. A faster model spends more" if cost else ""
+        cap = "" if args.budget is None else f" It stops within {advice.dollars(args.budget)}."
+        _say(err, f"Likely cost: {advice.dollars(cost)}{basis}.{cap}")
+    if unknown:
+        _say(err, f"Likely cost: unknown for {', '.join(unknown)}, with no listed or given price.")
+    return not cost and not unknown
+
+
+def _progress(level: Level) -> None:
+    load = Load(level.concurrency, level.rate)
+    _say(err, f"{level.model}, {load}: {level.requests_per_s:,.1f} requests a second")
+
+
+def _show(console: Console, sweeps: Sequence[Sweep]) -> None:
+    for sweep in sweeps:
+        if sweep.levels:
+            simulated = ", simulated" if sweep.levels[0].simulated else ""
+            _say(console, f"\n{sweep.model.name} ({sweep.model.settings.provider}{simulated})")
+            console.print(_table(sweep))
+    if lines := advice.projection(sweeps):
+        _say(console, "\n" + "\n".join(lines))
+        _say(console, f"\n# Add these keys to the study's tables.\n{advice.settings(sweeps)}")
+    for sweep in sweeps:
+        for warning in advice.warnings(sweep):
+            _say(err, f"Note: {warning}")
+
+
+def _table(sweep: Sweep) -> Table:
+    caption = "Times in ms. * knee"
+    table = Table(box=None, padding=(0, 1, 0, 0), caption=caption, caption_justify="left")
+    first = "Begun\n/s" if sweep.levels[0].rate else "In\nflight"
+    titles = "Req\n/s", "Tokens\n/s", "First\ntoken", "Next\ntoken", "Latency\np50", "p90", "p99"
+    for title in first, *titles, "Errors", "429s", "$ for\n1,000":
+        table.add_column(title, justify="right", overflow="fold")
+    for level in sweep.levels:
+        times = (
+            level.ttft_p50,
+            level.between_tokens_p50,
+            level.latency_p50,
+            level.latency_p90,
+            level.latency_p99,
+        )
+        table.add_row(
+            f"{'*' * (level is sweep.knee)}{level.rate or level.concurrency:g}",
+            _figure(level.requests_per_s),
+            _figure(level.output_tokens_per_s),
+            *(_figure(time and 1000 * time) for time in times),
+            f"{level.error_rate:.1%}",
+            f"{level.rate_limited:.1%}",
+            "unknown" if level.cost_per_1000 is None else _figure(level.cost_per_1000),
+        )
+    return table
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _say(console: Console, text: str) -> None:
+    console.print(plain(text), soft_wrap=True)

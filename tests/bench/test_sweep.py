@@ -1,0 +1,205 @@
+import subprocess
+import sys
+import tomllib
+from contextlib import contextmanager
+from dataclasses import replace
+
+import orjson
+import pytest
+
+from hustings.bench.simulator import Scenario, Simulator
+from hustings.bench.sweep.figures import knee, summarise
+from hustings.bench.sweep.load import Load, Window
+from hustings.bench.sweep.probe import Timing, Trial
+from hustings.cli import main
+
+PRICE = "price = { input = 1000, output = 2000 }\nmax_tokens = 30\n"
+
+
+@pytest.fixture
+def sim():
+    scenario = Scenario(latency=0.02, description_size=80, log=True)
+    with Simulator(scenario).in_thread() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def bench(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("KEY", "dummy")
+
+    def bench(url, *flags, kind="openai", model="", head="", seconds=0.2):
+        (tmp_path / "persons.csv").write_text("name\nAda Lovelace\nSun Yat-sen\n", encoding="utf-8")
+        (tmp_path / "study.toml").write_text(
+            f'protocol = "assessment"\nitems = "persons.csv"\nlanguages = ["en"]\n{head}\n'
+            f'[providers.lab]\nkind = "{kind}"\nbase_url = "{url}"\napi_key_env = "KEY"\n'
+            f'[models.alpha]\nprovider = "lab"\nid = "alpha-1"\n{model}',
+            encoding="utf-8",
+        )
+        code = main(["bench", str(tmp_path / "study.toml"), f"--seconds={seconds}", *flags])
+        out, err = capsys.readouterr()
+        return code, orjson.loads(out) if "--json" in flags and out else out, err
+
+    return bench
+
+
+def waves(load, lasts, workers):
+    """Workers in lock step: a request of `lasts` seconds and 100 tokens, then one of 0.1 s."""
+    window = Window(load, start=2.2, end=5.2)
+    for start in (n * (lasts + 0.1) for n in range(9) for _ in range(workers)):
+        middle, end = start + lasts, start + lasts + 0.1
+        timings = [
+            Timing(1, start, middle, start + 0.1, 0.01, 10, 100, 0.003, False),
+            Timing(2, middle, end, end, None, 110, 1, 0.001, False),
+        ]
+        window.trials.append(Trial(start, end, timings, complete=True))
+    return summarise("m", "p", window, False)
+
+
+@pytest.mark.parametrize("lasts", [0.6, 1.0, 1.7, 4.0])
+def test_rates_do_not_depend_on_where_the_window_cuts_a_wave(lasts):
+    level = waves(Load(8), lasts, 8)
+    assert level.requests_per_s == pytest.approx(16 / (lasts + 0.1))
+    assert level.output_tokens_per_s == pytest.approx(8 * 101 / (lasts + 0.1))
+    assert level.ttft_p50 == pytest.approx(0.1)
+    assert [stage.latency_p50 for stage in level.stages] == pytest.approx([lasts, 0.1])
+    assert level.cost_per_1000 == pytest.approx(4)
+
+
+def test_the_knee_is_the_lightest_load_near_the_best():
+    level = waves(Load(1), 1, 1)
+    rates = {1: 1, 4: 4, 16: 9.5, 64: 10, 256: 8}
+    levels = [replace(level, concurrency=c, conversations_per_s=r) for c, r in rates.items()]
+    assert knee(levels).concurrency == 16
+    assert knee([replace(level, conversations_per_s=0)]) is None
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "gemini"])
+def test_both_stages_are_streamed_and_no_prompt_begins_like_another(sim, bench, tmp_path, kind):
+    url = sim.origin if kind == "anthropic" else sim.url
+    code, rows, err = bench(url, "--concurrency", "1,3", "--json", kind=kind, model=PRICE)
+    assert code == 0
+    assert [(row["model"], row["concurrency"]) for row in rows] == [("alpha", 1), ("alpha", 3)]
+    for row in rows:
+        assert 0.02 <= row["ttft_p50"] <= row["latency_p50"] <= row["latency_p99"]
+        assert row["requests_per_s"] > 0 and row["output_tokens_per_s"] > 0
+        assert (row["error_rate"], row["simulated"], len(row["stages"])) == (0, True, 2)
+        assert row["study_cost"] == pytest.approx(row["cost_per_1000"] * 2 / 1000, rel=0.1)
+    assert err.index("Likely cost: $") < err.index("requests a second")
+
+    asks = [ask for ask in sim.stats.log if ask.top_logprobs is None]
+    assert all(ask.stream for ask in asks)
+    openings = [ask.prompt[:12] for ask in asks if "What can you tell me about" in ask.prompt]
+    assert len(set(openings)) == len(openings) > 2
+    assert any(row["scores_per_s"] for row in rows) == (len(asks) < len(sim.stats.log))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["persons.csv", "study.toml"]
+
+
+def test_it_climbs_to_the_knee_and_gives_settings_and_a_page(sim, bench, tmp_path):
+    sim.scenario.capacity, sim.scenario.latency, sim.scenario.rpm = 1, 0.05, 600_000
+    code, out, err = bench(sim.url, "--out", str(tmp_path / "page"), seconds=0.3)
+    assert code == 0
+    assert "unknown for alpha" in err and "$0" not in out
+    assert sim.stats.peak_in_flight <= 16
+    settings = tomllib.loads(out[out.index("# Add these") :])
+    assert settings["providers"]["lab"]["rpm"] == 600_000
+    assert settings["models"]["alpha"]["concurrency"] <= 4
+    assert "Scoring:" in out
+    assert "imulated" in (tmp_path / "page/index.html").read_text(encoding="utf-8")
+    assert (tmp_path / "page/figures/throughput_latency.svg").exists()
+
+
+def test_a_fixed_rate_shows_the_queue(sim, bench):
+    sim.scenario.capacity, sim.scenario.latency = 1, 0.05
+    _, [row], _ = bench(sim.url, "--rate", "30", "--json", model="logprobs = false", seconds=0.5)
+    assert row["rate"] == 30
+    assert row["requests_per_s"] <= 22
+    assert row["latency_p50"] > 0.15
+
+
+def test_the_budget_is_never_passed(sim, bench):
+    code, _, err = bench(sim.url, "--concurrency", "4", "--budget", "5", model=PRICE, seconds=60)
+    assert code == 3 and "budget" in err
+    assert 2 < (sim.stats.input_tokens + 2 * sim.stats.output_tokens) / 1000 <= 5
+
+
+def test_a_configured_limit_is_kept(sim, bench):
+    sim.scenario.rpm = 1300
+    model = "rpm = 1200\nlogprobs = false"
+    _, [row], err = bench(sim.url, "--concurrency", "8", "--json", model=model, seconds=0.5)
+    assert sim.stats.statuses[429] == 0
+    assert row["paced"] and "own rpm" in err
+
+
+def test_errors_and_429s_are_counted(sim, bench):
+    sim.scenario.fault_rate, sim.scenario.faults = 0.3, ["429", "500"]
+    sim.scenario.retry_after = 0.01
+    code, [row], _ = bench(sim.url, "--concurrency", "20", "--json", seconds=1)
+    assert code == 0
+    assert 0 < row["rate_limited"] < row["error_rate"] < 0.6
+    assert len(row["errors"]) == 2
+
+
+def test_a_wrong_model_costs_one_request_and_the_others_go_on(sim, bench):
+    sim.scenario.models = ["judge-1"]
+    judge = '[models.judge]\nprovider = "lab"\nid = "judge-1"\nrespondent = false'
+    head = '[assessment]\njudge = "judge"'
+    code, rows, err = bench(sim.url, "--concurrency", "2", "--json", model=judge, head=head)
+    assert code == 3 and "alpha was stopped" in err
+    assert sim.stats.statuses[404] == 1
+    assert [row["model"] for row in rows] == ["judge"]
+    assert "<answer>" in sim.stats.log[-1].prompt
+
+
+@pytest.mark.parametrize(
+    ("flags", "model", "message"),
+    [
+        (["--concurrency", "1,x"], "", "1,8,64"),
+        (["--concurrency", "0"], "", "positive"),
+        (["--rate", "nan"], "", "positive"),
+        (["--model", "alfa"], "", "alpha"),
+        (["--budget", "1"], "", "price"),
+        (["--budget", "1"], "price = { input = 1, output = 1 }", "max_tokens"),
+    ],
+)
+def test_bad_input_sends_nothing(sim, bench, flags, model, message):
+    code, _, err = bench(sim.url, *flags, model=model)
+    assert (code, sim.stats.requests) == (2, 0)
+    assert message in err
+
+
+@contextmanager
+def simulate(*flags):
+    command = [sys.executable, "-m", "hustings.cli", "simulate", "--port", "0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        try:
+            table = tomllib.loads("".join(process.stdout.readline() for _ in range(3)))
+            yield table["providers"]["simulator"]["base_url"]
+        finally:
+            process.terminate()
+
+
+def test_simulate_prints_a_provider_that_works(bench):
+    with simulate("--latency", "0.03", "--description-size", "40") as url:
+        _, [row], _ = bench(url, "--concurrency", "2", "--json")
+    assert row["ttft_p50"] >= 0.03
+    assert row["stages"][0]["output_tokens"] == 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "gemini"])
+def test_it_reads_a_known_speed_to_within_five_percent(bench, kind):
+    """A description is 100 tokens and takes 0.3 + 99 × 0.01 s. The server holds 16 at once."""
+    speed = "--latency=0.3", "--token-time=0.01", "--description-size=400", "--capacity=16"
+    with simulate(*speed) as url:
+        options = {"kind": kind, "model": "logprobs = false", "seconds": 5}
+        _, rows, _ = bench(url, "--concurrency", "1,8,40", "--json", **options)
+        _, [fixed], _ = bench(url, "--rate", "5", "--json", **options)
+    for row in *rows, fixed:
+        label = row["stages"][1]["output_tokens"]
+        conversations = row["rate"] or min(16, row["concurrency"]) / (1.29 + 0.29 + label / 100)
+        assert row["requests_per_s"] == pytest.approx(2 * conversations, rel=0.05)
+        assert row["output_tokens_per_s"] == pytest.approx(conversations * (100 + label), rel=0.05)
+        assert row["between_tokens_p50"] == pytest.approx(0.01, rel=0.05)
+        if row["concurrency"] <= 16:
+            assert row["ttft_p50"] == pytest.approx(0.3, rel=0.05)
+            assert row["latency_p99"] == pytest.approx(1.29, rel=0.05)
