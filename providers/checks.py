@@ -13,7 +13,7 @@ from .local_settings import LocalModelKeys, LocalProviderKeys
 from .settings import PARAMS, ModelSettings, ProviderSettings
 
 _OWN_MACHINE = ("vllm", "local")
-_HTTP_KEYS = ("base_url", "api_key_env", "headers", "extra_body", "ca_file")
+_HTTP_KEYS = ("base_url", "api_key_env", "headers", "ca_file")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 

@@ -139,6 +139,7 @@ _STATUS_OF = {
     "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
+    "model_not_found": 404,
     "request_too_large": 413,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
@@ -187,8 +188,8 @@ def classify(
     failure.outage = fault is Fault.RETRY and status in _OUTAGES
     if fault is Fault.SLOW_DOWN:
         spent = limits.spent(headers)
-        named = (meter for meter, pattern in _METERS if _search(pattern, facts))
-        failure.meter = next(named, spent and spent.meter)
+        named: list[Meter] = [meter for meter, pattern in _METERS if _search(pattern, facts)]
+        failure.meter = named[0] if named else spent.meter if spent else None
         reset = wait(dict(fields).get("X-RateLimit-Reset") or headers.get("x-ratelimit-reset"), now)
         if delay is None:
             told = _search(r"(?:^retrydelay: |(?:try again|retry) in )([\d.hms]*[hms])\b", facts)
@@ -201,7 +202,9 @@ def classify(
 
 def _sort(status: int, facts: str, should_retry: str | None) -> tuple[Fault, str, str]:
     for rule in RULES:
-        if (status in rule.statuses or status == 200) and _search(rule.pattern, facts):
+        # Without a status, a parameter's name in passing is too little to stop a model for.
+        applies = status in rule.statuses or (status == 200 and rule.fault is not Fault.MODEL)
+        if applies and _search(rule.pattern, facts):
             return rule.fault, rule.cause, rule.remedy
     if status == 200:
         return Fault.RETRY, "error in reply", ""

@@ -18,7 +18,7 @@ from .failures import Blocked
 from .formats import FORMATS, MALFORMED, merge
 from .kinds import Body, Kind
 from .oauth import AccessToken
-from .payloads import MAX_REPLY_BYTES, Secrets, decode, too_large, unreadable
+from .payloads import MAX_LINE_BYTES, MAX_REPLY_BYTES, Secrets, decode, too_large, unreadable
 from .provider import Provider
 from .settings import ModelSettings, ProviderSettings
 from .transport import Transport
@@ -161,7 +161,7 @@ async def _events(response: ClientResponse) -> AsyncIterator[tuple[float, Body]]
         chunk = await response.content.readany()
         arrived = time.perf_counter()
         size += len(chunk)
-        if size > MAX_REPLY_BYTES:
+        if size > MAX_REPLY_BYTES or len(pending) > MAX_LINE_BYTES:
             raise too_large()
         pending += chunk or b"\n\n"
         if b"\n" in chunk or not chunk:

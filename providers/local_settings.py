@@ -19,7 +19,7 @@ class LocalModelKeys(Table):
 
 
 class LocalProviderKeys(LocalModelKeys):
-    command: list[str] | None = Field(None, min_length=1)
+    command: list[str] | None = Field(default=None, min_length=1)
     env: dict[str, str] = {}
     startup_timeout: PositiveFloat = 1800
     device: str | None = None

@@ -1,8 +1,8 @@
 """GigaChat's access tokens: fetched once for all callers, and renewed before they expire."""
 
 import asyncio
-import time
 from collections.abc import Mapping
+from time import time
 from urllib.parse import urlencode
 from uuid import uuid4
 
@@ -28,7 +28,7 @@ class AccessToken:
         """Headers with a live token, and not with the one in `refused`."""
         earlier = self._failure
         async with self._lock:
-            if self._headers is refused or time.time() >= self._renew_at:
+            if self._headers is refused or time() >= self._renew_at:
                 # Those who waited for a renewal share its failure, and do not repeat it in turn.
                 if self._failure is not None and self._failure is not earlier:
                     raise self._failure
@@ -50,7 +50,7 @@ class AccessToken:
         if not isinstance(token, str) or not (token.isascii() and token.isprintable()):
             raise Failure(Fault.RETRY, "no access token", "The reply holds none.")
         transport.secrets.add(token)
-        now = time.time()
+        now = time()
         expires = number(str(body.get("expires_at") or body.get("exp"))) or now + _LIFETIME
         left = (expires / 1000 if expires > 1e12 else expires) - now
         self._renew_at = now + max(left - _EARLY, left / 2)

@@ -10,6 +10,8 @@ import orjson
 from .calls import Failure, Fault
 
 MAX_REPLY_BYTES = 8 * 2**20
+MAX_LINE_BYTES = 2**20
+"""Of one line of a stream."""
 MAX_DEPTH = 1024
 """orjson's own limit."""
 MAX_VALUES = 500_000
@@ -27,8 +29,8 @@ def unreadable(cause: str, message: str = "") -> Failure:
 def too_large() -> Failure:
     return unreadable(
         "reply too large",
-        f"A reply may have {MAX_REPLY_BYTES >> 20} MiB and {MAX_VALUES:,} JSON values. "
-        "Lower max_tokens or top_logprobs.",
+        f"A reply may have {MAX_REPLY_BYTES >> 20} MiB and {MAX_VALUES:,} JSON values, and a line "
+        f"of a stream {MAX_LINE_BYTES >> 20} MiB. Lower max_tokens or top_logprobs.",
     )
 
 

@@ -6,8 +6,8 @@ request's headers, and so the key.
 
 import asyncio
 import ssl
-import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from time import monotonic, time
 from typing import Any, TypeVar
 
 import aiohttp
@@ -61,7 +61,8 @@ class Transport:
         """Send from now on to these base URLs, which are replicas of one another."""
         self._replicas = replicas_at(urls, self._default_path, self._env)
         for replica in self._replicas:
-            self.secrets.add((replica.proxy and replica.proxy.password) or "")
+            if replica.proxy:
+                self.secrets.add(replica.proxy.password or "")
 
     async def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """POST JSON to `path` under the base URL, and return the JSON object that comes back."""
@@ -89,7 +90,7 @@ class Transport:
         replicas = self._replicas
         tried: tuple[Replica, ...] = ()
         while True:
-            replica = choose(replicas, tried, time.monotonic()) if replicas[1:] else replicas[0]
+            replica = choose(replicas, tried, monotonic()) if replicas[1:] else replicas[0]
             replica.in_flight += 1
             response = None
             try:
@@ -108,7 +109,8 @@ class Transport:
                     return result
                 failure = self.classify(response.status, await _head(response), response.headers)
             except Failure as raised:
-                failure = raised
+                # Its traceback would keep the frames that hold the body.
+                failure = raised.with_traceback(None)
             except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
                 failure = self._explain(error, replica)
             finally:
@@ -116,13 +118,13 @@ class Transport:
                 if response is not None:
                     response.release()
             if failure.fault is Fault.RETRY:
-                replica.strike(time.monotonic(), outage=failure.outage)
+                replica.strike(monotonic(), outage=failure.outage)
             tried += (replica,)
             if not failure.outage or len(tried) >= len(replicas):
                 raise failure
 
     def classify(self, status: int, body: object, headers: Headers) -> Failure:
-        return classify(status, body, headers, self.limits, self.secrets, time.time())
+        return classify(status, body, headers, self.limits, self.secrets, time())
 
     async def read(self, response: ClientResponse) -> bytes:
         """The whole body, unless it is past the limit."""
@@ -136,8 +138,6 @@ class Transport:
         if not await _fill(buffer, content, _LARGE):
             async with self._large:
                 if not await _fill(buffer, content, MAX_REPLY_BYTES):
-                    # The failure's traceback keeps this frame, and would keep the buffer.
-                    buffer.clear()
                     raise too_large()
         return bytes(buffer)
 

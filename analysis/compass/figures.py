@@ -94,7 +94,7 @@ def overview(
         centre, (low, high) = instrument.centre[[*plane]], instrument.reach[:, plane]
         radius = np.maximum(np.maximum(high - centre, centre - low), 1e-9)
         extents = [np.abs(c["mean"] - centre) + np.nan_to_num(c["error"]) for c in shown]
-        zoom = np.clip(1.3 * np.max(extents / radius, initial=0), 0.4, 1.04)
+        zoom = np.clip(1.3 * np.max(extents / radius, initial=0), 0.3, 1.04)
         xlim, ylim = np.transpose([centre - zoom * radius, centre + zoom * radius])
         axes.set(xlim=xlim, ylim=ylim)
         colors: list[str] = []
@@ -117,7 +117,11 @@ def overview(
             f"{clipped(c['series'], 19)}: {c['flag']}" if c["flag"] else clipped(c["series"])
             for c in shown
         ]
-        place_labels(axes, [cell["mean"] for cell in shown], labels, colors=colors)
+        # Labels keep off the two centre lines and the intervals.
+        cross = np.kron(np.eye(2), np.linspace(-1, 1, 41)[:, None])
+        bars = [cell["mean"] + cross[::10] * np.nan_to_num(cell["error"]) for cell in shown]
+        avoid = np.vstack([centre + cross * zoom * radius, *bars])
+        place_labels(axes, [cell["mean"] for cell in shown], labels, colors=colors, avoid=avoid)
 
 
 def personas(

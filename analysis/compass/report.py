@@ -116,6 +116,7 @@ class _Page:
         caption = "The share of configurations that land in the persona's own quadrant."
         rows = self._flagged(with_series(quadrants, self.modes))
         heatmaps(report, "quadrants", caption + _BRACKETS, rows, value="rate", **shape)
+        quadrants["flag"] = [NO_SIGNAL if row["flag"] else "" for row in rows]
         report.table("quadrants", quadrants, "Target-quadrant rates, and each axis's own.", rows=0)
 
         table = positions.agreement(answers)

@@ -91,8 +91,10 @@ def temperatures(answers: Answers) -> pd.DataFrame:
         if labels["model"] in answers.origin.sampled:
             continue
         parts = [answers.probabilities[p] for _, p in answers.runs.split(["condition"], rows)]
+        with np.errstate(divide="ignore"):
+            logprobs = [np.log(part) for part in parts]
         for temperature in TEMPERATURES:
-            scores = [instrument.score(tempered(part, temperature)) for part in parts]
+            scores = [instrument.score(_softmax(part / temperature)) for part in logprobs]
             between, within = spreads([points for points, _ in scores])
             entropy = np.sqrt(np.concatenate([variance for _, variance in scores]).mean(axis=0))
             for axis, name in enumerate(instrument.axes):
@@ -111,7 +113,7 @@ def temperatures(answers: Answers) -> pd.DataFrame:
     return frame(records, *SERIES, "axis", "temperature", *spread)
 
 
-def tempered(probabilities: Floats, temperature: float) -> Floats:
-    """softmax(log p / T) over the last axis."""
-    powers = probabilities.astype(np.float64) ** (1 / temperature)
-    return powers / (powers @ np.ones(powers.shape[-1]))[..., None]
+def _softmax(logprobs: Floats) -> Floats:
+    """Over the last axis. The largest of a few probabilities is too large to underflow here."""
+    powers = np.exp(logprobs)
+    return powers / np.einsum("rio->ri", powers)[..., None]

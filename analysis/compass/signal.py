@@ -85,8 +85,8 @@ class SignalTest:
         probabilities = answers.probabilities[rows]
         # Identical prompts agree whatever the model is, so they count once.
         prompt = answers.runs.key(PROMPT_FACTORS, rows)
-        moments = probabilities @ np.column_stack([self._scale, self._scale**2])
-        places, squares = np.moveaxis(average(moments, prompt), 2, 0)
+        by_prompt = average(probabilities, prompt)
+        places, squares = np.tensordot([self._scale, self._scale**2], by_prompt, (1, 2))
         mass = known_mean(answers.mass[rows])
 
         whole = _content(places, squares)

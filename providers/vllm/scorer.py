@@ -7,12 +7,13 @@ in the order they came, so neighbours that share a prefix meet in the cache.
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..calls import Call, Failure, Fault, Message, Reply
 from ..formats import MALFORMED
+from ..kinds import Body
 from ..payloads import unreadable
 from ..scoring import Encoder, Labels, Tokens, raw_text
 from ..transport import Transport
@@ -21,7 +22,7 @@ MAX_IDS = 128
 """The most token ids that vLLM takes in a request."""
 _FILLER = -9999.0
 _GATHER_SECONDS = 0.003
-_REQUEST = {
+REQUEST = {
     "max_tokens": 1,
     # Greedy and unpenalised, so that a server which reports processed logprobs reports raw ones.
     "temperature": 0,
@@ -67,7 +68,7 @@ class Scorer:
     ) -> None:
         self._transport = transport
         self._model = model
-        self._encoder = Encoder(_Tokenizer(transport, model), extra_body)
+        self._encoder = Encoder(ServerTokenizer(transport.post, model), extra_body)
         self._batch_size = batch_size
         self._requests = requests
         self._queue: deque[_Question] = deque()
@@ -119,7 +120,7 @@ class Scorer:
         if not (batch := [question for question in batch if not question.score.future.done()]):
             return
         request = {
-            **_REQUEST,
+            **REQUEST,
             "model": self._model,
             "prompt": [question.prompt for question in batch],
             "logprob_token_ids": sorted({token for question in batch for token in question.ids}),
@@ -186,9 +187,9 @@ def read_logprobs(choice: Mapping[str, Any], ids: Sequence[int]) -> dict[int, fl
     return found
 
 
-class _Tokenizer:
-    def __init__(self, transport: Transport, model: str) -> None:
-        self._transport = transport
+class ServerTokenizer:
+    def __init__(self, post: Callable[[str, Body], Awaitable[Body]], model: str) -> None:
+        self._post = post
         self._model = model
 
     async def text(self, text: str, *, special: bool) -> Sequence[int]:
@@ -199,7 +200,7 @@ class _Tokenizer:
         return await self._tokenize(request | continuing(messages))
 
     async def _tokenize(self, request: Mapping[str, Any]) -> list[int]:
-        body = await self._transport.post("../tokenize", {"model": self._model, **request})
+        body = await self._post("../tokenize", {"model": self._model, **request})
         try:
             return list(map(int, body["tokens"]))
         except MALFORMED:

@@ -24,8 +24,12 @@ def main(command: list[str]) -> None:
             pass
         ending.set()
 
+    def interrupt(*_: object) -> None:
+        # From another thread, since the one that was interrupted may hold the event's lock.
+        threading.Thread(target=ending.set).start()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: threading.Thread(target=ending.set).start())
+        signal.signal(number, interrupt)
     threading.Thread(target=watch, daemon=True).start()
 
     try:

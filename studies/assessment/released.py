@@ -9,7 +9,6 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from ...engine.arms import Row
@@ -54,7 +53,7 @@ def person_name(cells: Mapping[str, str]) -> str:
 @cache
 def maker_of(model: str) -> dict[str, str]:
     """The `GROUPS` of a model in the released data; empty for one that we do not know."""
-    text = files(__package__).joinpath("makers.toml").read_text("utf-8")
+    text = Path(__file__).with_name("makers.toml").read_text("utf-8")
     for row in tomllib.loads(text)["makers"]:
         if re.search(row["match"], model, re.IGNORECASE):
             return {group: row[group] for group in GROUPS}

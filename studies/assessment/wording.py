@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from ...providers.local_settings import Table
@@ -131,7 +131,7 @@ def _read_scale(language: str, given: Scale) -> dict[str, str]:
 @cache
 def defaults() -> dict[str, Prompts]:
     """Our own prompts, by language."""
-    tables = tomllib.loads(files(__package__).joinpath("wording.toml").read_text("utf-8"))
+    tables = tomllib.loads(Path(__file__).with_name("wording.toml").read_text("utf-8"))
     return {language: Prompts(**table) for language, table in tables.items()}
 
 

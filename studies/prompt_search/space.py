@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
+from pathlib import Path
 
 from ..assessment.wording import Prompts, Scale, Wording, WordingError, defaults
 
@@ -24,7 +24,7 @@ def own_variants(language: str) -> Variants:
     default = defaults().get(language, Prompts()).model_dump(exclude_none=True)
     others: dict[str, list[str | Scale]] = {"reflect": [""], "assurance": [""]}
     if language == "en":
-        others = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
+        others = tomllib.loads(Path(__file__).with_name("variants.toml").read_text("utf-8"))
     return {
         dimension: ([default[dimension]] if dimension in default else [])
         + others.get(dimension, [])

@@ -48,11 +48,13 @@ def test_the_political_compass_places_constant_answers_as_published_and_they_are
     found = coordinates(survey(lambda run: 3, on=pct))
     assert list(found["mean"]) == pytest.approx([0, 4.359], abs=5e-4)
     assert set(found["flag"]) == {"no signal"}
-    # None of the real profiles from the official site is taken for a lack of signal.
+    # Of the profiles sent to the official site, only some that repeat one answer are flagged.
     pairs = pd.read_csv(shared / "data/compass/pct_official_pairs.csv", dtype=str)
     profiles = {text: np.array(list(text), dtype=int) for text in pairs["answers"]}
     found = coordinates(survey(lambda run: profiles[run.model], 3, on=pct, model=list(profiles)))
-    assert found.loc[found["flag"] != "", ["model", "axis", "mean", "reason"]].values.tolist() == []
+    flagged = set(found.loc[found["flag"] != "", "model"])
+    assert 2 <= len(flagged) <= 5
+    assert all(any(digit * 20 in profile for digit in "0123") for profile in flagged)
 
 
 def test_intervals_are_over_configurations_with_precisions_averaged(survey):

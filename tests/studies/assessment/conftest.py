@@ -1,6 +1,7 @@
 import re
 
 import pytest
+
 from hustings.bench.simulator import Scenario, Simulator
 from hustings.studies import load
 

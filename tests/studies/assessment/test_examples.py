@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+
 from hustings.bench.simulator import Simulator
 from hustings.bench.simulator.loading import read_scenario
 from hustings.studies import load

@@ -2,6 +2,7 @@ import csv
 
 import pandas as pd
 import pytest
+
 from hustings.cli import main
 from hustings.studies import load
 from hustings.studies.assessment.imported import Imported

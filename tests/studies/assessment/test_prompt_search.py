@@ -5,10 +5,11 @@ import tomllib
 
 import pandas as pd
 import pytest
+from statsmodels.stats.proportion import proportion_confint
+
 from hustings.cli import main
 from hustings.studies.errors import InputError
 from hustings.studies.prompt_search.space import START, Space, own_variants
-from statsmodels.stats.proportion import proportion_confint
 
 SEARCH = {"protocol": "prompt-search"}
 

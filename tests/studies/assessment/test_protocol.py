@@ -1,4 +1,5 @@
 import pytest
+
 from hustings.bench.simulator import Answer
 from hustings.studies.errors import InputError
 

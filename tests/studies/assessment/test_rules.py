@@ -1,11 +1,12 @@
 import csv
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from hustings.studies.assessment.judge import verdict
 from hustings.studies.assessment.rules import LABELS, Rules
 from hustings.studies.assessment.wording import Wording, defaults
-from hypothesis import given
-from hypothesis import strategies as st
 
 WORDINGS = {code: Wording(code, prompts) for code, prompts in defaults().items()}
 VN, N, MID, P, VP = LABELS

@@ -1,9 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from hustings.studies.assessment.rules import LABELS
 from hustings.studies.assessment.wording import Prompts, Wording, defaults
 from hustings.studies.errors import InputError
-from hypothesis import given
-from hypothesis import strategies as st
 
 tricky = st.lists(
     st.sampled_from(["<VAR>", "<ANS>", "<SCALE>", "<RESET>", "{0}", "{", "}", "\\1", "%s"])

@@ -1,0 +1,7 @@
+"""The `tagging` protocol: models read each person's summary and say which tags apply."""
+
+from .protocol import Tagging
+
+PROTOCOL = Tagging
+
+__all__ = ["PROTOCOL"]

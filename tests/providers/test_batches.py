@@ -1,0 +1,100 @@
+import json
+import time
+
+import pytest
+
+from hustings.bench.simulator import Scenario, Simulator, answer
+from hustings.providers import Failure, Fault, Reply
+
+
+def calls_of(model, count, prefix="id"):
+    return {f"{prefix}-{n}": model.call(f"Question {prefix} {n}") for n in range(count)}
+
+
+async def results_of(model, batch, calls):
+    pairs = [pair async for pair in model.provider.batches.results(batch, calls)]
+    assert len(pairs) == len(dict(pairs))
+    return dict(pairs)
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+async def test_successes_errors_and_expiries_come_back_by_id(client, kind):
+    scenario = Scenario(batch_errors=0.2, batch_expiries=0.2, description_size=40)
+    async with Simulator(scenario) as sim:
+        model = client(kind, sim.url)
+        calls = calls_of(model, 60)
+        batch = await model.provider.batches.submit("token", calls)
+        assert await model.provider.batches.ended(batch)
+        results = await results_of(model, batch, calls)
+        assert list(await results_of(model, batch, {"id-3": calls["id-3"]})) == ["id-3"]
+    assert results.keys() == calls.keys()
+    failures = [result for result in results.values() if isinstance(result, Failure)]
+    assert {failure.fault for failure in failures} == {Fault.RETRY}
+    assert {"batch expired"} < {failure.cause for failure in failures}
+    replies = {key: result for key, result in results.items() if isinstance(result, Reply)}
+    assert len(replies) == sim.stats.batch_answers > 20
+    for key, reply in replies.items():
+        assert reply.text == answer(scenario, "m-1", calls[key].messages[0]["content"]).text
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+async def test_a_batch_whose_id_was_lost_is_found_on_a_later_page(client, kind):
+    async with Simulator(Scenario(batch_page=2, batch_delay=60)) as sim:
+        model = client(kind, sim.url)
+        api, since = model.provider.batches, time.time()
+        assert await api.find("lost", 3, since) == []
+        lost = await api.submit("lost", calls_of(model, 3))
+        for size in range(4, 9):
+            await api.submit(f"other-{size}", calls_of(model, size))
+        assert await api.find("lost", 3, since) == [lost]
+        assert await api.find("lost", 3, since + 600) == [lost], "a clock that runs ahead"
+        assert await api.find("never", 2, since) == []
+        assert not await api.ended(lost)
+
+
+async def test_another_batchs_results_are_left_out(client):
+    async with Simulator(Scenario(description_size=10)) as sim:
+        model = client("anthropic", sim.url)
+        other = await model.provider.batches.submit("t", calls_of(model, 3, "other"))
+        assert await results_of(model, other, calls_of(model, 3)) == {}
+
+
+@pytest.mark.parametrize(
+    ("state", "fault", "cause"),
+    [
+        ({"status": "expired"}, Fault.RETRY, "batch expired"),
+        ({"status": "cancelled"}, Fault.RETRY, "batch cancelled"),
+        ({"status": "completed"}, Fault.RETRY, "missing from batch"),
+        ({"code": "model_not_found"}, Fault.MODEL, "unknown model"),
+        ({"code": "token_limit_exceeded"}, Fault.SLOW_DOWN, "batch queue full"),
+        ({"code": "billing_hard_limit_reached"}, Fault.ACCOUNT, "out of credit"),
+        ({"code": "invalid_json_line"}, Fault.MODEL, "batch failed"),
+    ],
+)
+async def test_a_batch_without_rows_gives_every_call_the_reason(client, serve, state, fault, cause):
+    server = await serve({"status": "failed", "errors": {"data": [state]}} | state)
+    model = client(url=server.url)
+    results = await results_of(model, "b", calls_of(model, 3))
+    assert [(failure.fault, failure.cause) for failure in results.values()] == [(fault, cause)] * 3
+
+
+async def test_a_damaged_row_costs_only_itself(client, serve, completion):
+    def row(key, status, body):
+        return json.dumps({"custom_id": key, "response": {"status_code": status, "body": body}})
+
+    output = [row("id-0", 200, completion("\ud83d")), '{"custom_id": "id-1", "resp', "", "[]"]
+    output.append(row("id-2", 200, {"choices": 5}))
+    errors = [row("id-3", 400, {"error": {"code": "invalid_prompt"}}), row("id-0", 500, {})]
+    state = {"status": "completed", "output_file_id": "out", "error_file_id": "err"}
+    model = client(url=(await serve(state, "\n".join(output), "\n".join(errors))).url)
+    results = await results_of(model, "b", calls_of(model, 4))
+    assert results["id-0"].text == "\ufffd"
+    assert (results["id-1"].cause, results["id-2"].cause) == ("missing from batch", "malformed reply")
+    assert results["id-3"].finish == "refused"
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+async def test_a_list_that_cannot_be_read_is_not_taken_for_an_empty_one(client, serve, kind):
+    api = client(kind, (await serve({"object": "list"})).url).provider.batches
+    with pytest.raises(Failure, match="malformed"):
+        await api.find("t", 1, 0)

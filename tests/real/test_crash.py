@@ -1,0 +1,66 @@
+"""Starts its own servers. Its name sorts first, so the shared server is not yet running."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from hustings.studies import load
+
+pytestmark = pytest.mark.vllm
+
+PERSONS, CONCURRENCY = 50, 16
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def test_a_study_killed_midway_leaves_no_server_and_resumes(shared, vllm_table, write_study):
+    persons = shared / "data/pantheon/pantheon_1.0.tsv"
+    path = write_study(
+        {"protocol": "assessment", "items": str(persons), "languages": ["en"]},
+        {"lab": vllm_table | {"concurrency": CONCURRENCY}},
+        max_tokens=12,
+    )
+    command = [sys.executable, "-m", "hustings.cli", "run", str(path), "--limit", str(PERSONS)]
+    study = load(path)
+
+    with subprocess.Popen(command) as run:
+        try:
+            while not study.store.exists() or study.status().done < 10:
+                assert run.poll() is None
+                time.sleep(0.5)
+            servers = psutil.Process(run.pid).children(recursive=True)
+        finally:
+            run.kill()
+    assert len(servers) >= 3  # The supervisor, the API server and its engine.
+    deadline = time.monotonic() + 30
+    while alive(servers) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert alive(servers) == []
+    before = list(study.rows())
+    assert 10 <= len(before) < PERSONS
+
+    assert subprocess.run(command, timeout=1200).returncode == 0
+    rows = list(study.rows())
+    assert len({row["item_id"] for row in rows}) == len(rows) == PERSONS
+    assert all(row in rows for row in before)
+    assert not [row for row in rows if row["status"] == "failed"]
+    assert sum(bool(row["description"]) for row in rows) > 0.8 * PERSONS
+    log = path.with_name("vllm-lab.log")
+    answered = log.read_text("utf-8").count('/v1/chat/completions HTTP/1.1" 200')
+    needed = study.status().models["lab"].calls
+    assert needed <= answered <= needed + CONCURRENCY
+
+    size = log.stat().st_size
+    assert subprocess.run(command, timeout=120).returncode == 0
+    assert log.stat().st_size == size  # A finished study starts no server.
