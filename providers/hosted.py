@@ -25,7 +25,6 @@ from .transport import Transport
 
 T = TypeVar("T")
 
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 _SHORT = 400
 
 
@@ -43,8 +42,8 @@ class HostedProvider(Provider):
         self._extra_body = settings.extra_body
         self._folder_id = settings.folder_id
         key = api_key(kind, settings, env)
-        given = (value for name, value in settings.headers.items() if _SECRET_HEADER.search(name))
-        self._secrets = Secrets([key, *(value.rpartition(" ")[2] for value in given)])
+        self._secrets = Secrets([key])
+        self._secrets.add_named(settings.headers)
         transport = partial(
             Transport,
             timeout=settings.timeout,

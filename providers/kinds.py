@@ -50,7 +50,7 @@ class Kind:
     limit_headers: Literal["openai", "azure", "anthropic", "mistral"] = "openai"
     batches: bool = False
     prices: str = ""
-    """The provider's id in genai-prices; "*" to go by the model's id alone."""
+    """The provider's id in genai-prices; "*" to go by the address, or else by the model's id."""
 
 
 def _params(*names: str, **renamed: str) -> dict[str, str]:

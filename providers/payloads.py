@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import quote
 
 import orjson
 
@@ -17,6 +18,7 @@ MAX_DEPTH = 1024
 MAX_VALUES = 500_000
 """A value of three bytes takes 70 in memory, so size alone is no bound on memory."""
 
+_SECRET_NAME = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
@@ -34,15 +36,23 @@ def too_large() -> Failure:
     )
 
 
+def _too_deep() -> Failure:
+    return unreadable("reply too deeply nested", f"A reply may nest {MAX_DEPTH:,} levels.")
+
+
 def decode(raw: bytes) -> dict[str, Any]:
     """The JSON object in `raw`, or a `Failure`. Every string in it can be encoded as UTF-8."""
     if len(raw) > MAX_VALUES and _values(raw) > MAX_VALUES:
         raise too_large()
+    body: Any = None
+    complaint = ""
     try:
-        body: Any = orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        body = None
-    if body is None:
+        body = orjson.loads(raw)
+    except orjson.JSONDecodeError as error:
+        complaint = error.msg
+    if complaint:  # Outside the handler, since the error holds the whole body.
+        if "depth" in complaint:
+            raise _too_deep()
         body = _decode_loosely(raw)
     if body.__class__ is not dict:
         raise unreadable("malformed reply", "The body is not a JSON object.")
@@ -66,7 +76,7 @@ def _decode_loosely(raw: bytes) -> Any:
         whole = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
         return json.loads(_SURROGATE.sub("\ufffd", whole))
     except RecursionError:
-        failure = unreadable("reply too deeply nested", f"A reply may nest {MAX_DEPTH:,} levels.")
+        failure = _too_deep()
     except ValueError:
         failure = unreadable("malformed reply", "The body is not JSON. Check base_url.")
     raise failure
@@ -88,8 +98,14 @@ class Secrets:
     def add(self, secret: str) -> None:
         # A placeholder such as "EMPTY" or "none" is no secret, and hiding it would spoil replies.
         if len(secret) >= 8 or (len(secret) >= 5 and not secret.isalpha()):
-            spellings = {*self._known, secret, secret.replace("/", "\\/")}
+            spellings = {*self._known, secret, secret.replace("/", "\\/"), quote(secret, safe="")}
             self._known = sorted(spellings, key=len, reverse=True)
+
+    def add_named(self, fields: Mapping[str, str]) -> None:
+        """Those of some headers, or of a query, that are named like a secret."""
+        for name, value in fields.items():
+            if _SECRET_NAME.search(name):
+                self.add(value.rpartition(" ")[2])
 
     def hide(self, text: str) -> str:
         for secret in self._known:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from .checks import kind_of
+from .checks import base_urls, kind_of
 from .settings import ModelSettings, ProviderSettings
 
 if TYPE_CHECKING:
@@ -41,16 +41,27 @@ def price(settings: ProviderSettings, model: ModelSettings) -> Price | None:
         return Price(0, 0, 0)
     if not kind.prices:
         return None
-    return _listed(kind.prices, model.id, {**settings.extra_body, **model.extra_body})
+    seller = _seller_at(base_urls(settings)[0]) if kind.prices == "*" else kind.prices
+    return _listed(seller, model.id, {**settings.extra_body, **model.extra_body})
 
 
-def _listed(seller: str, model: str, extra: dict[str, object]) -> Price | None:
+def _seller_at(url: str) -> str | None:
+    """None for an address that is not in the list. It may be a gateway to the model's maker."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider(None, None, url).id
+    except LookupError:
+        return None
+
+
+def _listed(seller: str | None, model: str, extra: dict[str, object]) -> Price | None:
     from genai_prices.data_snapshot import get_snapshot
     from genai_prices.types import TieredPrices
 
     try:
         provider, listing = get_snapshot().find_provider_model(
-            model.removeprefix("models/"), None, None if seller == "*" else seller, None
+            model.removeprefix("models/"), None, seller, None
         )
     except LookupError:
         return None

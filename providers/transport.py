@@ -6,6 +6,7 @@ request's headers, and so the key.
 
 import asyncio
 import ssl
+from base64 import b64encode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from time import monotonic, time
 from typing import Any, TypeVar
@@ -61,8 +62,12 @@ class Transport:
         """Send from now on to these base URLs, which are replicas of one another."""
         self._replicas = replicas_at(urls, self._default_path, self._env)
         for replica in self._replicas:
-            if replica.proxy:
-                self.secrets.add(replica.proxy.password or "")
+            self.secrets.add_named(replica.base.query)
+            if (proxy := replica.proxy) and proxy.password:
+                self.secrets.add(proxy.password)
+                self.secrets.add(
+                    b64encode(f"{proxy.user or ''}:{proxy.password}".encode()).decode()
+                )
 
     async def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """POST JSON to `path` under the base URL, and return the JSON object that comes back."""

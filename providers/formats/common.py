@@ -12,6 +12,8 @@ MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
 _SCORING_TOKENS = 16
 """Room for a lead-in such as "Answer:", and the least that some servers accept."""
+_MOST_SCORING_TOKENS = 64
+"""A budget counts on a scored reply being no longer than this, or than the model's `max_tokens`."""
 
 
 class Assembler(Protocol):
@@ -65,13 +67,18 @@ def add_params(body: Body, kind: Kind, call: Call) -> Body:
 
 def _scoring_params(kind: Kind, call: Call) -> Body:
     params = {name: call.params.get(name) for name in ("thinking", "reasoning_effort")}
-    if params["thinking"] or params["reasoning_effort"] not in (None, "none"):
-        params["max_tokens"] = call.params.get("max_tokens")
-    else:
-        longest = max(len(candidate.encode()) for candidate in call.candidates)
-        params["max_tokens"] = max(_SCORING_TOKENS, min(longest, 4 * _SCORING_TOKENS))
+    longest = max(len(candidate.encode()) for candidate in call.candidates)
+    room = max(_SCORING_TOKENS, min(longest, _MOST_SCORING_TOKENS))
+    params["max_tokens"] = _room_to_think(call) or room
     params["temperature"] = kind.scoring_temperature
     return params
+
+
+def _room_to_think(call: Call) -> int | None:
+    """The model's `max_tokens`, if it is asked to think before the reply that is scored."""
+    effort = call.params.get("reasoning_effort")
+    thinks = call.params.get("thinking") or effort not in (None, "none")
+    return call.model.max_tokens if thinks else None
 
 
 def top_logprobs(kind: Kind, call: Call) -> int:
@@ -80,6 +87,14 @@ def top_logprobs(kind: Kind, call: Call) -> int:
 
 
 def add_masses(reply: Reply, steps: Sequence[Step], call: Call) -> Reply:
+    # Tokens without text are thinking, if they are more than the four bytes of one character.
+    thought = reply.reasoning or (reply.output_tokens or 0) > 4
+    if reply.finish == "length" and thought and not reply.text and not _room_to_think(call):
+        message = (
+            "The model thinks before it answers. Set thinking = false on it, or give it room "
+            f"with max_tokens and either thinking = true or reasoning_effort. {NO_LOGPROBS}"
+        )
+        raise Failure(Fault.MODEL, "no room to think", message, maybe_billed=True)
     # llama.cpp leaves logprobs out of a reply that ends inside its first character.
     answered = reply.finish != "refused" and reply.text.strip(" \n\ufffd")
     if answered and not any(step.top for step in steps):

@@ -56,7 +56,9 @@ class Server:
         kind = "text/event-stream" if isinstance(body, str) else "application/json"
         raw = body.encode() if isinstance(body, str) else body
         raw = raw if isinstance(raw, bytes) else orjson.dumps(raw)
-        return web.Response(status=status, body=raw, headers={"Content-Type": kind, **dict(*headers)})
+        return web.Response(
+            status=status, body=raw, headers={"Content-Type": kind, **dict(*headers)}
+        )
 
     async def start(self, tls=None):
         server = web.Server(self.handle, access_log=None, handler_cancellation=True)

@@ -89,7 +89,10 @@ async def test_a_damaged_row_costs_only_itself(client, serve, completion):
     model = client(url=(await serve(state, "\n".join(output), "\n".join(errors))).url)
     results = await results_of(model, "b", calls_of(model, 4))
     assert results["id-0"].text == "\ufffd"
-    assert (results["id-1"].cause, results["id-2"].cause) == ("missing from batch", "malformed reply")
+    assert (results["id-1"].cause, results["id-2"].cause) == (
+        "missing from batch",
+        "malformed reply",
+    )
     assert results["id-3"].finish == "refused"
 
 

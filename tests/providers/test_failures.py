@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (the tables are easier to read with one case on a line)
 """Error responses as the vendors word them, and what each must lead to."""
 
 from datetime import UTC, datetime
@@ -30,7 +31,9 @@ def claude(kind, message="", code=None):
 
 
 def gemini_quota(quota, limit=10):
-    message = f"You exceeded your current quota, check your plan and billing. limit: {limit}, model: g"
+    message = (
+        f"You exceeded your current quota, check your plan and billing. limit: {limit}, model: g"
+    )
     details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "36s"}]
     return error(message, code=429, status="RESOURCE_EXHAUSTED", details=details)
 
@@ -227,6 +230,7 @@ NAMES = st.sampled_from(["error", "message", "code", "details", "retryDelay", "X
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**60), 2**60) | st.floats() | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=4),
+    max_leaves=12,
 )
 
 

@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (the tables are easier to read with one case on a line)
 """Each kind's quirks, on the way out and on the way back."""
 
 import json
@@ -14,7 +15,9 @@ HELLO = [{"role": "user", "content": "Hello"}]
 
 
 def options(body):
-    return {key: value for key, value in body.items() if key not in ("model", "messages", "contents")}
+    return {
+        key: value for key, value in body.items() if key not in ("model", "messages", "contents")
+    }
 
 
 @pytest.mark.parametrize("kind", ["openai", "mistral", "together", "deepseek", "xai", "ollama"])
@@ -80,10 +83,12 @@ async def test_anthropic_gets_the_api_version_that_takes_the_models_parameters(
         ("xai", {"top_logprobs": 3, "temperature": 2, "top_p": 0.1}, {"top_logprobs": 3, "temperature": 0, "top_p": None}),
         ("together", {}, {"logprobs": 20, "top_logprobs": None}),
         ("deepseek", {"thinking": True, "max_tokens": 900}, {"max_tokens": 900}),
+        ("deepseek", {"thinking": True}, {"max_tokens": 16}),
+        ("deepseek", {"max_tokens": 900}, {"max_tokens": 16}),
     ],
 )  # fmt: skip
 async def test_scoring_requests(client, kind, model, sent):
-    body = client(kind, model=model).request(candidates="AB")
+    body = client(kind, model=model).request(candidates="AB", max_tokens=None)
     assert {key: body.get(key) for key in sent} == sent
 
 
@@ -139,7 +144,11 @@ async def test_refusals_are_replies(client, completion, serve):
     server = await serve((400, {"error": {"code": "content_filter", "message": "Filtered"}}))
     model = client("azure", server.url)
     for reply in (await model.send(), (await model.stream()).reply):
-        assert (reply.text, reply.finish, reply.detail) == ("", "refused", "content_filter: Filtered")
+        assert (reply.text, reply.finish, reply.detail) == (
+            "",
+            "refused",
+            "content_filter: Filtered",
+        )
     assert (await model.send(candidates="AB")).masses == [None, None]
 
 
@@ -186,11 +195,24 @@ async def test_every_token_is_counted_exactly_once(client, completion, given, co
 
 async def test_thinking_that_spends_the_whole_budget_is_a_truncation(client, completion):
     body = completion(None, "length", usage=usage(10, 64, 74, thought=64))
-    reply = client().read(body, candidates="AB")
+    reply = client().read(body)
+    assert (reply.text, reply.finish, reply.output_tokens) == ("", "length", 64)
+    reply = client(model={"thinking": True, "max_tokens": 64}).read(body, candidates="AB")
     assert (reply.finish, reply.output_tokens, reply.masses) == ("length", 64, [None, None])
-    body = {"candidates": [{"finishReason": "MAX_TOKENS"}], "usageMetadata": {"thoughtsTokenCount": 64}}
+    body = {
+        "candidates": [{"finishReason": "MAX_TOKENS"}],
+        "usageMetadata": {"thoughtsTokenCount": 64},
+    }
     reply = client("gemini").read(body)
     assert (reply.text, reply.finish, reply.output_tokens) == ("", "length", 64)
+
+
+@pytest.mark.parametrize("model", [{"max_tokens": 900}, {"thinking": True}])
+@pytest.mark.parametrize("signs", [{"usage": usage(10, 16)}, {"message": {"reasoning": "Hm"}}])
+async def test_a_model_that_has_no_room_to_think_is_stopped(client, completion, model, signs):
+    with pytest.raises(Failure, match="thinking = false") as caught:
+        client(model=model).read(completion(None, "length", **signs), candidates="AB")
+    assert (caught.value.fault, caught.value.maybe_billed) == (Fault.MODEL, True)
 
 
 @pytest.mark.parametrize("wrap", [lambda top: top, lambda top: [top]])

@@ -80,7 +80,13 @@ def as_openai(client, server, **model):
 async def test_openai(client, serve, openai_at):
     server = await serve(openai_completion())
     create = openai_at(server.url).chat.completions.create
-    params = {"temperature": 0.5, "top_p": 0.9, "seed": 7, "stop": ["\n"], "reasoning_effort": "none"}
+    params = {
+        "temperature": 0.5,
+        "top_p": 0.9,
+        "seed": 7,
+        "stop": ["\n"],
+        "reasoning_effort": "none",
+    }
     ours = as_openai(client, server, max_tokens=99, **params)
     asked = {"model": "m-1", "messages": CONVERSATION}
 
@@ -109,7 +115,9 @@ async def test_azure(client, serve):
         api_key=client.key,
         http_client=openai.DefaultAsyncHttpxClient(trust_env=False),
     ) as sdk:
-        await sdk.chat.completions.create(model="m-1", messages=CONVERSATION, max_completion_tokens=9)
+        await sdk.chat.completions.create(
+            model="m-1", messages=CONVERSATION, max_completion_tokens=9
+        )
     assert_same(*server.seen, "api-key")
 
 
@@ -136,13 +144,19 @@ async def test_openai_stream(client, serve, openai_at):
 def form_fields(seen):
     head = f"Content-Type: {seen.headers['Content-Type']}\r\n\r\n".encode()
     parts = email.message_from_bytes(head + seen.raw).get_payload()
-    return {p.get_param("name", header="content-disposition"): p.get_payload(decode=True) for p in parts}
+    return {
+        p.get_param("name", header="content-disposition"): p.get_payload(decode=True) for p in parts
+    }
 
 
 async def test_openai_batches(client, serve, openai_at):
     from openai.types import Batch
 
-    asked = {"input_file_id": "file-1", "endpoint": "/v1/chat/completions", "completion_window": "24h"}
+    asked = {
+        "input_file_id": "file-1",
+        "endpoint": "/v1/chat/completions",
+        "completion_window": "24h",
+    }
     batch = wire(
         Batch, **asked, id="batch_1", object="batch", created_at=9, status="completed",
         output_file_id="file-2", metadata={"hustings": "t"},
@@ -175,9 +189,16 @@ def claude_message(**fields):
     from anthropic.types import Message
 
     usage = {"input_tokens": 5, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 3}
-    blocks = [{"type": "thinking", "thinking": "Hm", "signature": "s"}, {"type": "text", "text": "B"}]
+    blocks = [
+        {"type": "thinking", "thinking": "Hm", "signature": "s"},
+        {"type": "text", "text": "B"},
+    ]
     message = {"id": "m", "type": "message", "role": "assistant", "model": "claude-x"}
-    message |= {"content": blocks, "stop_reason": "end_turn", "usage": {**usage, "output_tokens": 12}}
+    message |= {
+        "content": blocks,
+        "stop_reason": "end_turn",
+        "usage": {**usage, "output_tokens": 12},
+    }
     return wire(Message, **message | fields)
 
 
@@ -186,10 +207,17 @@ async def anthropic_at(client):
     import anthropic
 
     async with anthropic.DefaultAsyncHttpxClient(trust_env=False) as http:
-        yield lambda url: anthropic.AsyncAnthropic(base_url=url, api_key=client.key, http_client=http)
+        yield lambda url: anthropic.AsyncAnthropic(
+            base_url=url, api_key=client.key, http_client=http
+        )
 
 
-CLAUDE_ASKED = {"model": "m-1", "max_tokens": 64, "system": "Be brief.", "messages": CONVERSATION[1:]}
+CLAUDE_ASKED = {
+    "model": "m-1",
+    "max_tokens": 64,
+    "system": "Be brief.",
+    "messages": CONVERSATION[1:],
+}
 
 
 @pytest.mark.parametrize(("thinking", "switch"), [(True, "adaptive"), (False, "disabled")])
@@ -243,7 +271,11 @@ async def test_anthropic_stream(client, serve, anthropic_at):
             {"type": "signature_delta", "signature": "s"},
         ),
         *block(1, {"type": "text", "text": ""}, *({"type": "text_delta", "text": t} for t in "No")),
-        {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}, "usage": {"output_tokens": 64}},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "max_tokens"},
+            "usage": {"output_tokens": 64},
+        },
         {"type": "message_stop"},
     ]
     TypeAdapter(list[RawMessageStreamEvent]).validate_python(events)
@@ -301,7 +333,9 @@ def gemini_reply(parts, finish="STOP", **candidate):
     usage = {"prompt_token_count": 30, "cached_content_token_count": 20}
     return wire(
         GenerateContentResponse,
-        candidates=[{"content": {"role": "model", "parts": parts}, "finish_reason": finish, **candidate}],
+        candidates=[
+            {"content": {"role": "model", "parts": parts}, "finish_reason": finish, **candidate}
+        ],
         usage_metadata={**usage, "candidates_token_count": 2, "thoughts_token_count": 10},
         model_version="gemini-x",
     )
@@ -314,7 +348,9 @@ async def gemini_at(client):
     opened = []
 
     def models(url):
-        options = {"base_url": url, "async_client_args": {"trust_env": False}}
+        # The SDK's default is v1, which lacks the `-latest` models.
+        options = {"base_url": url, "api_version": "v1beta"}
+        options["async_client_args"] = {"trust_env": False}
         opened.append(genai.Client(api_key=client.key, vertexai=False, http_options=options))
         return opened[-1].aio.models
 

@@ -3,7 +3,15 @@ import sys
 
 import pytest
 
-from hustings.providers import KINDS, ModelSettings, Price, ProviderSettings, SetupError, price, traits
+from hustings.providers import (
+    KINDS,
+    ModelSettings,
+    Price,
+    ProviderSettings,
+    SetupError,
+    price,
+    traits,
+)
 
 URL = "http://127.0.0.1:1/v1"
 
@@ -44,7 +52,12 @@ URL = "http://127.0.0.1:1/v1"
         ("mistral", None, {"env": {}}, "MISTRAL_API_KEY=... in a file named .env"),
         ("openai", URL, {"env": {"K": " "}, "api_key_env": "K"}, "environment variable K,"),
         ("openai", None, {"env": {"OPENAI_API_KEY": "hunter22\nx"}}, "holds a line break"),
-        ("openai", "https://lab.test/v1", {"env": {"HTTPS_PROXY": "socks5://u:hunter22@h"}}, "SOCKS"),
+        (
+            "openai",
+            "https://lab.test/v1",
+            {"env": {"HTTPS_PROXY": "socks5://u:hunter22@h"}},
+            "SOCKS",
+        ),
     ],
 )
 async def test_bad_settings_are_refused_with_the_remedy(client, kind, url, keys, words):
@@ -91,13 +104,17 @@ settings = ProviderSettings(kind="openai")
 traits(settings)
 model = ModelSettings(provider="p", id="gpt-4o", price={"input": 1, "output": 2})
 assert price(settings, model) == Price(1, 2, 1)
+for kind in ("local", "vllm", "ollama", "llama.cpp", "gigachat"):
+    price(ProviderSettings(kind=kind), ModelSettings(provider="p", id="gpt-4o"))
 assert not {"aiohttp", "genai_prices", "torch"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def listed(kind, model, url=None, **keys):
-    return price(ProviderSettings(kind=kind, base_url=url), ModelSettings(provider="p", id=model, **keys))
+    return price(
+        ProviderSettings(kind=kind, base_url=url), ModelSettings(provider="p", id=model, **keys)
+    )
 
 
 @pytest.mark.parametrize("prompt", [1000, 300_000])
@@ -128,10 +145,26 @@ def test_a_price_that_varies_by_the_hour_is_taken_at_its_highest():
     usage = Usage(input_tokens=1000, output_tokens=1000)
     hours = [datetime.now(UTC).replace(hour=hour) for hour in range(24)]
     costs = {
-        calc_price(usage, "deepseek-v4-pro", provider_id="deepseek", genai_request_timestamp=hour).total_price
+        calc_price(
+            usage, "deepseek-v4-pro", provider_id="deepseek", genai_request_timestamp=hour
+        ).total_price
         for hour in hours
     }
-    assert listed("deepseek", "deepseek-v4-pro").cost(1000, 1000) == pytest.approx(float(max(costs)))
+    assert listed("deepseek", "deepseek-v4-pro").cost(1000, 1000) == pytest.approx(
+        float(max(costs))
+    )
+
+
+def test_a_reseller_is_known_by_its_address():
+    from genai_prices import Usage, calc_price
+
+    url = "https://api.groq.com/openai/v1"
+    usage = Usage(input_tokens=1000, output_tokens=700)
+    expected = calc_price(usage, "openai/gpt-oss-20b", provider_id="groq").total_price
+    assert listed("openai", "openai/gpt-oss-20b", url).cost(1000, 700) == pytest.approx(
+        float(expected)
+    )
+    assert listed("openai", "claude-sonnet-4-5", url) is None
 
 
 def test_an_unknown_price_is_none_and_only_ones_own_machine_is_free():

@@ -26,7 +26,8 @@ def scored(candidates, *tops, text=None, reasoning="", finish="stop"):
     written = b"".join(step.token for step in steps).decode(errors="replace")
     reply = Reply(written if text is None else text, finish, reasoning=reasoning)
     score(reply, steps, candidates)
-    return [None if mass is None else round(mass, 9) for mass in reply.masses], round(reply.bound, 9)
+    masses = [None if mass is None else round(mass, 9) for mass in reply.masses]
+    return masses, round(reply.bound, 9)
 
 
 def test_spellings_are_summed_and_an_absent_key_is_bounded():

@@ -10,6 +10,7 @@ import traceback
 import zlib
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from urllib.parse import quote
 
 import pytest
 from aiohttp import web
@@ -140,7 +141,9 @@ async def test_no_key_gets_out_even_when_the_server_echoes_it(client, serve, com
         (307, {}, {"Location": f"/elsewhere?{key}"}),
         drop,
     ]
-    server = await serve(*failing, completion(key, key, message={"reasoning": other}) | {"model": key})
+    server = await serve(
+        *failing, completion(key, key, message={"reasoning": other}) | {"model": key}
+    )
     model = client(url=server.url, headers={"X-Gateway-Token": f"Bearer {other}"})
     for _ in failing:
         failure = await failure_of(model.send())
@@ -150,6 +153,21 @@ async def test_no_key_gets_out_even_when_the_server_echoes_it(client, serve, com
     reply = await model.send()
     assert {reply.text, reply.detail, reply.reasoning, reply.model} == {"[hidden]"}
     assert len(server.seen) == len(failing) + 1, "a redirect was followed"
+
+
+async def test_nor_does_a_key_in_a_query_or_a_proxys_password(client, serve):
+    async def echo(request):
+        return 502, f"{request.raw_path} {dict(request.headers)} {quote(client.key, '')}".encode()
+
+    server = await serve(echo)
+    failure = await failure_of(client(url=f"{server.url}?key=query-key-1&v=visible-1").send())
+    assert "?key=[hidden]&v=visible-1" in failure.message
+    assert client.key[-8:] not in failure.message
+
+    env = {"HTTP_PROXY": f"me:pass-word-1@127.0.0.1:{server.port}"}
+    assert replicas_at(["http://far.test"], "", env)[0].proxy.port == server.port
+    failure = await failure_of(client(url="http://far.test", env=env).send())
+    assert "'Proxy-Authorization': 'Basic [hidden]'" in failure.message
 
 
 async def test_a_placeholder_key_does_not_spoil_replies(client, serve, completion):
@@ -172,7 +190,9 @@ def delta(text, finish=None):
 
 
 async def test_a_stream_may_be_cut_anywhere(client, serve):
-    whole = (": keep-alive\n\n" + sse(delta(""), delta("你"), delta("好", "stop")) + "data: [DONE]").encode()
+    whole = (
+        ": keep-alive\n\n" + sse(delta(""), delta("你"), delta("好", "stop")) + "data: [DONE]"
+    ).encode()
     server = await serve(pieces([whole[i : i + 7] for i in range(0, len(whole), 7)]))
     start = time.perf_counter()
     reply, arrivals = await client(url=server.url).stream()
@@ -188,9 +208,14 @@ async def test_a_stream_may_be_cut_anywhere(client, serve):
         ("openai", sse(delta("Half"), {"error": {"code": 429}}), Fault.SLOW_DOWN, "HTTP 429"),
         ("anthropic", sse({"error": {"type": "overloaded_error"}}), Fault.RETRY, "HTTP 529"),
         ("anthropic", sse({"type": "ping"}), Fault.RETRY, "broken stream"),
-        ("gemini", sse({"candidates": [{"content": {"parts": [{"text": "Ha"}]}}]}), Fault.RETRY, "broken stream"),
+        (
+            "gemini",
+            sse({"candidates": [{"content": {"parts": [{"text": "Ha"}]}}]}),
+            Fault.RETRY,
+            "broken stream",
+        ),
     ],
-)  # fmt: skip
+)
 async def test_a_stream_can_fail_after_its_200(client, serve, kind, body, fault, cause):
     failure = await failure_of(client(kind, (await serve(body)).url).stream())
     assert (failure.fault, failure.cause) == (fault, cause)
@@ -230,13 +255,15 @@ from hustings.providers import *
 
 async def main():
     model = ModelSettings(provider="p", id="m")
-    provider = connect("p", ProviderSettings(kind="openai", base_url=sys.argv[1]), [model], {}, Path())
+    settings = ProviderSettings(kind="openai", base_url=sys.argv[1])
+    provider = connect("p", settings, [model], {}, Path())
     with open("/proc/self/statm", encoding="ascii") as file:
         cap = int(file.read().split()[0]) * resource.getpagesize() + 150 * 2**20
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     call = Call(model, [{"role": "user", "content": "Hello"}], {})
     attempts = [how(call) for how in (provider.send, provider.stream) for _ in range(20)]
-    print(*{getattr(f, "cause", repr(f)) for f in await asyncio.gather(*attempts, return_exceptions=True)})
+    failures = await asyncio.gather(*attempts, return_exceptions=True)
+    print(*{getattr(failure, "cause", repr(failure)) for failure in failures})
     await provider.close()
 
 asyncio.run(main())
@@ -260,7 +287,9 @@ async def test_oversized_replies_at_once_under_a_memory_cap(serve):
     assert done.stdout.decode().strip() == "reply too large", done.stderr.decode()
 
 
-async def test_a_dead_replica_is_passed_over_and_found_again(client, serve, completion, monkeypatch):
+async def test_a_dead_replica_is_passed_over_and_found_again(
+    client, serve, completion, monkeypatch
+):
     live, dead = await serve(completion()), await serve(completion())
     await dead.stop()
     model = client(url=[dead.url, live.url])
@@ -311,9 +340,17 @@ def test_a_replica_that_fails_quickly_does_not_draw_all_the_work():
 
 async def test_proxy_variables(client, serve, completion):
     proxy, direct = await serve(completion()), await serve(completion())
-    env = {"HTTP_PROXY": f"me:pass-word-1@127.0.0.1:{proxy.port}", "no_proxy": "lab.test, .inner.test"}
+    env = {
+        "HTTP_PROXY": f"me:pass-word-1@127.0.0.1:{proxy.port}",
+        "no_proxy": "lab.test, .inner.test",
+    }
     # Checked first, so that a fault here cannot send a request off this machine.
-    urls = ["http://far.test/v1", "http://lab.test:80/v1", "http://a.inner.test", "https://far.test"]
+    urls = [
+        "http://far.test/v1",
+        "http://lab.test:80/v1",
+        "http://a.inner.test",
+        "https://far.test",
+    ]
     assert [bool(r.proxy) for r in replicas_at(urls, "", env)] == [True, False, False, False]
     await client(url=urls[0], env=env).send()
     assert proxy.seen[0].headers["Host"] == "far.test"
@@ -332,11 +369,15 @@ def own_authority(tmp_path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=test")
     address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
+    )
     certificate = builder.add_extension(address, False).sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM
     (tmp_path / "ca.pem").write_bytes(certificate.public_bytes(pem))
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     (tmp_path / "key.pem").write_bytes(private)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
@@ -344,10 +385,15 @@ def own_authority(tmp_path):
 
 
 def token(number, seconds=1800):
-    return {"access_token": f"access-token-{number}", "expires_at": int((time.time() + seconds) * 1000)}
+    return {
+        "access_token": f"access-token-{number}",
+        "expires_at": int((time.time() + seconds) * 1000),
+    }
 
 
-async def test_a_ca_file_serves_for_the_api_and_its_tokens(client, serve, completion, own_authority):
+async def test_a_ca_file_serves_for_the_api_and_its_tokens(
+    client, serve, completion, own_authority
+):
     server = await serve(token(1), completion(), tls=own_authority)
     url = server.url.replace("http:", "https:")
     failure = await failure_of(client("gigachat", url, token_url=url).send())
@@ -356,9 +402,13 @@ async def test_a_ca_file_serves_for_the_api_and_its_tokens(client, serve, comple
     assert (await client("gigachat", url, token_url=url, ca_file="ca.pem").send()).text == "Hi"
 
 
-async def test_one_token_serves_all_callers_until_it_nears_its_end(client, serve, completion, monkeypatch):
+async def test_one_token_serves_all_callers_until_it_nears_its_end(
+    client, serve, completion, monkeypatch
+):
     issuer, api = await serve(token(1), token(2, 3600)), await serve(completion("access-token-1"))
-    model = client("gigachat", api.url, token_url=f"{issuer.origin}/oauth", scope="GIGACHAT_API_B2B")
+    model = client(
+        "gigachat", api.url, token_url=f"{issuer.origin}/oauth", scope="GIGACHAT_API_B2B"
+    )
     replies = await asyncio.gather(*(model.send() for _ in range(5)))
     assert replies[0].text == "[hidden]"
     (asked,) = issuer.seen
