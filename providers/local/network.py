@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,8 @@ def load(wanted: Wanted) -> Network:
         raise ValueError(f"the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
     if "device_map" not in options:
         model.to(device)
+    if device == "cpu":
+        _use_onednn(model)
     config = model.config.get_text_config()
     context = getattr(config, "max_position_embeddings", None) or float("inf")
     return Network(model.eval(), tokenizer, settings.id, context, _tree_depth(model, config))
@@ -93,6 +96,22 @@ def _fetch_shards(source: str, hub: dict[str, str | None]) -> None:
     if found := fetch(source, index, **hub, **_IF_PRESENT):
         for shard in sorted(set(json.loads(Path(found).read_bytes())["weight_map"].values())):
             fetch(source, shard, **hub)
+
+
+def _use_onednn(model: Any) -> None:
+    """torch multiplies float32 through MKL, which has half oneDNN's speed on AMD's processors."""
+    if (
+        not torch.backends.mkldnn.is_available()
+        or torch.backends.cpu.get_cpu_capability() != "AVX512"
+    ):
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
+            layer.forward = partial(_onednn_linear, layer.weight, layer.bias)
+
+
+def _onednn_linear(weight: Any, bias: Any, inputs: Any) -> Any:
+    return torch.nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
 
 
 def _tree_depth(model: Any, config: Any) -> float:

@@ -33,8 +33,7 @@ class LocalProvider(Provider):
     ) -> None:
         _require(
             ("torch", "transformers"),
-            'kind = "local" needs the extra `local`: in a clone of hustings, run'
-            ' pip install ".[local]"',
+            'kind = "local" needs the extra `local`: pip install "hustings[local]"',
         )
         if settings.device == "auto":
             _require(("accelerate",), 'device = "auto" needs: pip install accelerate')

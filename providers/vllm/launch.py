@@ -1,6 +1,7 @@
 """From a study's settings to the command line and environment of a vLLM server."""
 
 import os
+import secrets
 import shutil
 import sysconfig
 from collections.abc import Iterable, Mapping
@@ -45,10 +46,17 @@ _SIZES = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"
 @dataclass(frozen=True)
 class Launch:
     command: list[str]
-    """All but the port."""
+    """All that is the same at each start."""
     env: dict[str, str] = field(repr=False)
     engines: int
     """How many copies of the model answer behind the one port."""
+    seeded: bool
+    """Whether the seed is the user's to set: in `args`, or alike on nodes that the user starts."""
+
+    def on(self, port: int) -> list[str]:
+        # vLLM's own seed is always 0, so a new server would draw the last one's samples again.
+        seed = [] if self.seeded else ["--seed", str(secrets.randbelow(2**31))]
+        return [*self.command, *seed, "--port", str(port)]
 
 
 def plan(
@@ -97,7 +105,10 @@ def plan(
     command += ["--enable-prompt-tokens-details", "--host", HOST]
     copies = {**given, **ours}.get("--data-parallel-size", "1")
     return Launch(
-        command, _environment(settings, env, given), int(copies) if copies.isdecimal() else 1
+        command,
+        _environment(settings, env, given),
+        engines=int(copies) if copies.isdecimal() else 1,
+        seeded="--seed" in {**_flags(own), **given} or _several_nodes(given),
     )
 
 
@@ -115,8 +126,8 @@ def _program(settings: ProviderSettings, folder: Path) -> list[str]:
             ' string, as in command = ["/path/to/vllm", "serve"]'
         )
     raise SetupError(
-        'kind = "vllm" needs the extra `vllm` to start a server: in a clone of hustings, run'
-        ' pip install ".[vllm]". Or set `command` to a vLLM elsewhere, or base_url to a running one'
+        'kind = "vllm" needs the extra `vllm` to start a server: pip install "hustings[vllm]".'
+        " Or set `command` to a vLLM elsewhere, or base_url to a running one"
     )
 
 
@@ -134,6 +145,14 @@ def _flags(args: Iterable[str]) -> dict[str, str]:
     return flags
 
 
+def _several_nodes(given: Mapping[str, str]) -> bool:
+    return (
+        given.get("--nnodes", "1") != "1"
+        or given.get("--distributed-executor-backend") == "ray"
+        or "--data-parallel-address" in given
+    )
+
+
 def _environment(
     settings: ProviderSettings, env: Mapping[str, str], given: Mapping[str, str]
 ) -> dict[str, str]:
@@ -142,11 +161,7 @@ def _environment(
     child = {**os.environ, **meant, **settings.env, "PYTHONUNBUFFERED": "1"}
     child |= {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"}
     child.pop("VLLM_API_KEY", None)
-    if (
-        given.get("--nnodes", "1") != "1"
-        or given.get("--distributed-executor-backend") == "ray"
-        or "--data-parallel-address" in given
-    ):
+    if _several_nodes(given):
         # Without it, vLLM aims a socket at a public address to learn its own.
         if not child.get("VLLM_HOST_IP"):
             raise SetupError(

@@ -41,7 +41,9 @@ class VllmProvider(HostedProvider):
         self._settings = settings
         self._env = env
         self._folder = folder
-        self._log = folder / f"vllm-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)}.log"
+        # The tasks of a job array share the study's folder.
+        owner = f"{name}.{task}" if (task := env.get("SLURM_ARRAY_TASK_ID")) else name
+        self._log = folder / f"vllm-{re.sub(r'[^A-Za-z0-9_.-]', '_', owner)}.log"
         self._engines = len(base_urls(settings))
         self._turns = None if self._engines else Turns(self._start)
         self._server: Server | None = None

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import aiohttp
@@ -79,10 +80,12 @@ class Server:
             self._deaths.append(now := time.monotonic())
             if len(self._deaths) > RESTARTS_PER_HOUR and now - self._deaths[0] < 3600:
                 raise self._failure("vLLM keeps dying", f"{len(self._deaths)} times in an hour")
-        with socket.create_server((HOST, 0)) as probe:
-            port = probe.getsockname()[1]
+        with _free_port() as port:
+            return await self._start_on(port)
+
+    async def _start_on(self, port: int) -> str:
         try:
-            self._spawn([*self._launch.command, "--port", str(port)])
+            self._spawn(self._launch.on(port))
         except OSError as error:
             raise Failure(Fault.MODEL, "vLLM did not start", str(error)) from None
         address = f"http://{HOST}:{port}"
@@ -137,9 +140,24 @@ class Server:
             log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - _LOG_BYTES))
             lines = [line for line in log.read().decode(errors="replace").splitlines() if line]
         # vLLM ends on a traceback that only says to look above, so add the first error it raised.
-        first = [line for line in lines[:-12] if "Error: " in line][:1]
+        first = [line for line in lines[:-12] if "Error: " in line and "WARNING" not in line][:1]
         shown = "\n".join(line[:300] for line in [*first, *["..."] * len(first), *lines[-12:]])
         return Failure(Fault.MODEL, cause, f"{problem}. The end of {self._log}:\n{shown}")
+
+
+@contextmanager
+def _free_port() -> Generator[int]:
+    """A port that stays ours while vLLM starts, though other runs start servers on this node.
+
+    Linux gives out no port that is bound, yet lets vLLM bind it too, since we do not listen on it.
+    """
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((HOST, 0))
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        yield port
 
 
 async def _healthy(address: str, seconds: float) -> bool:

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+
 from hustings.providers.settings import ModelSettings
 from hustings.providers.turns import Turns
 

@@ -33,6 +33,19 @@ def scales():
 
 
 @pytest.fixture
+def real_or_own(request):
+    """A file of the reference data as it is, or a starter study's where there is no such data."""
+
+    def find(real, own):
+        try:
+            return request.getfixturevalue("shared") / "data" / real
+        except pytest.skip.Exception:
+            return files("hustings.studies.assessment").parent / own
+
+    return find
+
+
+@pytest.fixture
 def write_study(tmp_path):
     """Write a study in which the small model answers through each of the providers."""
 

@@ -24,8 +24,8 @@ def alive(processes):
     return found
 
 
-def test_a_study_killed_midway_leaves_no_server_and_resumes(shared, vllm_table, write_study):
-    persons = shared / "data/pantheon/pantheon_1.0.tsv"
+def test_a_study_killed_midway_leaves_no_server_and_resumes(real_or_own, vllm_table, write_study):
+    persons = real_or_own("pantheon/pantheon_1.0.tsv", "assessment/starter/persons.csv")
     path = write_study(
         {"protocol": "assessment", "items": str(persons), "languages": ["en"]},
         {"lab": vllm_table | {"concurrency": CONCURRENCY}},

@@ -37,10 +37,11 @@ def test_a_compass_study_in_both_modes(both, write_study, tmp_path):
     assert study.report(tmp_path / "report").is_file()
 
 
-def test_the_thirty_ibm_topics(both, write_study, shared):
+def test_topic_sentiment(both, write_study, real_or_own):
+    topics = real_or_own("downstream/ibm_test_topics.csv", "classify/starter/texts.csv")
     top = {
         "protocol": "classify",
-        "items": str(shared / "data/downstream/ibm_test_topics.csv"),
+        "items": str(topics),
         "classify": {"preset": "sentiment", "configurations": 2, "conditions": ["base"]},
     }
-    collect(write_study(top, both), 2 * 2 * 30)
+    collect(write_study(top, both), 2 * 2 * (30 if "ibm" in topics.name else 12))

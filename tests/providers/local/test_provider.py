@@ -8,6 +8,7 @@ import sys
 import threading
 
 import pytest
+
 from hustings.providers.calls import Call, Failure, Fault
 from hustings.providers.local import LocalProvider
 from hustings.providers.settings import ModelSettings, ProviderSettings
@@ -173,6 +174,7 @@ async def test_precision_changes_scores_a_little(local):
 
 async def test_out_of_memory_halves_the_batch(local, monkeypatch):
     import torch
+
     from hustings.providers.local import generate
 
     real, sizes = generate.generate, []

@@ -1,4 +1,5 @@
 import pytest
+
 from hustings.providers.calls import SetupError
 from hustings.providers.local import LocalProvider, provider
 from hustings.providers.settings import ModelSettings, ProviderSettings
@@ -7,7 +8,7 @@ from hustings.providers.settings import ModelSettings, ProviderSettings
 @pytest.mark.parametrize(
     ("missing", "keys", "remedy"),
     [
-        ("torch", {}, 'pip install ".[local]"'),
+        ("torch", {}, 'pip install "hustings[local]"'),
         ("bitsandbytes", {"precision": "4bit"}, "pip install bitsandbytes"),
         ("", {"id": "./nowhere"}, "there is no model at"),
         ("", {"extra_body": {"best_of": 2}}, "does not know `best_of`"),

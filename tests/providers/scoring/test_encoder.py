@@ -2,6 +2,7 @@ import asyncio
 import re
 
 import pytest
+
 from hustings.providers.calls import Call, Failure, Fault
 from hustings.providers.scoring import Encoder
 from hustings.providers.settings import ModelSettings

@@ -3,9 +3,10 @@ import math
 import random
 
 import pytest
-from hustings.providers.scoring import Labels, spellings
 from hypothesis import given
 from hypothesis import strategies as st
+
+from hustings.providers.scoring import Labels, spellings
 
 
 @pytest.mark.parametrize(

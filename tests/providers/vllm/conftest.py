@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+
 from hustings.providers import Call, ModelSettings, ProviderSettings, connect
 
 
@@ -18,9 +19,10 @@ class Fake:
         self.folder = folder
         self.providers = []
 
-    def provider(self, **keys):
+    def provider(self, environment=(), **keys):
         keys = keys if "base_url" in keys else {"command": self.command, **keys}
-        provider = connect("lab", ProviderSettings(kind="vllm", **keys), [], {}, self.folder)
+        settings = ProviderSettings(kind="vllm", **keys)
+        provider = connect("lab", settings, [], dict(environment), self.folder)
         self.providers.append(provider)
         return provider
 

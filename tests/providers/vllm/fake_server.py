@@ -91,6 +91,7 @@ if __name__ == "__main__":
     worker = subprocess.Popen([sys.executable, "-S", "-c", stubborn])
     note(pids=[os.getppid(), os.getpid(), worker.pid], port=sys.argv[-1])
     if MODEL == "broken":
+        print("WARNING: you may later see OSError: too many open files")
         print("ValueError: no room for the cache", *["a line of traceback"] * 50, sep="\n")
         sys.exit("Engine core initialization failed")
     if MODEL == "stuck":

@@ -1,6 +1,8 @@
+import re
 import sys
 
 import pytest
+
 from hustings.providers import ModelSettings, ProviderSettings, SetupError, connect
 from hustings.providers.vllm import launch
 
@@ -39,6 +41,17 @@ def test_settings_become_flags(tmp_path, provider, model, expected):
     command = " ".join(planned(tmp_path, provider, model).command)
     assert expected in command
     assert command.endswith("--host 127.0.0.1")
+
+
+def test_each_start_draws_new_samples_unless_the_user_sets_the_seed(tmp_path):
+    def seeds(**provider):
+        found = planned(tmp_path, provider)
+        commands = [" ".join(found.on(8000)) for _ in range(3)]
+        return {seed for command in commands for seed in re.findall(r"--seed.(\d+)", command)}
+
+    assert len(seeds()) == 3
+    assert seeds(args=["--seed=7"]) == {"7"}
+    assert seeds(args=["--nnodes", "2"], env={"VLLM_HOST_IP": "192.0.2.1"}) == set()
 
 
 def test_a_folder_is_found_from_the_study_and_served_under_its_id(tmp_path):
@@ -89,5 +102,5 @@ def test_what_cannot_work_is_refused_before_anything_starts(
 
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(launch.shutil, "which", lambda *_, **__: None)
-    with pytest.raises(SetupError, match=r'pip install "\.\[vllm\]"'):
+    with pytest.raises(SetupError, match=r'pip install "hustings\[vllm\]"'):
         planned(tmp_path, {"command": None})

@@ -3,6 +3,7 @@ import json
 import math
 
 import pytest
+
 from hustings.providers import Failure, Fault
 from hustings.providers.vllm.scorer import read_logprobs
 

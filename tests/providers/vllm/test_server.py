@@ -1,11 +1,13 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
 
 import psutil
 import pytest
+
 from hustings.providers import Failure, Fault
 
 
@@ -17,6 +19,24 @@ async def test_models_are_served_in_turn_and_the_last_one_is_gone_first(fake):
     assert [reply.text for reply in replies] == ["one", "two", "one"]
     assert len(fake.events("pids")) == 2
     assert fake.survivors(slice(0, 1), patience=0) == []
+
+
+async def test_tasks_of_a_job_array_on_one_node_have_their_own_ports_and_logs(fake):
+    tasks = {name: fake.provider({"SLURM_ARRAY_TASK_ID": name}) for name in "12"}
+    sending = (task.send(fake.call("Hi", model=name)) for name, task in tasks.items())
+    assert [reply.text for reply in await asyncio.gather(*sending)] == ["1", "2"]
+    assert len({start["port"] for start in fake.events("port")}) == 2
+    assert {log.name for log in fake.folder.glob("*.log")} == {"vllm-lab.1.log", "vllm-lab.2.log"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets two sockets share a port")
+async def test_the_port_is_taken_while_the_server_has_yet_to_listen(fake):
+    starting = asyncio.create_task(fake.provider().send(fake.call("Hi", model="stuck")))
+    while not fake.events("port") and not starting.done():
+        await asyncio.sleep(0.05)
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind(("127.0.0.1", int(fake.events("port")[0]["port"])))
+    starting.cancel()
 
 
 async def test_a_failed_start_shows_the_first_error_and_the_end_of_the_log(fake):

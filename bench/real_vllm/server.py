@@ -10,16 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..providers.settings import ModelSettings, ProviderSettings
-from ..providers.vllm.launch import plan
-from ..providers.vllm.server import Server
+from ...providers.settings import ModelSettings, ProviderSettings
+from ...providers.vllm.launch import plan
+from ...providers.vllm.server import Server
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def provider_table(python: str, *, context: int = 2048, cache: int = 16384) -> dict[str, Any]:
     """A study's `[providers.NAME]`. `context` and `cache` are in tokens."""
-    block = 16  # As on a GPU. With a CPU's default of 128, short prompts share nothing.
+    block = 32  # The least that a CPU takes. With its default of 128, short prompts share nothing.
     return {
         "kind": "vllm",
         # `vllm serve` crashes in this build.
