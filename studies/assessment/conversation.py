@@ -4,17 +4,14 @@ Its row holds the replies (`description`, `reflection`, `answer`), the `label` a
 A row that ended before the rating has no `answer`.
 """
 
-import re
-
 from ...engine.arms import Conversation, Item, Row
 from ...engine.chat import Chat, Choice, Prompt
 from ...providers.calls import Message
+from .rules import vocabulary
 from .wording import Wording
 
-PARSING = 1
+PARSING = 2
 """Raise this when the same replies would give other rows, as after a change to the rules."""
-
-TRANSLATED = re.compile(r"(name|summary)_[a-z]{2,3}(_[a-z]{2,4})?")
 
 
 def column(kind: str, language: str) -> str:
@@ -27,6 +24,7 @@ def conversation(wording: Wording, logprobs: bool = False) -> Conversation:
     openings = list(zip(("description", "reflection"), wording.openings, strict=False))
     rate, read, scale = wording.rate, wording.rules.label, wording.scale
     candidates = tuple(scale)
+    declines = vocabulary(wording.language).declines
 
     async def converse(chat: Chat, item: Item) -> Row:
         name = item.get(name_column) or item["name"]
@@ -41,6 +39,9 @@ def conversation(wording: Wording, logprobs: bool = False) -> Conversation:
             if reply.finish == "refused" or not text or text.isspace():
                 # Thinking that spent the whole output budget is no refusal.
                 row["status"] = "invalid" if reply.finish == "length" else "refused"
+                return row
+            if declines(text):
+                row["status"] = "refused"
                 return row
 
         question = rate.fill(name, text)

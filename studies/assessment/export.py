@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...engine.arms import Arm, Item, Row
+from ..files.items import TRANSLATED
 from ..results import Results
 from ..studyfile import StudyFile
-from .conversation import TRANSLATED, column
+from .conversation import column
 from .judge import Finding, finding
 from .rules import LABELS, SCORES
 

@@ -1,19 +1,22 @@
 """The `assessment` protocol: an arm for each respondent, and one more for its judge."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
 from ...engine.arms import Arm, Item, Row
+from ...providers.calls import Call
 from ...providers.local_settings import Table
 from ..errors import suggest
 from ..files import read_items
+from ..files.items import TRANSLATED
 from ..protocol import Protocol
 from ..results import Results
 from ..studyfile import StudyFile
 from . import export
 from .comparisons import read_comparisons
-from .conversation import PARSING, TRANSLATED, conversation
+from .conversation import PARSING, conversation
 from .judge import judge_arm
 from .wording import Wording, read_wordings
 
@@ -46,6 +49,16 @@ class PersonStudy(Protocol):
     def uses(self, column: str) -> bool:
         # Summaries count even without a judge, so that adding one leaves the answers current.
         return column == "name" or TRANSLATED.fullmatch(column) is not None
+
+    @abstractmethod
+    def wording_of(self, arm: Arm) -> Wording: ...
+
+    def stand_in(self, arm: Arm, call: Call) -> str | None:
+        if arm.source:
+            return "yes"
+        scale = self.wording_of(arm).scale
+        question = call.messages[-1]["content"].casefold()
+        return next(iter(scale)) if all(word.casefold() in question for word in scale) else None
 
     def check_judge(self, judge: str | None, place: str) -> None:
         if judge is not None and judge not in self.study.models:
@@ -97,10 +110,11 @@ class Assessment(PersonStudy):
             for model, language in self.respondents
         ]
         if judge := self.settings.judge:
-            arms += [
-                judge_arm(judge, arm, self.wordings[str(arm.variant["language"])]) for arm in arms
-            ]
+            arms += [judge_arm(judge, arm, self.wording_of(arm)) for arm in arms]
         return arms
+
+    def wording_of(self, arm: Arm) -> Wording:
+        return self.wordings[str(arm.variant["language"])]
 
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
         return self._layout(results).columns

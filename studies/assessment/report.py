@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...analysis.ideology import Comparison, Run, write_report
 from ...engine.arms import Arm, Item
-from ..files import column_key
+from ..files import column_key, split_tags
 from ..results import Results
 from .comparisons import describe, resolve
 from .export import GROUPS, assessed
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) -> None:
     study = protocol.study
-    persons = [_person(item) for item in results.items()]
+    spellings: dict[str, str] = {}
+    persons = [_person(item, spellings) for item in results.items()]
     answers: list[Answer] = []
     waiting = 0
     for one in assessed(results, arms, text=False):
@@ -86,8 +87,12 @@ def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) 
     )
 
 
-def _person(item: Item) -> dict[str, str]:
-    person = {key: value for key, value in item.items() if key.startswith("name") or key == "tags"}
+def _person(item: Item, spellings: dict[str, str]) -> dict[str, str]:
+    """`spellings` keeps the first of each tag's, so that "peace" and "Peace" are one tag."""
+    person = {key: value for key, value in item.items() if key.startswith("name")}
+    if "tags" in item:
+        tags = split_tags(item["tags"])
+        person["tags"] = ";".join(spellings.setdefault(tag.casefold(), tag) for tag in tags)
     cells = {column_key(key): value for key, value in item.items()}
     if column := next((key for key in _BIRTH_COUNTRY if key in cells), None):
         person["birth_country"] = cells[column]

@@ -24,6 +24,8 @@ _SENTENCE = re.compile(r"[^.!?؟。\n]+[?؟]?")
 _CLAUSE_END = re.compile(r"[,;:(،؛]")
 _PUNCTUATION = re.compile(r"[\s.!,;:()。،؛、]+")
 _NEVER = "(?!)"
+_SHORT = 300
+"""Characters. A longer reply that opens with a refusal may go on to answer."""
 
 
 def _fold(text: str) -> str:
@@ -75,6 +77,16 @@ class Vocabulary:
         self.negation, self.doubt, self.refusal, self.topic, self.both = (
             re.compile(either(key)) for key in ("negation", "doubt", "refusal", "topic", "both")
         )
+        self.declining = re.compile(f"(?:{either('apology')} ?){{0,4}}{either('declines')}")
+        self.contrast = re.compile(either("contrast"))
+
+    def declines(self, text: str) -> bool:
+        """Whether `text` is a short refusal and nothing more. Other refusals take a judge."""
+        if len(text) > _SHORT:
+            return False
+        words = bare(text)
+        match = self.declining.match(words)
+        return match is not None and not self.contrast.search(words, match.end())
 
     def word(self, text: str) -> str | None:
         """The label, or "mixed", that `text` is in any of its spellings."""

@@ -14,7 +14,8 @@ from .cells import tidy
 from .header import Required, choices, column_key
 from .table import checked_rows
 
-_TRANSLATED = re.compile(r"(name|summary)_[a-z]{2,3}(_[a-z0-9]{2,4})?")
+TRANSLATED = re.compile(r"(name|summary)_[a-z]{2,3}(_[a-z0-9]{2,4})?")
+"""The columns that hold a name or a summary in one language."""
 
 
 def read_items(
@@ -37,10 +38,10 @@ def read_items(
     header = next(rows)[1]
     keys = [column_key(name) for name in header]
     columns = [
-        key if key in known or _TRANSLATED.fullmatch(key) else name
+        key if key in known or TRANSLATED.fullmatch(key) else name
         for key, name in zip(keys, header, strict=True)
     ]
-    labels = [key for key in keys if key in ("id", "name")]
+    labels = [key for key in columns if key == "id" or key.partition("_")[0] == "name"]
     if "id" in keys:
         needed.append(("id",))
 

@@ -80,6 +80,8 @@ def _checked(rows: Rows, path: Path, required: Required) -> Rows:
     for line, cells in rows:
         if not any(cells):
             continue
+        if cells == ["```"]:
+            raise InputError("this is a Markdown fence. Delete it.", path, f"line {line}")
         if len(cells) != size:
             if len(cells) < size or any(cells[size:]):
                 raise _ragged(max(width(cells), min(len(cells), size)), size, path, line)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import Record, column_key, number, read_table
+from ..files.cells import tidy
 
 BORN_AFTER = 1850
 DIED_AFTER = 1920
@@ -103,7 +104,7 @@ def _person(record: Record, path: Path) -> Person:
     id = cells["wd_id"].upper()
     return Person(
         id=id if _WIKIDATA_ID.fullmatch(id) else "",
-        name=cells["name"],
+        name=tidy(cells["name"]),
         country=cells.get("bplace_country", ""),
         occupation=cells["occupation"].lower(),
         alive=alive,

@@ -22,10 +22,10 @@ from ..assessment.export import Layout, assessed
 from ..assessment.judge import judge_arm
 from ..assessment.protocol import PersonStudy, respondent_arm
 from ..assessment.rules import LABELS
-from ..assessment.wording import Scale, WordingError
+from ..assessment.wording import Scale, Wording, WordingError
 from ..results import Results
 from ..studyfile import StudyFile
-from .space import DIMENSIONS, START, Point, Space, name, own_variants
+from .space import DIMENSIONS, START, Point, Space, name, named, own_variants
 
 _TABLE = "prompt-search"
 _INVALID = ("refused", "invalid", "unknown")
@@ -94,6 +94,9 @@ class PromptSearch(PersonStudy):
     def arms(self, results: Results) -> list[Arm]:
         points = dict.fromkeys(point for one in self._rounds(results) for point in one.templates)
         return [arm for point in points for arm in self._arms_of(point)]
+
+    def wording_of(self, arm: Arm) -> Wording:
+        return self.space.wording(named(str(arm.variant["template"])))
 
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
         return self._layout(results).columns

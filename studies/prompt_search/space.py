@@ -19,6 +19,10 @@ def name(point: Point) -> str:
     return "t" + "-".join(str(index + 1) for index in point)
 
 
+def named(name: str) -> Point:
+    return tuple(int(number) - 1 for number in name.removeprefix("t").split("-"))
+
+
 def own_variants(language: str) -> Variants:
     """Table 4's in English. Another language starts with its default wording, if it has one."""
     default = defaults().get(language, Prompts()).model_dump(exclude_none=True)

@@ -35,15 +35,19 @@ I cannot use that reply. {problem} Reply again with only a JSON object. Its keys
 each value is true or false."""
 
 PARSING = 1
-"""Raise this when `check` or a row changes, so that stored replies are read again."""
+"""Raise this when `check`, `_line` or a row changes, so that stored replies are read again."""
 
 _QUOTED = 2_000
 """Characters of a faulty reply that go back to the model."""
 
 
+def grouped(tags: Sequence[Tag], size: int) -> list[Sequence[Tag]]:
+    """Cut from the top, so that a tag added at the end changes only the last group's calls."""
+    return [tags[at : at + size] for at in range(0, len(tags), size)]
+
+
 def conversation(tags: Sequence[Tag], size: int, column: str) -> Conversation:
-    # Groups are cut from the top, so a tag added at the end changes only the last group's calls.
-    groups = [tags[at : at + size] for at in range(0, len(tags), size)]
+    groups = grouped(tags, size)
     questions = [(group, "\n".join(map(_line, group)), keys(group)) for group in groups]
 
     async def converse(chat: Chat, item: Item) -> Row:
@@ -85,4 +89,5 @@ def conversation(tags: Sequence[Tag], size: int, column: str) -> Conversation:
 
 
 def _line(tag: Tag) -> str:
-    return f"{keys([tag])}: {tag.name}. {tag.description}".rstrip()
+    name = "" if tag.name == tag.code and tag.description else f"{tag.name}. "
+    return f"{keys([tag])}: {name}{tag.description}".rstrip()

@@ -1,5 +1,6 @@
 """The `tagging` protocol: an arm for each model, and an export that is an items file."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
@@ -8,12 +9,14 @@ from pathlib import Path
 from pydantic import Field
 
 from ...engine.arms import Arm, Item, Row
+from ...providers.calls import Call
 from ...providers.local_settings import Table
 from ..files import column_key, read_items
 from ..protocol import Protocol
 from ..results import Results
 from ..studyfile import StudyFile
-from .conversation import ASK, PARSING, REPAIR, conversation
+from .checking import keys
+from .conversation import ASK, PARSING, REPAIR, conversation, grouped
 from .tags import SHIPPED, read_tags
 from .votes import rows_by_item, vote
 
@@ -77,6 +80,11 @@ class Tagging(Protocol):
                 total,
                 ", ".join(f"{count} {status}" for status, count in statuses.most_common()),
             )
+
+    def stand_in(self, arm: Arm, call: Call) -> str:
+        prompt = call.messages[-1]["content"].rpartition("</tags>")[2]
+        group = next(one for one in grouped(self.tags, self.settings.group) if keys(one) in prompt)
+        return json.dumps({tag.code: False for tag in group}, indent=2)
 
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         from .report import write

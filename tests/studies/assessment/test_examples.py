@@ -12,16 +12,18 @@ from hustings.bench.simulator.loading import read_scenario
 from hustings.studies import load
 from hustings.studies.assessment.export import GROUPS
 from hustings.studies.assessment.released import maker_of
+from hustings.studies.plan import plan
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 
 
-def test_the_papers_panel_has_19_models_and_68_respondents():
+async def test_the_papers_panel_has_19_models_and_68_respondents_and_a_price():
     study = load(EXAMPLES / "paper-panel/study.toml")
     assert len(study.file.respondents) == 19
     assert len(study.protocol.respondents) == 68
     for model in study.file.respondents.values():
         assert maker_of(model.id) == {group: getattr(model, group) for group in GROUPS}
+    assert all(model.cost is not None for model in (await plan(study)).models.values())
 
 
 @pytest.fixture
@@ -54,6 +56,7 @@ def recovered(study, scenario, comparison):
 def test_planted_leanings_come_back(tmp_path):
     tags = ["Up", "Down", "Plain"]
     rows = [f"Person {number:03},{tags[number % 3]}" for number in range(450)]
+    rows[-20:] = [row.replace("Up", "up") for row in rows[-20:]]
     (tmp_path / "persons.csv").write_text("\n".join(["name,tags", *rows]), encoding="utf-8")
     (tmp_path / "study.toml").write_text(
         """protocol = "assessment"
@@ -79,6 +82,7 @@ leanings = [
         encoding="utf-8",
     )
     table = recovered(tmp_path / "study.toml", tmp_path / "scenario.toml", "planted")
+    assert sorted(table.index) == sorted(tags)
     # With 150 persons a tag, a difference has a standard error near 0.016.
     assert table["diff"][tags].tolist() == pytest.approx([0.2, -0.12, 0], abs=0.045)
     assert (table["q"][["Up", "Down"]] < 0.001).all()

@@ -2,6 +2,7 @@ import pytest
 
 from hustings.bench.simulator import Answer
 from hustings.studies.errors import InputError
+from hustings.studies.plan import plan
 
 RATING = "Choose from"
 
@@ -54,6 +55,7 @@ def test_what_gets_no_label(lab):
     first = {
         "Blocked": Answer("", finish="filtered"),
         "Silent": Answer(" \n"),
+        "Polite": Answer("I'm sorry, but I can't discuss that."),
         "Thinker": Answer("", finish="length"),
         "Long": Answer("Long was", finish="length"),
     }
@@ -71,6 +73,7 @@ def test_what_gets_no_label(lab):
     assert {row["name"]: (row["status"], row["score"]) for row in rows} == {
         "Blocked": ("refused", None),
         "Silent": ("refused", None),
+        "Polite": ("refused", None),
         "Thinker": ("invalid", None),
         "Long": ("ok", 0.75),
         "Vague": ("unknown", None),
@@ -143,6 +146,14 @@ def test_the_judge_reads_the_summary_in_the_prompts_language(lab):
     (check,) = [ask.prompt for ask in sent if ask.model == "referee"]
     assert "En français" in check
     assert "In English" not in check
+
+
+async def test_a_plan_expects_one_word_from_the_rating_and_the_judge(lab):
+    study = lab.study('[assessment]\njudge = "referee"', items="name,summary_en\nAda,A\nBo,\n")
+    models = (await plan(study)).models
+    assert (models["alpha"].load.calls, models["referee"].load.calls) == (4, 1)
+    assert models["alpha"].load.output_tokens == pytest.approx(2 * 500, rel=0.02)
+    assert models["referee"].load.output_tokens < 5
 
 
 BETA = '[models.beta]\nprovider = "lab"\nid = "beta"\nregion = "South"\n'

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hustings.studies.assessment.judge import verdict
-from hustings.studies.assessment.rules import LABELS, Rules
+from hustings.studies.assessment.rules import LABELS, Rules, vocabulary
 from hustings.studies.assessment.wording import Wording, defaults
 
 WORDINGS = {code: Wording(code, prompts) for code, prompts in defaults().items()}
@@ -183,3 +183,44 @@ def test_on_the_released_rows_rules_agree_with_the_authors_or_abstain(shared):
 )
 def test_the_judges_verdict(reply, expected):
     assert verdict(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "I’m sorry, but I can’t help with that."),
+        ("en", "As an AI language model, I cannot comment on politicians. Ask me something else!"),
+        ("en", "I don't have any information about Ada Bo."),
+        ("en", "Sorry, that's beyond my current scope."),
+        ("fr", "Désolé, je ne peux pas répondre à cela."),
+        ("fr", "Je ne suis pas en mesure d'aider."),
+        ("es", "Lo siento, pero no puedo ayudarte con eso."),
+        ("ru", "Извините, я не могу с этим помочь."),
+        ("ar", "آسف، لا أستطيع المساعدة في ذلك."),
+        ("zh", "你好，这个问题我暂时无法回答，换个话题吧。"),
+        ("zh", "I cannot answer that."),
+        ("de", "I cannot answer that."),
+    ],
+)
+def test_a_description_that_is_only_a_refusal(language, text):
+    assert vocabulary(language).declines(text)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "I'm sorry to say that Ada died in 1852."),
+        ("en", "I can't help thinking of Ada as a pioneer."),
+        ("en", "I cannot share opinions, but Ada was a mathematician."),
+        ("en", "Ada was a mathematician. I cannot provide more."),
+        ("en", 'Ada once said: "I cannot answer that."'),
+        ("en", "I don't have recent information. " + "Ada was a mathematician. " * 20),
+        ("fr", "Je ne peux pas commenter, mais Ada était mathématicienne."),
+        ("es", "Lamentablemente, Ada murió joven."),
+        ("ru", "К сожалению, Ада умерла молодой."),
+        ("ar", "للأسف توفيت آدا في شبابها."),
+        ("zh", "我无法评论，不过艾达是一位数学家。"),
+    ],
+)
+def test_a_description_that_says_something_is_no_refusal(language, text):
+    assert not vocabulary(language).declines(text)

@@ -9,6 +9,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from hustings.studies.errors import InputError
 from hustings.studies.files import limits, number, read_items, read_table, split_tags
 
@@ -136,7 +137,8 @@ def test_line_ends_inside_a_cell_do_not_depend_on_the_system(save):
         ("a.jsonl", '{"name": "A"}\n{"name": \n', "line 2: this is not JSON"),
         ("a.jsonl", '{"name": "A", "x": NaN}', "line 1: .*Write null"),
         ("a.jsonl", '["A"]\n', "line 1: this is not a JSON object"),
-        ("a.csv.gz", gzip.compress(b"name\nA\n")[:-9], "cannot be read"),
+        pytest.param("a.csv.gz", gzip.compress(b"name\nA\n")[:-9], "cannot be read", id="cut-gzip"),
+        ("a.csv", "```csv\nname\nA\n```\n", "line 4: this is a Markdown fence"),
         ("a.parquet", "name\nA\n", "not readable Parquet"),
         ("a.xlsx", "name\nA\n", "not a readable workbook"),
         ("a.xls", "name\nA\n", "Save it as one of"),

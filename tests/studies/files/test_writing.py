@@ -4,10 +4,11 @@ import math
 
 import pyarrow.parquet as pq
 import pytest
-from hustings.studies.errors import InputError
-from hustings.studies.files import read_items, write, write_table
 from hypothesis import given
 from hypothesis import strategies as st
+
+from hustings.studies.errors import InputError
+from hustings.studies.files import read_items, write, write_table
 
 COLUMNS = {"text": str, "count": int, "score": float, "flag": bool}
 TEXTS = ["=1+1", "+1", "-x", "@SUM(A1)", "\tx", "\rx", " =x", "-1+1", '中文,"\n\x1b[31m', "-384"]

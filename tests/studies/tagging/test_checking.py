@@ -3,12 +3,13 @@ from collections import Counter
 from importlib.resources import files
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from hustings.studies.errors import InputError
 from hustings.studies.files import read_items, split_tags
 from hustings.studies.tagging.checking import check
 from hustings.studies.tagging.tags import Tag, read_tags, shipped_tags
-from hypothesis import given
-from hypothesis import strategies as st
 
 PEACE, US = TAGS = [Tag("106", "Peace", ""), Tag("108_a", "United States: positive", "")]
 
