@@ -119,5 +119,11 @@ def read_parquet(path: Path, required: Required) -> Rows:
                     for values in zip(*(column.to_pylist() for column in batch), strict=True):
                         line += 1
                         yield line, _cells(list(values), path, f"line {line}")
+    except MemoryError:
+        raise InputError(
+            f"a cell is too large for memory, and the limit is {limits.FIELD:,} characters. "
+            "Shorten it.",
+            path,
+        ) from None
     except arrow.ArrowException as error:
         raise InputError(f"this is not readable Parquet ({error}). Write it again.", path) from None

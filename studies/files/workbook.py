@@ -15,6 +15,8 @@ from .header import SEARCHED, Required, Rows, find_header, missing
 from .typed import as_text
 
 _PADDED = re.compile(r"00+")
+_TEXT_BYTES = 10 * limits.FIELD + 1
+"""More than a cell within the limit can take in XML, where a character is at most ten bytes."""
 
 
 def read_workbook(path: Path, required: Required) -> Rows:
@@ -22,13 +24,7 @@ def read_workbook(path: Path, required: Required) -> Rows:
     from openpyxl import load_workbook
 
     try:
-        with ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.UNPACKED:
-                raise InputError(
-                    f"the workbook unpacks to more than {limits.UNPACKED // 2**20} MB, which is "
-                    'the limit. Save the sheet as "CSV UTF-8".',
-                    path,
-                )
+        _check_size(path)
         # openpyxl warns of styles and extensions that it would lose on saving, which we never do.
         with warnings.catch_warnings(action="ignore"):
             book = load_workbook(path, read_only=True, data_only=True)
@@ -44,6 +40,26 @@ def read_workbook(path: Path, required: Required) -> Rows:
         raise InputError(
             "this is not a readable workbook. Save it again as xlsx, without a password.", path
         ) from None
+
+
+def _check_size(path: Path) -> None:
+    """Refuse what openpyxl would load whole before any row could be measured."""
+    with ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.UNPACKED:
+            raise InputError(
+                f"the workbook unpacks to more than {limits.UNPACKED // 2**20} MB, which is the "
+                'limit. Save the sheet as "CSV UTF-8".',
+                path,
+            )
+        for name in filter(lambda name: name.endswith(".xml"), archive.namelist()):
+            with archive.open(name) as member:
+                while len(piece := member.read(_TEXT_BYTES)) == _TEXT_BYTES:
+                    if b"<" not in piece:
+                        raise InputError(
+                            f"a cell has more than {limits.FIELD:,} characters, which is the "
+                            "limit. Shorten it.",
+                            path,
+                        )
 
 
 def _table(sheet: Any, path: Path, required: Required) -> tuple[tuple[int, list[str]], Rows] | None:

@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import sys
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -204,6 +205,13 @@ def test_limits(save):
     ]:
         with pytest.raises(InputError, match=message):
             items(save(content, name))
+
+
+def test_a_workbooks_giant_cell_is_refused_before_it_is_parsed(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", "<t>" + "x" * 21 * limits.FIELD + "</t>")
+    with pytest.raises(InputError, match="a cell has more than 1,000,000 characters"):
+        items(tmp_path / "a.xlsx")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+
 from hustings.cli import main
 from hustings.studies.files import read_items
 
