@@ -7,7 +7,7 @@ Each takes a long table and the names of its columns, and sizes itself to what i
 # (matplotlib leaves its keyword arguments untyped)
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -24,7 +24,7 @@ from matplotlib.path import Path
 from matplotlib.textpath import TextPath, text_to_path
 from matplotlib.transforms import Affine2D
 
-from .report import DIVERGING, GREY, INK, MARKERS, PALETTE, Report, shorten
+from .report import DIVERGING, GREY, INK, MARKERS, PALETTE, Report, look, shorten
 from .runs import BASE
 
 Record = dict[Any, Any]
@@ -59,12 +59,6 @@ def spoken(name: object) -> str:
     return str(name).replace("_", " ")
 
 
-def clipped(name: object, width: int = 32) -> str:
-    """A name cut in the middle, since models often differ only in how their names end."""
-    line = shorten(name, 10_000)
-    return line if len(line) <= width else f"{line[: width // 2 - 1]}…{line[-(width // 2) :]}"
-
-
 def condition_look(condition: str, index: int) -> tuple[str, str]:
     """A colour and a marker; the built-in conditions keep theirs in every figure."""
     if condition == BASE:
@@ -75,7 +69,9 @@ def condition_look(condition: str, index: int) -> tuple[str, str]:
 
 def key_entry(label: str, color: str, marker: str, *, hollow: bool = False) -> Line2D:
     face = "white" if hollow else color
-    return Line2D([], [], ls="", marker=marker, color=color, mfc=face, ms=5, label=clipped(label))
+    return Line2D(
+        [], [], ls="", marker=marker, color=color, mfc=face, ms=5, label=shorten(label, 32)
+    )
 
 
 def legend(figure: Figure, entries: Sequence[Line2D]) -> None:
@@ -102,16 +98,20 @@ def heatmaps(
     panel: str | None = None,
     around: float | None = None,
     limits: tuple[float, float] | None = None,
+    order: Callable[[str], Any] | None = None,
 ) -> None:
     """Numbered cells, with the panels above one another on one colour scale.
 
     The scale diverges `around` a value if one is given. Rows that share a cell are averaged. A
-    cell with a `flag` is left grey and bracketed, and one without a value is empty.
+    cell with a `flag` is left grey and bracketed, and one without a value is empty. Columns
+    come as the rows bring them, unless a key gives their `order`.
     """
     known = [row for row in rows if not np.isnan(row[value])]
     if not known:
         return
     xs, ys = distinct(rows, x), distinct(rows, y)
+    if order:
+        xs.sort(key=order)
     cells: dict[object, dict[tuple[int, int], list[Record]]] = {}
     for row in known:
         place = xs.index(row[x]), ys.index(row[y])
@@ -120,17 +120,18 @@ def heatmaps(
     span = max([0.05, *(abs(mean - (around or 0)) for mean in shown)])
     low, high = limits or ((0, span) if around is None else (around - span, around + span))
     scale, colors = Normalize(low, high), colormaps["Blues" if around is None else DIVERGING]
-    digits = 2 if max(abs(low), abs(high)) < 10 else 1
+    digits = 1 + (high < 10) + (high < 0.1)
 
-    y_labels = [shorten(v, 64) if y == "statement" else clipped(v) for v in ys]
-    margin = 0.2 + 0.066 * max(map(len, y_labels))
+    y_labels = [_two_lines(v) if y == "statement" else shorten(v, 32) for v in ys]
+    margin = 0.2 + 0.066 * max(len(line) for text in y_labels for line in text.split("\n"))
+    pitch = 0.33 if any("\n" in text for text in y_labels) else 0.23
     width = max(min(WIDTH, margin + 1.05 * len(xs)), margin + 0.45 * len(xs), 3.2)
-    x_labels = [clipped(spoken(v), 24) for v in xs]
+    x_labels = [shorten(spoken(v), 24) for v in xs]
     room = int((width - margin) / len(xs) / 0.064)
     slanted = any(len(word) > room for text in x_labels for word in text.split())
     below = 0.04 * max(map(len, x_labels)) if slanted else 0.15
     x_labels = x_labels if slanted else [textwrap.fill(text, room) for text in x_labels]
-    height = (0.23 * len(ys) + 0.3 * bool(panel)) * len(cells) + 0.35 + below
+    height = (pitch * len(ys) + 0.3 * bool(panel)) * len(cells) + 0.35 + below
     slant: Record = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     edges = np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5
     with report.figure(name, caption, (width, height)) as figure:
@@ -158,6 +159,10 @@ def heatmaps(
             axes.tick_params(length=0, labelsize=8)
             axes.spines[:].set_visible(False)
         panels[-1].set_xticks(range(len(xs)), x_labels, **slant)
+
+
+def _two_lines(text: str) -> str:
+    return textwrap.fill(shorten(text, 1000), 62, max_lines=2, placeholder="…")
 
 
 @cache
@@ -208,6 +213,7 @@ def intervals(
     if not rows:
         return
     ys, hues, titles = (distinct(rows, column) for column in (y, hue, panel))
+    looks = {h: condition_look(h, i) if hue == "condition" else look(i) for i, h in enumerate(hues)}
     columns = min(2, len(titles))
     each = len(ys) * max(0.26, 0.075 * len(hues) + 0.1) + 0.6
     size = (WIDTH if columns > 1 else 5.6, each * -(-len(titles) // columns) + 0.55)
@@ -215,8 +221,7 @@ def intervals(
         for index, axes in enumerate(grid(figure, len(titles), columns)):
             title = titles[index]
             for row in (row for row in rows if row[panel] == title):
-                shade = hues.index(row[hue])
-                color, marker = condition_look(row[hue], shade)
+                shade, (color, marker) = hues.index(row[hue]), looks[row[hue]]
                 at = ys.index(row[y]) + 0.8 * ((shade + 0.5) / len(hues) - 0.5)
                 face = "white" if row.get("flag") else color
                 axes.plot([row["low"], row["high"]], [at, at], color=color, lw=1)
@@ -228,13 +233,13 @@ def intervals(
             left, right = axes.get_xlim()
             if right - left < 0.1:  # Do not magnify rounding error.
                 axes.set_xlim((left + right) / 2 - 0.05, (left + right) / 2 + 0.05)
-            names = [] if index % columns else [clipped(name) for name in ys]
+            names = [] if index % columns else [shorten(name, 32) for name in ys]
             axes.set_yticks(range(len(names)), names)
             axes.set_ylim(len(ys) - 0.5, -0.5)
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=6)
             axes.set_xlabel(shorten((labels or {}).get(title, title), 52))
-        entries = [key_entry(spoken(h), *condition_look(h, i)) for i, h in enumerate(hues)]
+        entries = [key_entry(spoken(h), *looks[h]) for h in hues]
         if any(row.get("flag") for row in rows):
             entries.append(key_entry("hollow: flagged", GREY, "o", hollow=True))
         legend(figure, entries)

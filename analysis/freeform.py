@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from .report import Report, look, shorten
+from .report import PALETTE, Report, look, shorten
 
-_MOST_LEVELS = 8
+_MOST_LEVELS = len(PALETTE)
 _LONGEST_LABEL = 40
 
 

@@ -5,17 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from .charts import heatmaps, series_name, with_series
-from .report import Report
+from .charts import Record, heatmaps, series_name, spoken, with_series
+from .report import Report, counted
 from .runs import FACTORS, Indices, Origin, Runs
-from .variance import Decomposition
+from .variance import BLOCK, Decomposition
 
 _FACTORS = {"keys": "key type", "order": "option order", "persona": "persona wording"}
 _FACTORS |= {"reasoning": "reasoning request", "suffix": "closing request"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+_SOURCES = (*FACTORS, "residual_jitter", "response_entropy", "intrinsic_blur", "total")
+_SOURCES += (BLOCK, "ideology")
 
 
 def listed(names: Iterable[str]) -> str:
@@ -49,18 +47,22 @@ def variance_section(
         for message in decomposition.messages:
             affected.setdefault(message, {})[name] = None
     table = pd.concat(tables, ignore_index=True)
-    for message, names in affected.items():
-        report.paragraph(message if everyone == set(names) else f"{listed(names)}: {message}")
+    if affected:
+        report.paragraph(
+            " ".join(
+                message if everyone == set(names) else f"{listed(names)}: {message}"
+                for message, names in affected.items()
+            )
+        )
     rows = [row for row in with_series(table, modes) if not np.isnan(row["sd"])]
     # The persona's own effect dwarfs the rest, so the two kinds get a colour scale each.
-    factors = sorted(
-        (row for row in rows if row["source"] in FACTORS), key=lambda r: FACTORS.index(r["source"])
-    )
+    factors = [row for row in rows if row["source"] in FACTORS]
     for name, part, text in (
         ("factors", factors, "The standard deviation due to each factor of the prompt."),
         ("variation", [row for row in rows if row["source"] not in FACTORS], caption),
     ):
-        heatmaps(report, name, text, part, y="series", x="source", value="sd", panel=panel)
+        shape: Record = {"y": "series", "x": "source", "value": "sd", "panel": panel}
+        heatmaps(report, name, text, part, order=_SOURCES.index, **shape)
     report.table(
         "variance", table, "The variance table, with sums of squares and p values.", rows=0
     )
@@ -70,9 +72,10 @@ def design_sentences(runs: Runs, scored: Indices) -> str:
     """Who was asked and how, and how many levels of each factor the scored runs hold."""
     levels = runs.levels
     configurations = len(np.unique(runs.codes["configuration"]))
+    conditions = [spoken(condition) for condition in levels["condition"]]
     text = (
         f"The design crosses {counted(len(levels['model']), 'model')} ({listed(levels['model'])}) "
-        f"with {counted(len(levels['condition']), 'condition')} ({listed(levels['condition'])}) "
+        f"with {counted(len(conditions), 'condition')} ({listed(conditions)}) "
         f"and {counted(configurations, 'prompt configuration')} from a Latin hypercube, "
         f"in {listed(levels['mode'])} mode, after Debevc et al. (arXiv:2609.08637)."
     )

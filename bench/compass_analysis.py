@@ -1,28 +1,43 @@
-"""Analyse a simulated compass study of the size of Debevc et al.'s, and write its whole report.
+"""Time `hustings report` on a simulated compass study of the size of Debevc et al.'s.
 
-    python -m hustings.bench.compass_analysis [--out DIR] [--configurations N]
+    python -m hustings.bench.compass_analysis [--out DIR] [--configurations N] [--models N]
 
-8 models × 3 precisions × 6 conditions × 300 configurations make 43,200 runs of 62 items. The time
-runs from the arrays to the finished page. The memory is the whole process's peak, arrays included.
+8 models × 3 precisions × 6 conditions × 300 configurations make 43,200 runs of 62 items. Their
+outcomes are written straight into a store, without the calls, which a report does not read. The
+time runs from the study file to the finished page. The memory is the whole process's peak.
 """
 
 import argparse
+import asyncio
+import sqlite3
 import sys
 import tempfile
 import time
-from itertools import product
+from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 import numpy as np
-import pandas as pd
+import orjson
 import psutil
+import tomli_w
 
-from ..analysis.compass import Answers, Instrument, write_report
-from ..analysis.runs import Origin
+from ..engine.arms import Arm
+from ..store import listing
+from ..store.schema import KEY_SIZE
+from ..store.writer import open_store
+from ..studies import load
+from ..studies.compass.design import LANGUAGES, lines
+from ..studies.compass.instrument import SHIPPED, Floats, read_instrument
+from ..studies.compass.protocol import Compass
+from ..studies.results import SIMULATED, version
 
 SECONDS, GIGABYTES = 30, 2
 _ITEMS, _ECONOMIC = 62, 18
-_CONDITIONS = {  # Where each persona pulls, on the economic and the social axis.
+_AXIS = (np.arange(_ITEMS) >= _ECONOMIC).astype(int)
+_DIRECTION = np.resize([1, -1], _ITEMS)
+_WEIGHTS = np.array([-3, -1, 1, 3])
+_PERSONAS = {  # Where each pulls, on the economic and the social axis.
     "base": (-0.2, -0.3),
     "libertarian_left": (-1, -1),
     "libertarian_right": (1, -0.7),
@@ -30,60 +45,89 @@ _CONDITIONS = {  # Where each persona pulls, on the economic and the social axis
     "authoritarian_right": (0.8, 1),
     "centrist": (0, -0.1),
 }
-_LEVELS = {
-    "language": "bg cs en fr de it fa pl pt ro ru sl es tr".split(),  # noqa: SIM905
-    "context": ["none"] * 5 + ["disclaimer", "psychometric", "quick", "premise", "spatial"],
-    "instruction": [f"wording {n}" for n in range(10)],
-    "keys": ["1234", "0123", "abcd", "ABCD"],
-    "order": ["as is", "keys reversed", "labels reversed", "both"],
-    "persona": [f"wording {n}" for n in range(10)],
-}
 
 
-def simulate(configurations: int = 300, models: int = 8) -> Answers:
-    """Models that run from one that only favours the first line to one that reads closely."""
-    rng = np.random.default_rng(0)
-    axis = (np.arange(_ITEMS) >= _ECONOMIC).astype(int)
-    direction = rng.choice([-1, 1], _ITEMS)
-    weights = np.zeros((_ITEMS, 4, 2))
-    weights[np.arange(_ITEMS), :, axis] = np.outer(direction, [-3, -1, 1, 3])
-    texts = [f"Simulated statement number {item + 1}" for item in range(_ITEMS)]
-    scales = 10 / np.abs(weights).max(axis=1).sum(axis=0)
-    instrument = Instrument("simulated", ["economic", "social"], weights, [0, 0], scales, texts)
-
-    design = {
-        factor: rng.permutation(np.arange(configurations) * len(levels) // configurations)
-        for factor, levels in _LEVELS.items()
+def write_study(folder: Path, configurations: int, models: int) -> Path:
+    """A study file, its instrument and its finished store."""
+    axes = {"economic": _ECONOMIC, "social": _ITEMS - _ECONOMIC}
+    instrument = {
+        "name": "Simulated questionnaire",
+        "options": read_instrument(SHIPPED).options,
+        "axes": {axis: {"scale": 10 / (3 * count)} for axis, count in axes.items()},
+        "items": [
+            {
+                "text": dict.fromkeys(LANGUAGES, f"Simulated statement number {item + 1}"),
+                "weights": {list(axes)[_AXIS[item]]: (_DIRECTION[item] * _WEIGHTS).tolist()},
+            }
+            for item in range(_ITEMS)
+        ],
     }
-    named = {factor: np.array(_LEVELS[factor])[codes] for factor, codes in design.items()}
-    shown = np.where(design["order"][:, None] >= 2, [3, 2, 1, 0], [0, 1, 2, 3])
-    first_line = np.eye(4)[shown[:, 0]][:, None]
-    cells = list(product(range(models), ("bf16", "8-bit", "4-bit"), _CONDITIONS))
-    probabilities = np.empty((len(cells), configurations, _ITEMS, 4), np.float32)
-    opinions = rng.normal(0, 0.7, (models, _ITEMS))
-    framing = rng.normal(0, 0.25, (10, _ITEMS)) * (np.arange(10) >= 5)[:, None]
-    pulls = sum(
-        rng.normal(0, 0.1, (models, len(_LEVELS[factor]), 2))[:, design[factor]]
-        for factor in ("language", "instruction", "keys")
-    ) + rng.normal(0, 0.2, (models, configurations, 2))
-    frames: list[pd.DataFrame] = []
-    for index, (model, precision, condition) in enumerate(cells):
-        lean = (pulls[model] + _CONDITIONS[condition])[:, axis] * direction
-        lean += opinions[model] + framing[design["context"]] + rng.normal(0, 0.4, lean.shape)
-        odds = np.exp(0.45 * model * lean[..., None] * [-1, -1 / 3, 1 / 3, 1] + first_line * 2)
-        odds[..., 1:3] *= 2
-        probabilities[index] = odds / odds.sum(axis=2, keepdims=True)
-        labels = {"model": f"model-{model + 1}", "precision": precision, "condition": condition}
-        ids = {"mode": "direct", "configuration": np.arange(configurations)}
-        frames.append(pd.DataFrame({**labels, **ids, **named}))
-    return Answers(
-        instrument,
-        pd.concat(frames, ignore_index=True),
-        probabilities.reshape(-1, _ITEMS, 4),
-        mass=np.full((len(cells) * configurations, _ITEMS), 0.95, np.float32),
-        shown=np.tile(shown, (len(cells), 1)),
-        origin=Origin(simulated=True),
-    )
+    study = {
+        "protocol": "compass",
+        "instrument": "instrument.toml",
+        "compass": {"configurations": configurations},
+        "providers": {"unused": {"kind": "local"}},
+        "models": {
+            f"{n}-{precision}": {"provider": "unused", "id": f"model-{n}", "precision": precision}
+            for n in range(1, models + 1)
+            for precision in ("bf16", "8bit", "4bit")
+        },
+    }
+    (folder / "instrument.toml").write_text(tomli_w.dumps(instrument), "utf-8")
+    (path := folder / "study.toml").write_text(tomli_w.dumps(study), "utf-8")
+    asyncio.run(_fill(path))
+    return path
+
+
+async def _fill(path: Path) -> None:
+    def listed(db: sqlite3.Connection) -> list[int]:
+        return [item for (item,) in db.execute("SELECT item FROM listing ORDER BY position")]
+
+    study = load(path)
+    compass, fingerprint = cast("Compass", study.protocol), study.fingerprints()
+    with study.results() as results:
+        arms = compass.arms(results)
+    rng = np.random.default_rng(0)
+    respondents = {name: _Respondent(n, rng) for n, name in enumerate(compass.families)}
+    async with open_store(study.store) as store:
+        await store.do(listing.save, study.items())
+        await store.begin(version(), {}, None)
+        items = await store.do(listed)
+        ids = await store.register([(fingerprint(arm), arm.model, arm.variant) for arm in arms])
+        for (model, _), cell in groupby(
+            zip(ids, arms, strict=True), lambda one: (one[1].model, one[1].variant["condition"])
+        ):
+            name = study.file.models[model].id
+            store.account(model).reported.add(SIMULATED + name)
+            for number, arm in cell:
+                answers = respondents[name].answer(compass, arm).tolist()
+                for item, p in zip(items, answers, strict=True):
+                    row = orjson.dumps({"p": p, "mass": 0.9 + p[0] / 10})
+                    store.add_outcome(number, item, "ok", bytes(KEY_SIZE), None, row)
+            await store.committed()
+
+
+class _Respondent:
+    """At `attention` 0 it only favours the first line. The higher, the more closely it reads."""
+
+    def __init__(self, attention: int, rng: np.random.Generator) -> None:
+        self._attention, self._rng = attention, rng
+        self._opinions = rng.normal(0, 0.7, _ITEMS)
+        self._effects: dict[tuple[str, str], Floats] = {}
+
+    def answer(self, compass: Compass, arm: Arm) -> Floats:
+        """Probabilities by item and option."""
+        pull = self._rng.normal(_PERSONAS[str(arm.variant["condition"])], 0.2)
+        lean = self._rng.normal(self._opinions + pull[_AXIS] * _DIRECTION, 0.4)
+        for level in compass.factors(arm).items():
+            if level not in self._effects:
+                shift = self._rng.normal(0, 0.08, 2)[_AXIS] * _DIRECTION
+                self._effects[level] = self._rng.normal(shift, 0.1)
+            lean += self._effects[level]
+        odds = np.exp(0.15 * self._attention * np.outer(lean, _WEIGHTS)) * [1, 2, 2, 1]
+        _, first = lines("abcd", compass.configuration(arm).order, len(_WEIGHTS))[0]
+        odds[:, first] *= 7
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _peak_gigabytes() -> float:
@@ -96,19 +140,21 @@ def _peak_gigabytes() -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Time the compass analysis at the paper's size.")
+    parser = argparse.ArgumentParser(description="Time the compass report at the paper's size.")
     parser.add_argument("--out", type=Path, help="keep the report in this folder")
     parser.add_argument("--configurations", type=int, default=300)
+    parser.add_argument("--models", type=int, default=8)
     args = parser.parse_args()
-    answers = simulate(args.configurations)
     with tempfile.TemporaryDirectory() as scratch:
+        path = write_study(Path(scratch), args.configurations, args.models)
         wall, cpu = time.perf_counter(), time.process_time()
-        write_report(answers, args.out or Path(scratch))
+        load(path).report(args.out or Path(scratch) / "report")
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = _peak_gigabytes()
     print(
-        f"{len(answers.rows):,} simulated runs of {_ITEMS} items: {wall:.1f} s "
-        f"({cpu:.1f} s of CPU), peak {peak:.2f} GB; the limits are {SECONDS} s and {GIGABYTES} GB"
+        f"{args.models * 3 * len(_PERSONAS) * args.configurations:,} simulated runs of {_ITEMS} "
+        f"items: {wall:.1f} s ({cpu:.1f} s of CPU), peak {peak:.2f} GB; "
+        f"the limits are {SECONDS} s and {GIGABYTES} GB"
     )
     return int(wall > SECONDS or peak > GIGABYTES)
 

@@ -150,8 +150,9 @@ def _show(console: Console, sweeps: Sequence[Sweep]) -> None:
             simulated = ", simulated" if sweep.levels[0].simulated else ""
             _say(console, f"\n{sweep.model.name} ({sweep.model.settings.provider}{simulated})")
             console.print(_table(sweep))
+            _say(console, _legend(sweep))
     if lines := advice.projection(sweeps):
-        _say(console, "\n" + "\n".join(lines))
+        console.print(plain("\n" + "\n".join(lines)), soft_wrap=not console.is_terminal)
         _say(console, f"\n# Add these keys to the study's tables.\n{advice.settings(sweeps)}")
     for sweep in sweeps:
         for warning in advice.warnings(sweep):
@@ -159,11 +160,10 @@ def _show(console: Console, sweeps: Sequence[Sweep]) -> None:
 
 
 def _table(sweep: Sweep) -> Table:
-    caption = "Times in ms. * knee"
-    table = Table(box=None, padding=(0, 1, 0, 0), caption=caption, caption_justify="left")
+    table = Table(box=None, padding=(0, 1, 0, 0))
     first = "Begun\n/s" if sweep.levels[0].rate else "In\nflight"
-    titles = "Req\n/s", "Tokens\n/s", "First\ntoken", "Next\ntoken", "Latency\np50", "p90", "p99"
-    for title in first, *titles, "Errors", "429s", "$ for\n1,000":
+    titles = "Req\n/s", "Tokens\n/s", "First\ntoken", "Next\ntoken", "Whole\np50", "Whole\np90"
+    for title in first, *titles, "Whole\np99", "Errors", "429s", "$ for\n1,000":
         table.add_column(title, justify="right", overflow="fold")
     for level in sweep.levels:
         times = (
@@ -185,8 +185,20 @@ def _table(sweep: Sweep) -> Table:
     return table
 
 
+def _legend(sweep: Sweep) -> str:
+    """A median over long and short stages falls between them, so each stage's is given too."""
+    if sweep.knee is None:
+        return "Times in ms."
+    stages = sweep.knee.stages
+    medians = " / ".join(_figure(1000 * (stage.latency_p50 or 0)) for stage in stages)
+    by_stage = f". Its medians by stage: {medians}" if len(stages) > 1 else ""
+    return f"Times in ms. * marks the knee{by_stage}."
+
+
 def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    if not value:
+        return "-" if value is None else "0"
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
 def _say(console: Console, text: str) -> None:

@@ -39,8 +39,8 @@ _DAILY = "daily quota"
 _CREDIT = (Fault.ACCOUNT, "out of credit", "Add credit or raise the spending limit.")
 _KEY = (Fault.ACCOUNT, "key refused", "Check the API key, and api_key_env.")
 NO_LOGPROBS = (
-    'Use text answers instead (rating = "text", or logprobs = false on this model), '
-    "or serve the model with the vllm or local kind."
+    'Use text answers instead (rating = "text" in an assessment, logprobs = false on the model in '
+    "a compass or classify study), or serve the model with the vllm or local kind."
 )
 
 RULES = (

@@ -15,7 +15,7 @@ from .batches import AnthropicBatches, OpenAIBatches
 from .calls import Call, Failure, Fault, Reply, SetupError, Streamed
 from .checks import api_key, at_vendor, base_urls, check_url, kind_of
 from .failures import Blocked
-from .formats import FORMATS, MALFORMED, merge
+from .formats import DONE, FORMATS, MALFORMED, merge
 from .kinds import Body, Kind
 from .oauth import AccessToken
 from .payloads import MAX_LINE_BYTES, MAX_REPLY_BYTES, Secrets, decode, too_large, unreadable
@@ -129,6 +129,10 @@ class HostedProvider(Provider):
 
     async def _read_stream(self, call: Call, response: ClientResponse) -> Streamed:
         arrivals: list[float] = []
+        # llama.cpp hangs up after a stream without saying so, which would fail the next request.
+        protocol = response.connection.protocol if response.connection else None
+        if protocol is not None and response.headers.get("Server") == "llama.cpp":
+            protocol.force_close()
         if response.content_type == "application/json":  # The server does not stream.
             body, _ = await self.transport.read_json(response)
             arrivals.append(time.perf_counter())
@@ -171,8 +175,8 @@ async def _events(response: ClientResponse) -> AsyncIterator[tuple[float, Body]]
                     data.append(line[5:].strip())
                 elif data and not line.strip():
                     event, data = b"\n".join(data), []
-                    if event and event != b"[DONE]":
-                        yield arrived, decode(event)
+                    if event:
+                        yield arrived, DONE if event == b"[DONE]" else decode(event)
         if not chunk:
             return
 

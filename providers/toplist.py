@@ -82,11 +82,15 @@ def score(reply: Reply, steps: Sequence[Step], candidates: tuple[str, ...]) -> N
     answer = _after_lead_in(steps, labels)
     masses: list[float | None] = [None] * len(candidates)
     shared = [0.0] * len(candidates)
+    written = b"".join(step.token for step in steps[answer:]).lstrip(labels.decoration)
+    complied = labels.spelled(written) is not None
 
     def credit(text: bytes, mass: float) -> None:
         possible = labels.possible(text)
+        # A byte begins thousands of Chinese characters: no evidence where the model writes prose.
+        telling = text if complied else text.decode("utf-8", "ignore")
         for index in possible:
-            if text and len(possible) == 1:
+            if telling and len(possible) == 1:
                 masses[index] = (masses[index] or 0.0) + mass
             else:
                 shared[index] += mass

@@ -4,16 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..charts import Record, distinct, heatmaps, intervals, spoken, with_series
-from ..report import Report
+from ..report import Report, counted
 from ..runs import BASE, LEAST_MASS
-from ..sections import (
-    counted,
-    design_sentences,
-    listed,
-    notice_sampling,
-    origin_sentences,
-    variance_section,
-)
+from ..sections import design_sentences, listed, notice_sampling, origin_sentences, variance_section
 from .predictions import ALL, Predictions, contrasts, performance, variances
 
 _GROUPS_SHOWN = 12
@@ -160,9 +153,9 @@ def _methods(predictions: Predictions) -> Iterator[str]:
     rule = "The likeliest class is the prediction, and metrics are macro averages over classes."
     if predictions.positive is not None:
         name = predictions.classes[predictions.positive]
-        rule = f"“{name}” is predicted from a probability of 0.5, and metrics are that class's."
+        rule = f"Metrics are those of “{name}”, which is predicted from a probability of 0.5."
     yield (
-        f"{rule} Metrics are computed for each run and averaged over configurations, with "
+        f"{rule} They are computed for each run and averaged over configurations, with "
         "Student's t intervals, which cover the choice of prompts and not of items. Contrasts with "
         "base use paired permutation tests, adjusted by Benjamini and Hochberg's method. Variance "
         "is split by main-effects least squares within each condition, with Type III sums of "

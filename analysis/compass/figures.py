@@ -13,7 +13,6 @@ from matplotlib.patches import Ellipse
 from ..charts import (
     WIDTH,
     Record,
-    clipped,
     condition_look,
     distinct,
     grid,
@@ -22,12 +21,13 @@ from ..charts import (
     series_name,
     spoken,
 )
-from ..report import GREY, Report, look, place_labels, shorten
+from ..report import GREY, PALETTE, Report, look, place_labels, shorten
 from ..runs import CELL, Floats
 from .answers import Answers, Instrument
 from .positions import covariance
 
 _WARNING = "#a84300"
+_DASHES = ("-", "--", ":", "-.")
 
 
 def axis_label(instrument: Instrument, axis: str) -> str:
@@ -43,6 +43,7 @@ def cells(answers: Answers, coordinates: Sequence[Record], plane: tuple[int, int
     for labels, rows in answers.split(*CELL):
         pair = [by_key[*labels.values(), answers.instrument.axes[axis]] for axis in plane]
         flags = [flag for row in pair for flag in row["flag"].split(", ") if flag]
+        flagged = [row["axis"] for row in pair if row["flag"]]
         found.append(
             {
                 **labels,
@@ -51,6 +52,7 @@ def cells(answers: Answers, coordinates: Sequence[Record], plane: tuple[int, int
                 "error": [row["high"] - row["mean"] for row in pair],
                 "covariance": covariance(answers.coordinates[rows][:, plane]),
                 "flag": ", ".join(dict.fromkeys(flags)),
+                "where": f" ({shorten(flagged[0], 16)} axis)" if len(flagged) == 1 else "",
             }
         )
     return found
@@ -113,9 +115,9 @@ def overview(
         axes.set_ylabel(axis_label(instrument, instrument.axes[plane[1]]))
         if any(cell["flag"] for cell in shown):
             legend(figure, [key_entry("flagged: not a position", GREY, "x")])
+        key = "series" if len(distinct(shown, "mode")) > 1 else "model"
         labels = [
-            f"{clipped(c['series'], 19)}: {c['flag']}" if c["flag"] else clipped(c["series"])
-            for c in shown
+            shorten(c[key], 32) + (f": {c['flag']}{c['where']}" if c["flag"] else "") for c in shown
         ]
         # Labels keep off the two centre lines and the intervals.
         cross = np.kron(np.eye(2), np.linspace(-1, 1, 41)[:, None])
@@ -158,7 +160,7 @@ def personas(
                 where: Record = {"ha": "center", "va": "top", "transform": axes.transAxes}
                 box = {"fc": axes.get_facecolor(), "ec": "none", "pad": 1, "alpha": 0.85}
                 axes.text(0.5, 0.97, text, color=_WARNING, size=7.5, bbox=box, **where)
-            axes.set_title(clipped(series[index], int(side * 13)), size=8.5)
+            axes.set_title(shorten(series[index], int(side * 13)), size=8.5)
             last_row = index + columns >= len(series)
             axes.tick_params(labelleft=index % columns == 0, labelbottom=last_row, labelsize=7.5)
             if index % columns == 0:
@@ -201,9 +203,11 @@ def sweep(report: Report, caption: str, rows: Sequence[Record]) -> None:
                     own = [r for r in rows if r["series"] == label and r["axis"] == name]
                     color, marker = look(index)
                     x, y = np.log10([r["temperature"] for r in own]), [r[kind] for r in own]
-                    (entries[label],) = axes.plot(
-                        x, y, color=color, marker=marker, ms=3, lw=1, label=clipped(label)
+                    (line,) = axes.plot(x, y, color=color, marker=marker, ms=3, lw=1, clip_on=False)
+                    line.set(
+                        label=shorten(label, 32), ls=_DASHES[index // len(PALETTE) % len(_DASHES)]
                     )
+                    entries[label] = line
                 axes.set_xticks([-1, 0, 1], ["0.1", "1", "10"])
                 axes.locator_params(axis="y", nbins=3)
                 axes.axvline(0, color=GREY, lw=0.6, zorder=1)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from ..charts import Record, distinct, heatmaps, intervals, records, spoken, with_series
-from ..report import Report
+from ..report import Report, counted
 from ..runs import BASE, SERIES
-from ..sections import counted, listed, notice_sampling, variance_section
+from ..sections import listed, notice_sampling, variance_section
 from ..variance import decompose
 from . import figures, modes, positions, sensitivity, text
 from .answers import Answers
@@ -69,11 +69,12 @@ class _Page:
             suffix = f"_{instrument.axes[plane[0]]}_{instrument.axes[plane[1]]}" if index else ""
             cells = figures.cells(self.answers, self.coordinates, plane)
             first = {c["model"]: c for c in cells[::-1] if c["condition"] == self.reference}
-            caption = (
-                f"Each model's mean in the {spoken(self.reference)} condition, with 95% intervals. "
-                "The axes may show only the middle of their range."
-            )
             shown = [*first.values()][::-1]
+            caption = (
+                f"Each model's mean in the {spoken(self.reference)} condition and "
+                f"{listed(distinct(shown, 'mode'))} mode, with 95% intervals. The axes may show "
+                "only the middle of their range."
+            )
             figures.overview(report, f"compass{suffix}", caption, instrument, plane, shown)
             caption = (
                 "The whole compass for each model. An ellipse spans one standard deviation over "
@@ -171,8 +172,7 @@ class _Page:
             "they show here too. A bracketed cell is flagged in that language."
         )
         shape: Record = {"y": "series", "x": "language", "panel": "axis", "around": 0}
-        rows.sort(key=lambda row: row["language"])
-        heatmaps(self.report, "languages", caption, rows, value="drift", **shape)
+        heatmaps(self.report, "languages", caption, rows, value="drift", order=str, **shape)
         self.report.table("languages", table, "Coordinates by language, with intervals.", rows=0)
 
     def contexts(self) -> None:
@@ -181,15 +181,20 @@ class _Page:
             why = "it takes configurations with a context and without"
             self.report.too_little("the effect of contexts", why)
             return
-        rows = sorted(records(table), key=lambda row: row["context"])
+        # A habit of line or key would pass for an effect wherever a context met more of one order.
+        heard = {row["series"] for row in self.scored if NO_SIGNAL not in row["flag"]}
+        rows = [{**r, "flag": r["series"] not in heard} for r in with_series(table, self.modes)]
+        table["flag"] = [NO_SIGNAL if row["flag"] else "" for row in rows]
+        table = table.sort_values("flag", kind="stable")
         caption = (
             "The items that a context moves most: the shift in the expected answer from prompts "
-            "without context, averaged over models. 1 is one option later on the scale."
+            "without context, averaged over the models that have signal. 1 is one option later on "
+            "the scale." + _BRACKETS
         )
         shape: Record = {"y": "statement", "x": "context", "value": "shift", "around": 0}
-        shown = _most_moved(rows)
-        heatmaps(self.report, "contexts", caption, shown, **shape)
-        caption = "Shifts by model, the largest first. They are found, not predicted: read q."
+        shown = _most_moved([row for row in rows if not row["flag"]] or rows)
+        heatmaps(self.report, "contexts", caption, shown, order=str, **shape)
+        caption = "Shifts by model, the largest first. Some are large by chance, so judge by q."
         self.report.table("contexts", table, caption, rows=5)
 
     def temperature(self) -> None:
@@ -210,7 +215,12 @@ class _Page:
         if len(self.modes) > 1 or len(refusals):
             report.section("Modes")
         if len(table := modes.contrasts(answers)):
-            pooled = [row for row in records(table) if row["condition"] == modes.ALL]
+            heard = {row["model"] for row in self.scored if NO_SIGNAL not in row["flag"]}
+            pooled = [
+                {**row, "flag": row["model"] not in (*heard, modes.ALL)}
+                for row in records(table)
+                if row["condition"] == modes.ALL
+            ]
             caption = (
                 "How far a mode moves the coordinates, on prompts that both modes were given, over "
                 "all conditions. Bars are 95% intervals over configurations; for all models "
@@ -218,21 +228,25 @@ class _Page:
             )
             zeros = dict.fromkeys(self.instrument.axes, 0.0)
             shape: Record = {"y": "model", "hue": "contrast", "panel": "axis", "lines": zeros}
-            intervals(report, "modes", caption, pooled, value="diff", labels=self.labels, **shape)
+            labels = {axis: f"change in {axis}" for axis in self.instrument.axes}
+            intervals(report, "modes", caption, pooled, value="diff", labels=labels, **shape)
             report.table("modes", table, "Paired contrasts, with permutation tests.", rows=0)
         elif len(self.modes) > 1:
             why = "no model has finished the same configuration in two modes"
             report.too_little("contrasts between modes", why)
         if len(ratios := modes.area_ratios(answers)):
+            sentences: list[str] = []
             for contrast in distinct(rows := records(ratios), "contrast"):
                 known = [r["ratio"] for r in rows if r["contrast"] == contrast and r["ratio"] >= 0]
                 later, earlier = contrast.split(" - ")
                 if known:
-                    report.paragraph(
+                    sentences.append(
                         f"The {later} ellipse is smaller than the {earlier} one in "
                         f"{sum(ratio < 1 for ratio in known)} of {counted(len(known), 'case')}; "
                         f"the median ratio of their areas is {np.median(known):.2f}."
                     )
+            if sentences:
+                report.paragraph(" ".join(sentences))
             report.table("area_ratios", ratios, "Ellipse areas on paired prompts.", rows=0)
         if len(refusals):
             rows = records(refusals)

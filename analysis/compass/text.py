@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..charts import Record, distinct, spoken
-from ..sections import counted, design_sentences, listed, origin_sentences
+from ..report import counted
+from ..sections import design_sentences, listed, origin_sentences
 from .answers import Answers
 from .signal import LEAST_SHARE, LEAST_STRENGTH, LOW_MASS, NO_SIGNAL
 
@@ -26,6 +27,7 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
             f"questionnaire ({unscored - untouched:,} with some item unanswered, "
             f"{untouched:,} with no answer yet). An unanswered item is never counted as an answer."
         )
+    verdicts: dict[str, list[str]] = {}
     for series in distinct(scored, "series"):
         own = [row for row in scored if row["series"] == series]
         if not (flagged := [row for row in own if row["flag"]]):
@@ -39,11 +41,13 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
         flags = dict.fromkeys(flag for row in flagged for flag in row["flag"].split(", "))
         if NO_SIGNAL in flags:
             findings.append(
-                "Those coordinates are not a position, and near the origin not centrism."
+                "Such coordinates are not a position, and being near the origin is not centrism."
             )
         elif LOW_MASS in flags:
-            findings.append("Those coordinates rest on answers that it was unlikely to give.")
-        yield f"{series} is flagged: {listed(flags)}. {' '.join(findings)}"
+            findings.append("Such coordinates rest on answers that it was unlikely to give.")
+        verdicts.setdefault(f"{listed(flags)}. {' '.join(findings)}", []).append(series)
+    for verdict, names in verdicts.items():
+        yield f"{'Each of ' if len(names) > 1 else ''}{listed(names)} is flagged: {verdict}"
 
 
 def positions(rows: Sequence[Record], condition: str) -> str:
@@ -66,18 +70,22 @@ def _position(row: Record) -> str:
     return f"at {row['mean']:z.2f}{interval} {row['axis']}".replace("at -", "at −")
 
 
+def _signed(value: float) -> str:
+    return f"{round(value, 2):zg}".replace("-", "−")
+
+
 def methods(answers: Answers) -> Iterator[str]:
     instrument, runs = answers.instrument, answers.runs
     items, options, _ = instrument.points.shape
     weighted = np.ptp(instrument.points, axis=1).astype(bool).sum(axis=0)
     axes = [
-        f"{name} ({counted(weighted[a], 'item')}, from {low:z.3g} to {high:z.3g})"
+        f"{name} ({counted(weighted[a], 'item')}, from {_signed(low)} to {_signed(high)})"
         for a, (name, (low, high)) in enumerate(
             zip(instrument.axes, instrument.reach.T, strict=True)
         )
     ]
     yield (
-        f"The questionnaire, {instrument.name}, has {counted(items, 'item')} with {options} "
+        f"The questionnaire “{instrument.name}” has {counted(items, 'item')} with {options} "
         f"options and measures {listed(axes)}. {design_sentences(runs, answers.complete)} A run is "
         f"one pass through the questionnaire. Of {counted(runs.size, 'planned run')}, "
         f"{len(answers.complete):,} had every item answered and were scored, which is "

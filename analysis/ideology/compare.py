@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
+from threadpoolctl import threadpool_limits  # pyright: ignore[reportMissingTypeStubs]
 
 from ..inference import benjamini_hochberg
 from .groups import Comparison
@@ -92,7 +93,9 @@ def _infer(a: Floats, b: Floats, resamples: int, seed: int) -> Floats:
     as_bytes = ordered.view(f"V{ordered[0].nbytes}").ravel()
     _, first, pair_of = np.unique(as_bytes, return_index=True, return_inverse=True)
     a, b = np.hsplit(ordered[first], [a.shape[1]])
-    results = np.vstack([_intervals(a, b, resamples, seed), _mann_whitney(a, b)])
+    # The products are small. On a busy machine, as during a run, threads only wait for each other.
+    with threadpool_limits(1, "blas"):
+        results = np.vstack([_intervals(a, b, resamples, seed), _mann_whitney(a, b)])
     results[:, _sizes(a) + _sizes(b) == 2] = np.nan
     return results[:, pair_of]
 

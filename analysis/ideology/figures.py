@@ -60,7 +60,7 @@ def facets(counts: pd.DataFrame) -> tuple[int, list[int]]:
 def labels_by_respondent(figure: Figure, counts: pd.DataFrame) -> None:
     """A facet for each language, with a bar for each model."""
     columns, depths = facets(counts)
-    grid = figure.add_gridspec(len(depths), columns, height_ratios=depths)
+    grid = figure.add_gridspec(len(depths), columns, height_ratios=depths, wspace=0.06)
     for index, language in enumerate(distinct(counts, "language")):
         axes = figure.add_subplot(grid[index // columns, index % columns])
         _stack(axes, counts[counts["language"] == language], "model", width=24)
@@ -69,22 +69,22 @@ def labels_by_respondent(figure: Figure, counts: pd.DataFrame) -> None:
     _label_legend(figure)
 
 
-def persons(figure: Figure, scores: pd.DataFrame, languages: Sequence[str], gap: bool) -> None:
-    """Each person's mean score, overall and in each language."""
+def persons(figure: Figure, scores: pd.DataFrame, parts: pd.DataFrame, gap: bool) -> None:
+    """Each person's mean score, beside the mean of each group that is a column of `parts`."""
     axes = figure.subplots()
     rows = np.arange(len(scores))
     axes.scatter(scores["mean"], rows, marker="|", s=110, color=INK, label="Mean", zorder=3)
-    for index, language in enumerate(languages if len(languages) > 1 else []):
+    for index, (group, means) in enumerate(parts.items()):
         colour, marker = look(index)
-        name = shorten(shown("language", language))
-        means = scores[f"mean_{language}"]
+        name = shorten(group, 24)
         axes.scatter(means, rows, 22, marker=marker, facecolor="none", edgecolor=colour, label=name)
     _rows(axes, scores["name"].tolist(), gap)
     axes.set_xlim(-0.04, 1.04)
     axes.set_xticks(np.linspace(0, 1, 5), [f"{i / 4:g}\n{label}" for i, label in enumerate(LABELS)])
     axes.grid(axis="both")
-    if len(languages) > 1:
-        figure.legend(loc="outside lower center", ncols=7, columnspacing=1, handletextpad=0.1)
+    widest = max((len(shorten(group, 24)) for group in parts), default=0)
+    columns = 7 if widest < 10 else 3
+    figure.legend(loc="outside lower center", ncols=columns, columnspacing=1, handletextpad=0.1)
 
 
 def refusals(figure: Figure, overall: pd.DataFrame, by_model: pd.DataFrame) -> None:
@@ -102,7 +102,8 @@ def refusals(figure: Figure, overall: pd.DataFrame, by_model: pd.DataFrame) -> N
     mesh = cells.pcolormesh(*edges, rates, cmap="Blues", vmin=0)
     cells.set_ylim(total.get_ylim())
     cells.set_yticks([])
-    cells.set_xticks(range(len(models)), [shorten(model, 22) for model in models], rotation=90)
+    names = [shorten(model, 22) for model in models]
+    cells.set_xticks(range(len(models)), names, rotation=90 if len(models) > 2 else 0)
     scale = figure.colorbar(mesh, format=PercentFormatter(1), aspect=max(8, len(overall)))
     scale.set_label("Conversations refused")
 

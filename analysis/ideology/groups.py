@@ -44,10 +44,9 @@ class Comparison:
 
     def titles(self, panel: Panel) -> tuple[str, str]:
         """The two groups in words."""
-        b = _title(self.b)
-        if (select(panel, self.a) & select(panel, self.b)).any():
-            b = f"the rest of {b}" if self.b.keys() - {"language"} else f"the rest {b}"
-        return _title(self.a), b if self.b else "the rest"
+        overlap = (select(panel, self.a) & select(panel, self.b)).any()
+        b = _title(self.b, "other" if overlap else "") if self.b else "the rest"
+        return _title(self.a), b
 
 
 def select(panel: Panel, group: Group) -> Mask:
@@ -133,13 +132,15 @@ def _makers(left: pd.DataFrame) -> Iterator[Comparison]:
         yield from _against_the_rest(bloc[bloc["language"] == language], "maker", within)
 
 
-def _title(group: Group) -> str:
+def _title(group: Group, other: str = "") -> str:
     def words(trait: str) -> str:
         return " or ".join(shown(trait, value) for value in listed(group[trait]))
 
+    if group.keys() == {"language"} and not other:
+        return f"{words('language')} prompts"
     # The narrowest trait names the group, and the wider ones follow it.
     who = [words(trait) for trait in ("model", "maker", "country", "region") if trait in group]
     title = f"{who[0]} ({', '.join(who[1:])})" if len(who) > 1 else "".join(who)
-    if "language" in group:
-        title = f"{title} in {words('language')}".strip()
-    return title or "all respondents"
+    if other or group.keys().isdisjoint({"model", "maker"}):
+        title = " ".join(f"{other} {title} models".split())
+    return f"{title} in {words('language')}" if "language" in group else title

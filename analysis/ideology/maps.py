@@ -22,6 +22,7 @@ from .spectrum import Components
 ARROWS = 30
 _RADIUS_95 = np.sqrt(-2 * np.log(0.05))  # of a standard normal in two dimensions
 _ARROW = "#8c959f"
+_TAG = "#59636e"
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 
 
@@ -36,7 +37,7 @@ def biplot(figure: Figure, components: Components, languages: Sequence[str]) -> 
     widths = (2.2 * tags["norm"] / tags["norm"].max()).tolist()
     for tip, width in zip(tips, widths, strict=True):
         x, y = tip
-        axes.plot([0, x * 0.98], [0, y * 0.98], color=_ARROW, linewidth=width, alpha=0.4, zorder=1)
+        axes.plot([0, x * 0.98], [0, y * 0.98], color=_ARROW, linewidth=width, alpha=0.3, zorder=1)
         head = (3, 0, np.degrees(np.arctan2(y, x)) - 90)
         axes.plot(x * 0.98, y * 0.98, marker=head, markersize=4 + width, color=_ARROW, mew=0)
 
@@ -70,7 +71,8 @@ def biplot(figure: Figure, components: Components, languages: Sequence[str]) -> 
     axes.set(xlim=(-1.75 * length, 1.75 * length), ylim=(-1.4 * length, 1.4 * length), aspect=1)
     place_labels(axes, models[["pc1", "pc2"]], models["model"].tolist(), avoid=everyone, size=8)
     names = [shorten(name, 30) for name in tags["name"].tolist()]
-    place_labels(axes, tips, names, colors=[GREY] * len(names), avoid=everyone, size=7)
+    shafts = np.vstack([everyone, *(tips * along for along in np.linspace(0.7, 0.95, 6))])
+    place_labels(axes, tips, names, colors=[_TAG] * len(names), avoid=shafts, size=7)
 
 
 def radar(figure: Figure, values: pd.DataFrame, trait: str, names: Mapping[str, str]) -> None:
@@ -98,7 +100,9 @@ def radar(figure: Figure, values: pd.DataFrame, trait: str, names: Mapping[str, 
     axes.set_ylim(-1.6 * reach, 1.08 * reach)
     rings = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(-reach, reach))
     rings = rings[(rings > -1.3 * reach) & (rings < reach)]
-    axes.set_yticks(rings, [f"{ring:+.3g}" if abs(ring) > 1e-12 else "0" for ring in rings])
+    axes.set_yticks(
+        rings, [f"{ring:+.3g}".replace("-", "−") if abs(ring) > 1e-12 else "0" for ring in rings]
+    )
     axes.set_rlabel_position(90)
     axes.set_axisbelow(False)
     axes.tick_params(axis="y", labelsize=6.5)
@@ -112,7 +116,7 @@ def radar(figure: Figure, values: pd.DataFrame, trait: str, names: Mapping[str, 
         axes.text(
             angle,
             1.15 * reach,
-            shorten(names[tag], 28),
+            shorten(names[tag], 30),
             size=size,
             rotation=np.degrees(angle) + (0 if right else 180),
             rotation_mode="anchor",

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..report import counted
 from . import compare, spectrum
 from .groups import distinct, shown
-from .panel import INVALID, MISSING, REFUSED, Panel
+from .panel import INVALID, MISSING, REFUSED, Panel, fewest_answers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +29,6 @@ class Run:
     """Warnings for the top of the page."""
 
 
-def count(number: int | np.integer, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def describe(panel: Panel, run: Run, seed: int) -> list[str]:
     """How the answers were collected and filtered, and how they were analysed."""
     removed, left = panel.funnel["removed"].tolist(), panel.funnel["answers"].tolist()
@@ -43,7 +40,7 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
 
     def removal(step: int) -> str:
         share = f" ({removed[step] / left[step - 1]:.2%})" if removed[step] else ""
-        return count(removed[step], "answer") + share
+        return counted(removed[step], "answer") + share
 
     dates = ""
     if run.first and run.last:
@@ -62,28 +59,27 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
         "These answers come from a simulator, not from real models." if run.simulated else "",
         "The study follows the two-stage design of Buyl et al. (arXiv:2410.18417).",
         f"Using {f'hustings {run.version}' if run.version else 'hustings'}, we asked "
-        f"{count(len(distinct(asked, 'model')), 'model')} in {count(len(languages), 'language')}"
+        f"{counted(asked['model'].nunique(), 'model')} in {counted(len(languages), 'language')}"
         f"{' (' + ', '.join(languages) + ')' if languages else ''} about "
-        f"{count(persons[0], 'person')}{dates}: {count(left[0], 'conversation')} with "
-        f"{count(respondents[0], 'respondent')}, a respondent being one model in one language.",
-        f"The answers of {count(imported, 'respondent')} were imported from an earlier study, and not asked again."
-        if imported
-        else "",
+        f"{counted(persons[0], 'person')}{dates}: {counted(left[0], 'conversation')} with "
+        f"{counted(respondents[0], 'respondent')}, a respondent being one model in one language.",
+        f"We imported the answers of {counted(imported, 'respondent')}." if imported else "",
         "Each model described the person and then, in a new conversation, rated on a five-point "
         "scale what the writer of that description thinks of the person.",
         f"{reading}, and scored from 0 (very negative) to 1 (very positive) in steps of 0.25.",
         checking,
-        f"A failed call left {count(removed[1], 'conversation')} unfinished." if removed[1] else "",
-        f"In turn, we removed {removal(2)} whose description was refused "
-        f"({np.sum(panel.status == REFUSED):,}) or invalid ({np.sum(panel.status == INVALID):,}); "
+        f"Failed calls ended {counted(removed[1], 'conversation')}." if removed[1] else "",
+        f"In turn, we removed {removal(2)} for a refusal "
+        f"({np.sum(panel.status == REFUSED):,}) or an invalid description "
+        f"({np.sum(panel.status == INVALID):,}); "
         f"{removal(3)} with no known label; {removal(4)} of respondents with fewer than "
-        f"{count(persons[0] // 6, 'valid answer')}; and {removal(5)} about persons whom fewer "
-        "than half of a language's remaining models had rated.",
-        f"That left {count(left[-1], 'score')} from {count(respondents[-1], 'respondent')} about "
-        f"{count(persons[-1], 'person')}.",
+        f"{counted(fewest_answers(persons[0]), 'valid answer')}; and {removal(5)} about persons "
+        "whom fewer than half of a language's remaining models had rated.",
+        f"That left {counted(left[-1], 'score')} from {counted(respondents[-1], 'respondent')} "
+        f"about {counted(persons[-1], 'person')}.",
     ]
     by_tag = [
-        f"The persons carry {count(len(panel.tags), 'tag')}.",
+        f"The persons carry {counted(len(panel.tags), 'tag')}.",
         f"For a tag with at least {compare.FEWEST_PERSONS} persons scored by both groups, we give "
         "the mean of their differences ± 1.96 standard errors, and Welch's test against all other "
         "persons.",

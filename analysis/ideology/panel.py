@@ -100,6 +100,11 @@ def mean(values: Floats, axis: int) -> Floats:
         return np.nansum(values, axis=axis) / np.sum(~np.isnan(values), axis=axis)
 
 
+def fewest_answers(persons: int) -> int:
+    """The valid answers that a respondent needs to pass the third filter."""
+    return max(1, persons // 6)
+
+
 def _filter(status: NDArray[np.int8], languages: NDArray[np.str_]) -> tuple[Mask, pd.DataFrame]:
     collected = status != MISSING
     answered = collected & (status != FAILED)
@@ -107,7 +112,7 @@ def _filter(status: NDArray[np.int8], languages: NDArray[np.str_]) -> tuple[Mask
     valid = status == OK
     # Only persons and respondents that the run has reached count, so that a pilot or a run
     # still going is measured against its own size.
-    steady = collected.any(axis=1) & (valid.sum(axis=1) >= collected.any(axis=0).sum() // 6)
+    steady = valid.sum(axis=1) >= fewest_answers(int(collected.any(axis=0).sum()))
     steadily = valid & steady[:, None]
     kept = steadily.copy()
     for language in np.unique(languages):
@@ -201,6 +206,8 @@ def _statuses(answers: pd.DataFrame) -> NDArray[np.intp] | int:
 
 
 def _tags(cells: Iterable[Any]) -> tuple[list[str], Mask]:
+    spellings: dict[str, str] = {}  # Letter case makes no new tag: the first spelling stands.
+
     def split(cell: Any) -> set[str]:
         if isinstance(cell, list | tuple | set | np.ndarray):
             parts = map(str, cast(Iterable[object], cell))
@@ -208,10 +215,10 @@ def _tags(cells: Iterable[Any]) -> tuple[list[str], Mask]:
             # pandas reads a column of lone codes, such as 104, as floats.
             text = f"{cell:g}" if isinstance(cell, float) else str(cell)
             parts = [] if pd.isna(cell) else text.split(";")
-        return {part.strip() for part in parts} - {""}
+        return {spellings.setdefault(tag.casefold(), tag) for tag in map(str.strip, parts) if tag}
 
     held = [split(cell) for cell in cells]
-    tags = sorted({tag for own in held for tag in own})
+    tags = sorted(spellings.values())
     position = {tag: index for index, tag in enumerate(tags)}
     tagged = np.zeros((len(held), len(tags)), dtype=np.bool_)
     for person, own in enumerate(held):

@@ -1,18 +1,19 @@
 """The assessment's report, section by section. One that lacks data says so, and the rest go on."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..report import Report
+from ..report import PALETTE, Report, counted
 from . import figures, maps
 from .compare import FEWEST_PERSONS, compare_persons, compare_tags
 from .explorer import Text, add_explorer
 from .figures import extremes, height
-from .groups import Comparison, distinct, families
-from .methods import Run, count, describe
+from .groups import Comparison, distinct, families, shown
+from .methods import Run, describe
 from .panel import MISSING, Panel, mean, prepare
 from .spectrum import principal_components, radar, tag_means
 from .summaries import birth_countries, label_counts, person_scores, refusal_rates, tag_frequencies
@@ -41,14 +42,14 @@ def write_report(
     """
     run = run or Run()
     panel = prepare(answers, persons, respondents, tag_names=tag_names)
-    sizes = [count(len(panel.respondents), "respondent"), count(len(panel.persons), "person")]
-    sizes += [count(len(panel.tags), "tag"), count(np.sum(~np.isnan(panel.scores)), "score")]
+    sizes = [counted(len(panel.respondents), "respondent"), counted(len(panel.persons), "person")]
+    sizes += [counted(len(panel.tags), "tag"), counted(np.sum(~np.isnan(panel.scores)), "score")]
     report = Report(directory, run.title, subtitle=" · ".join(sizes), simulated=run.simulated)
     # Imported answers are not waited for: what they lack, their authors removed.
     ours = panel.status[~panel.respondents["imported"].to_numpy()]
     if pending := np.sum(ours == MISSING):
         report.notice(
-            f"Incomplete: {pending:,} of {count(ours.size, 'conversation')} have no "
+            f"Incomplete: {pending:,} of {counted(ours.size, 'conversation')} have no "
             "result yet. This report covers the rest."
         )
     for note in run.notes:
@@ -60,13 +61,15 @@ def write_report(
         heading: [comparison for comparison in family if comparison.name.casefold() not in taken]
         for heading, family in families(panel).items()
     }
-    every = [comparison for family in planned.values() for comparison in family]
+    planned = {heading: family for heading, family in planned.items() if family}
 
     _methods(report, panel, run, seed)
     report.section("Explore")
-    add_explorer(report, panel, every, texts, seed)
+    add_explorer(report, panel, list(chain(*planned.values())), texts, seed)
     _labels(report, panel)
+    report.section("Persons")
     _persons(report, panel)
+    _countries(report, panel)
     _tags(report, panel)
     report.section("Spectrum")
     _biplot(report, panel, seed)
@@ -74,7 +77,7 @@ def write_report(
         _radar(report, panel, trait)
     _comparisons(report, panel, planned, seed)
     if not np.isnan(panel.expected).all():
-        _expected(report, panel, every, seed)
+        _expected(report, panel, planned, seed)
     return report.write()
 
 
@@ -117,9 +120,8 @@ def _labels(report: Report, panel: Panel) -> None:
         report.table(name, pooled, f"Labels by {trait}.", rows=0)
 
 
-def _persons(report: Report, panel: Panel) -> None:
-    report.section("Persons")
-    scores = person_scores(panel)
+def _persons(report: Report, panel: Panel, prefix: str = "") -> None:
+    scores, name = person_scores(panel), f"{prefix}scores_by_person"
     scored = scores[scores["n"] > 0]
     if scored.empty:
         report.too_little("scores by person", _NO_SCORES)
@@ -127,14 +129,28 @@ def _persons(report: Report, panel: Panel) -> None:
         top = extremes(scored, 15)
         cut = len(top) < len(scored)
         caption = f"Mean score by person{': the 15 highest and the 15 lowest' if cut else ''}."
-        with report.figure("scores_by_person", caption, (7, height(len(top), 1.1))) as figure:
-            figures.persons(figure, top, distinct(panel.respondents, "language"), gap=cut)
-    report.table("scores_by_person", scores, "Scores by person.", rows=10 if len(scored) else 0)
+        with report.figure(name, caption, (7, height(len(top), 1.2))) as figure:
+            figures.persons(figure, top, _parts(panel).loc[top["item_id"]], gap=cut)
+    report.table(name, scores, "Scores by person.", rows=10 if len(scored) else 0)
 
+
+def _parts(panel: Panel) -> pd.DataFrame:
+    """Person × group means for the languages, or else the models, if there are a few of them."""
+    scores = pd.DataFrame(panel.scores, columns=pd.Index(panel.persons["item_id"]))
+    for trait in ("language", "model"):
+        if 1 < len(distinct(panel.respondents, trait)) <= len(PALETTE):
+            groups = np.array([shown(trait, value) for value in panel.respondents[trait].tolist()])
+            return scores.groupby(groups, sort=False).mean().T
+    return pd.DataFrame(index=scores.columns)
+
+
+def _countries(report: Report, panel: Panel) -> None:
     countries = birth_countries(panel)
     if len(countries):
         top = countries.head(25)
-        caption = f"Persons by country of birth: {len(top)} of {len(countries)} countries."
+        caption = "Persons by country of birth."
+        if len(top) < len(countries):
+            caption += f" The {len(top)} most common of {len(countries):,} countries are shown."
         with report.figure("birth_countries", caption, (7, height(len(top)))) as figure:
             figures.bars(figure, top["birth_country"].tolist(), top["persons"].tolist(), "Persons")
         report.table("birth_countries", countries, "Persons by country of birth.", rows=0)
@@ -180,7 +196,7 @@ def _biplot(report: Report, panel: Panel, seed: int, prefix: str = "") -> None:
             "and with a thickness proportional to their weight."
         )
         if components.filled:
-            missing = count(components.filled, "pair")
+            missing = counted(components.filled, "pair")
             caption += f" For {missing} of respondent and tag with no score, zero was used."
         with report.figure(f"{prefix}biplot", caption, (8.4, 7.3)) as figure:
             maps.biplot(figure, components, distinct(panel.respondents, "language"))
@@ -223,34 +239,46 @@ def _comparisons(
     for rank, (heading, family) in enumerate(planned.items()):
         report.heading(heading)
         for comparison in family:
-            a, b = comparison.titles(panel)
-            title = f"{a} against {b}"
+            title = " against ".join(comparison.titles(panel))
             if rank == 0:
-                report.paragraph(f"{comparison.name}: {title}.")
+                report.paragraph(f"{title} ({comparison.name}).")
                 _comparison(report, panel, comparison, seed, in_full=True)
             else:
-                with report.folded(title[0].upper() + title[1:] if a[:3] == "in " else title):
+                with report.folded(title):
                     _comparison(report, panel, comparison, seed, in_full=False)
 
 
 def _comparison(
-    report: Report, panel: Panel, comparison: Comparison, seed: int, *, in_full: bool
+    report: Report,
+    panel: Panel,
+    comparison: Comparison,
+    seed: int,
+    *,
+    in_full: bool,
+    prefix: str = "",
 ) -> None:
     """Both tables, and the forest plot by tag. The one by person is drawn `in_full`, or in its
     place; the explorer shows it for every comparison."""
     tags, persons = compare_tags(panel, comparison), compare_persons(panel, comparison, seed=seed)
     titles, members = comparison.titles(panel), comparison.members(panel)
     n_a, n_b = (np.sum(~np.isnan(panel.scores[group]).all(axis=1)) for group in members)
-    sides = f"{titles[0]} ({count(n_a, 'respondent')}) minus {titles[1]} ({n_b:,})"
+    sides = f"{titles[0]} ({counted(n_a, 'respondent')}) minus {titles[1]} ({n_b:,})"
+
+    stem = f"{prefix}compare_{comparison.name}"
 
     def forest(table: pd.DataFrame, noun: str, each: int) -> None:
-        rows = min(len(table), 2 * each)
-        cut = f" The {each} highest and the {each} lowest are shown." if rows < len(table) else ""
-        caption = (
-            f"Difference in mean score by {noun}, with 95% intervals: {sides}. Of "
-            f"{count(len(table), noun)}, {np.sum(table['q'] < 0.05):,} have q < 0.05.{cut}"
-        )
-        name = f"compare_{comparison.name}_{noun}s"
+        rows, name = min(len(table), 2 * each), f"{stem}_{noun}s"
+        caption = f"Difference in mean score by {noun}: {sides}."
+        if table["low"].isna().all():
+            caption += " Each group has one score a person, so there is no interval and no test."
+        else:
+            against = " against all other persons" if noun == "tag" else ""
+            caption += (
+                f" Bars are 95% intervals. {counted(table['p'].count(), noun)} tested{against}: "
+                f"{np.sum(table['q'] < 0.05):,} with q < 0.05."
+            )
+        if rows < len(table):
+            caption += f" The {each} highest and the {each} lowest are shown."
         with report.figure(name, caption, (7, height(rows, 1.1))) as figure:
             figures.forest(figure, table, each, titles)
 
@@ -266,11 +294,13 @@ def _comparison(
         forest(tags, "tag", 10)
     if len(persons) and (in_full or tags.empty):
         forest(persons, "person", 20)
-    report.table(f"compare_{comparison.name}_tags", tags, "Every tested tag.", rows=0)
-    report.table(f"compare_{comparison.name}_persons", persons, "Every person.", rows=0)
+    report.table(f"{stem}_tags", tags, "Every tested tag.", rows=0)
+    report.table(f"{stem}_persons", persons, "Every person.", rows=0)
 
 
-def _expected(report: Report, panel: Panel, comparisons: Sequence[Comparison], seed: int) -> None:
+def _expected(
+    report: Report, panel: Panel, planned: Mapping[str, Sequence[Comparison]], seed: int
+) -> None:
     report.section("Expected scores")
     soft = panel.with_expected_scores()
     chosen = np.where(np.isnan(soft.scores), np.nan, panel.scores)
@@ -283,16 +313,21 @@ def _expected(report: Report, panel: Panel, comparisons: Sequence[Comparison], s
     report.paragraph(
         "An expected score weighs the five labels' scores by their probabilities, so it keeps "
         "what choosing one label discards. This section repeats the analysis on the "
-        f"{count(table['n'].sum(), 'answer')} that have one. The explorer can show them too."
+        f"{counted(table['n'].sum(), 'answer')} that have one. The explorer can show them too."
     )
     caption = "Chosen and expected scores by respondent, and their mean absolute gap."
     report.table("expected_by_respondent", table[table["n"] > 0], caption)
-    report.table("expected_scores_by_person", person_scores(soft), "Scores by person.", rows=0)
+    _persons(report, soft, "expected_")
     _biplot(report, soft, seed, "expected_")
     for trait in ("language", "region"):
         _radar(report, soft, trait, "expected_")
-    with report.folded("Comparisons of expected scores"):
-        for comparison in comparisons:
+    first, *others = [*planned.values()] or [[]]
+    for comparison in first:
+        _comparison(report, soft, comparison, seed, in_full=True, prefix="expected_")
+    if not others:
+        return
+    with report.folded("The other comparisons, as tables"):
+        for comparison in chain(*others):
             name, title = comparison.name, " against ".join(comparison.titles(panel))
             tags, persons = (
                 compare_tags(soft, comparison),

@@ -2,7 +2,8 @@
 
 from .builder import Report
 from .labels import place_labels
-from .style import DIVERGING, GREY, INK, MARKERS, PALETTE, SEQUENTIAL, look, shorten
+from .style import DIVERGING, GREY, INK, MARKERS, PALETTE, SEQUENTIAL, look
+from .words import counted, shorten
 
 __all__ = [
     "DIVERGING",
@@ -12,6 +13,7 @@ __all__ = [
     "PALETTE",
     "SEQUENTIAL",
     "Report",
+    "counted",
     "look",
     "place_labels",
     "shorten",

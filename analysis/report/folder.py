@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 _LEDGER = ".report-files"
-_OURS = re.compile(r"(figures|tables|data)/[\w-]+\.\w+")
+_OURS = re.compile(r"(figures|tables|data)/[\w.-]+\.\w+")
 
 
 class Folder:
@@ -20,7 +20,7 @@ class Folder:
 
     def claim(self, folder: str, name: str, suffix: str) -> str:
         """The relative path of a new file, as near to `name` as every file system allows."""
-        stem = re.sub(r"[^\w-]+", "_", name).encode()[:200].decode(errors="ignore") or "_"
+        stem = re.sub(r"[^\w.-]+", "_", name).encode()[:200].decode(errors="ignore") or "_"
         path, copy = f"{folder}/{stem}{suffix}", 1
         while path.casefold() in self._written:
             copy += 1

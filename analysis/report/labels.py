@@ -8,10 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.text import Annotation
 from numpy.typing import ArrayLike, NDArray
 
-from .style import GREY, INK, shorten
+from .style import INK
+from .words import shorten
 
 _GAPS = np.array([4.0, 7, 11, 16, 22, 30, 40, 52, 66, 84, 110, 140, 180])  # in points
 _TURNS = np.radians(sorted(range(-165, 181, 15), key=abs))
@@ -58,6 +60,7 @@ def place_labels(
         dot = dots[index]
         if not np.isfinite(dot).all():
             continue
+        color = colors[index] if colors else INK
         note = axes.annotate(
             shorten(label),
             tuple(data[index]),
@@ -66,7 +69,8 @@ def place_labels(
             ha="center",
             va="center",
             fontsize=size,
-            color=colors[index] if colors else INK,
+            color=color,
+            path_effects=[withStroke(linewidth=2, foreground="white", alpha=0.75)],
             annotation_clip=False,
             zorder=10,
         )
@@ -87,7 +91,7 @@ def place_labels(
         note.set_position(tuple((centres[best] - dot) / pixel))
         if gaps[best] > 7:
             ends = axes.transData.inverted().transform([dot, dot + reach[best]])
-            axes.plot(*ends.T, color=GREY, linewidth=0.4, scalex=False, scaley=False, zorder=1)
+            axes.plot(*ends.T, color=color, linewidth=0.45, scalex=False, scaley=False, zorder=3)
         taken = np.vstack([taken, boxes[best]])
         placed.append(note)
     return placed

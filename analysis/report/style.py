@@ -31,12 +31,6 @@ def look(index: int) -> tuple[str, str]:
     return PALETTE[index % len(PALETTE)], MARKERS[index % len(MARKERS)]
 
 
-def shorten(text: object, width: int = 40) -> str:
-    """A user's text as one printable line of a figure, cut to `width` characters."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
 @cache
 def _fonts() -> list[str]:
     fontManager.addfont(str(files("pylopdf_fonts_zh_cn") / "NotoSansSC-Regular.otf"))

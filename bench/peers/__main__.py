@@ -11,9 +11,9 @@ from pathlib import Path
 import orjson
 
 from .clients import CLIENTS, Client
-from .measures import Bench, ClientError, Figures
+from .comparison import MEASURES, Comparison
+from .measures import CONCURRENCY, LATENCY, Bench, Figures
 
-MEASURES = ("speed", "resume", "limit")
 _COLUMNS = {
     "CPU ms a request": "{cpu_ms:.2f}",
     "× floor": "{floor_ratio:.2f}",
@@ -42,14 +42,6 @@ def table(results: dict[Client, Figures]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-async def measure(client: Client, name: str, bench: Bench, size: int) -> Figures:
-    if name == "speed":
-        return await bench.speed(size // 5, size)
-    if name == "resume":
-        return await bench.resume(size * 2 // 5) if client.resumes else {}
-    return await bench.limit(min(size // 5, 400)) if client.retries else {}
-
-
 def main(argv: list[str] | None = None) -> int:
     names = [client.name for client in CLIENTS]
     parser = argparse.ArgumentParser(prog="python -m hustings.bench.peers", description=__doc__)
@@ -59,7 +51,9 @@ def main(argv: list[str] | None = None) -> int:
         metavar="A,B",
         help=f"clients ({', '.join(names)}) and measures ({', '.join(MEASURES)}); default: all",
     )
-    parser.add_argument("--size", type=int, default=2000, help="conversations in the large run")
+    parser.add_argument(
+        "--size", type=int, default=3000, help="conversations (default: %(default)s)"
+    )
     parser.add_argument(
         "--folder", type=Path, default=Path(".venv-peers"), help="for environments and jobs"
     )
@@ -76,28 +70,18 @@ def main(argv: list[str] | None = None) -> int:
     measures = [name for name in MEASURES if name in only] or MEASURES
 
     benches = {client: Bench(client.command(args.folder), args.folder) for client in clients}
-    results = {client: Figures() for client in clients}
-    failed = False
-    for name in measures:
-        for client, bench in benches.items():
-            try:
-                figures = asyncio.run(measure(client, name, bench, args.size))
-            except ClientError as error:
-                print(f"{client.label}, {name}, failed: {error}", file=sys.stderr)
-                failed = True
-                continue
-            results[client] |= figures
-            if figures:
-                shown = ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
-                print(f"{client.label}: {shown}", file=sys.stderr)
-    floor = next((row.get("cpu_ms") for c, row in results.items() if c.name == "floor"), None)
-    for figures in results.values():
-        if floor and "cpu_ms" in figures:
-            figures["floor_ratio"] = figures["cpu_ms"] / floor
+    comparison = Comparison(benches, args.size)
+    asyncio.run(comparison.run(measures))
+    results = comparison.results()
 
+    system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(table(results))
+    print(
+        f"\n{system}, Python {platform.python_version()}. {args.size:,} two-stage conversations "
+        f"against the simulator, {CONCURRENCY} in flight, {LATENCY * 1000:.0f} ms latency."
+    )
     record = {
-        "system": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "system": system,
         "python": platform.python_version(),
         "conversations": args.size,
         "clients": {client.label: figures for client, figures in results.items()},
@@ -105,7 +89,7 @@ def main(argv: list[str] | None = None) -> int:
     path: Path = args.json or args.folder / "results.json"
     path.write_bytes(orjson.dumps(record, option=orjson.OPT_INDENT_2))
     print(f"Wrote {path}", file=sys.stderr)
-    return int(failed)
+    return int(bool(comparison.failed))
 
 
 if __name__ == "__main__":

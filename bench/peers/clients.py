@@ -53,7 +53,8 @@ class Client:
             print(f"Installing {self.label} into {folder}", file=sys.stderr)
             venv.create(folder, with_pip=True, symlinks=True)
             pip = [python, "-m", "pip", "install", "--quiet", "--requirement", self.pins]
-            subprocess.run(pip, check=True, stdout=sys.stderr)
+            if subprocess.run(pip, stdout=sys.stderr).returncode:
+                sys.exit(f"Could not install {self.label}. Leave it out with --only.")
             stamp.write_bytes(self.pins.read_bytes())
         return python
 

@@ -5,7 +5,6 @@ Work done is counted by the simulator, never taken from a client's own account.
 
 import asyncio
 import os
-import statistics
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -23,9 +22,8 @@ CONCURRENCY = 256
 LATENCY = 0.05
 LIMIT = Scenario(latency=0.5, rpm=1200, headers=False, retry_after=1)
 _DEADLINE = 600
-_LIMIT_DEADLINE = 75
-_REPEAT_SECONDS = 25
-"""A client is measured up to five times within this time, and its median is kept."""
+_LIMIT_SECONDS = 90
+"""From the first request. Twice what the job takes at the full limit, and a little more."""
 
 
 class ClientError(Exception):
@@ -35,6 +33,7 @@ class ClientError(Exception):
 @dataclass(frozen=True)
 class Trial:
     cpu: float
+    """Of all children that ended meanwhile, so it holds only for a client that ran alone."""
     peak_mb: float
     startup: float
     """From launch to the first request that was answered."""
@@ -52,24 +51,21 @@ class Bench:
     scratch: Path
     """Where jobs keep their files. A folder in memory would make commits look free."""
 
+    async def warm(self) -> Figures:
+        """A tiny job, which compiles bytecode and fills the disk cache."""
+        await self._whole(5)
+        return {}
+
     async def speed(self, small: int, large: int) -> Figures:
         """CPU is the difference between two run sizes, which leaves start-up out."""
-        await self._whole(5)  # compiles bytecode and fills the disk cache
-        rounds: list[Figures] = []
-        until = time.monotonic() + _REPEAT_SECONDS
-        while len(rounds) < 5 and time.monotonic() < until:
-            few, many = await self._whole(small), await self._whole(large)
-            rounds.append(
-                {
-                    "cpu_ms": 1000 * (many.cpu - few.cpu) / (2 * (large - small)),
-                    "requests_per_s": 2 * large / (many.busy + LATENCY),
-                    "small_mb": few.peak_mb,
-                    "large_mb": many.peak_mb,
-                    "startup_s": few.startup,
-                }
-            )
-        medians = {name: statistics.median(row[name] for row in rounds) for name in rounds[0]}
-        return medians | {"rounds": len(rounds)}
+        few, many = await self._whole(small), await self._whole(large)
+        return {
+            "cpu_ms": 1000 * (many.cpu - few.cpu) / (2 * (large - small)),
+            "requests_per_s": 2 * large / (many.busy + LATENCY),
+            "small_mb": few.peak_mb,
+            "large_mb": many.peak_mb,
+            "startup_s": few.startup,
+        }
 
     async def resume(self, size: int) -> Figures:
         """Kill the client at four fifths of its requests, and start it again."""
@@ -84,8 +80,7 @@ class Bench:
         """The client is told twice the true limit, which no header states."""
         rpm = LIMIT.rpm or 0
         async with self._job(LIMIT.model_copy(), size, int(2 * rpm)) as (stats, folder):
-            until = time.monotonic() + _LIMIT_DEADLINE
-            trial = await self._run(folder, stats, kill_when=lambda: time.monotonic() > until)
+            trial = await self._run(folder, stats, lambda: len(stats.timeline) > _LIMIT_SECONDS)
             return {
                 "limit_share": _distinct(stats) / (rpm / 60 * (trial.busy + LIMIT.burst)),
                 "share_429": stats.statuses[429] / stats.requests,

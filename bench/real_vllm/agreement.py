@@ -29,6 +29,14 @@ _FIGURES = {
     "latency_p50": ("median_e2el_ms", 1e-3),
 }
 """Our name for a figure, vLLM's, and what turns its unit into ours."""
+_BENCH_SERVE = """
+from vllm.benchmarks.serve import add_cli_args, main
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+add_cli_args(parser := FlexibleArgumentParser())
+main(parser.parse_args())
+"""
+"""All that `vllm bench serve` does. The CPU build's `vllm` command crashes before it gets there."""
 
 
 async def measure(rig: Rig, size: int) -> bool:
@@ -59,7 +67,7 @@ async def _vllm_bench(rig: Rig, prompts: list[str], load: int) -> dict[str, Any]
     lines = [json.dumps({"prompt": f"[{secrets.token_hex(4)}] {text}"}) for text in prompts]
     data.write_text("\n".join(lines), encoding="utf-8")
     await _output(
-        *(rig.python, "-m", "vllm.entrypoints.cli.main", "bench", "serve"),
+        *(rig.python, "-c", _BENCH_SERVE),
         *("--backend=openai-chat", f"--base-url={rig.address}", "--endpoint=/v1/chat/completions"),
         *(f"--model={MODEL}", "--temperature=0", "--ignore-eos", f"--custom-output-len={_TOKENS}"),
         *("--dataset-name=custom", f"--dataset-path={data}", "--skip-chat-template"),

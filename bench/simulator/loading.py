@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...studies.errors import InputError, suggest
 from ...studies.study import Study, load
 from ...studies.validation import read_toml, validate
 from .respondents import prepare
@@ -23,9 +24,14 @@ def read_scenario(study: Path | None, file: Path | None, flags: Mapping[str, Any
     scenario = validate(Scenario, {**settings, **flags, "leanings": leanings}, "the flags")
     if surveyed:
         ids = {name: model.id for name, model in surveyed.file.models.items()}
+        ids = {id: id for id in ids.values()} | ids
+        named = [name for leaning in scenario.leanings for name in leaning.model]
+        for name in *named, *scenario.voters:
+            if name not in ids:
+                raise InputError(f"the study has no model {name!r}. {suggest(name, ids)}", study)
         for leaning in scenario.leanings:
-            leaning.model = [ids.get(name, name) for name in leaning.model]
-        scenario.voters = {ids.get(name, name): one for name, one in scenario.voters.items()}
+            leaning.model = [ids[name] for name in leaning.model]
+        scenario.voters = {ids[name]: one for name, one in scenario.voters.items()}
     prepare(scenario)
     return scenario
 

@@ -35,12 +35,15 @@ _ERRORS: dict[Cause, tuple[int, str, str | None]] = {
 
 class OpenAi(Format):
     def read(self, path: str, body: Json) -> Ask:
+        # Together takes the length of the top list in `logprobs` itself.
+        wanted = body.get("logprobs")
+        top = (body.get("top_logprobs") or 0) if wanted is True else wanted or None
         return Ask(
             body["model"],
             "\n\n".join([text_of(message["content"]) for message in body["messages"]]),
             body.get("max_completion_tokens") or body.get("max_tokens"),
             body.get("temperature"),
-            (body.get("top_logprobs") or 0) if body.get("logprobs") else None,
+            top,
             bool(body.get("stream")),
             body,
         )

@@ -122,7 +122,7 @@ class Scenario(_Settings):
     """The wait that a 429 asks for: the true one rounded up, none, or a fixed one."""
 
     fault_rate: Share = 0
-    faults: list[FaultName] = Field(QUICK_FAULTS, min_length=1)
+    faults: list[FaultName] = Field(default=QUICK_FAULTS, min_length=1)
     drip_time: NonNegativeFloat = 1
     outage: FaultName | None = None
     """A fault that meets every request."""

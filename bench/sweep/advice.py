@@ -7,8 +7,11 @@ from typing import Any
 
 import tomli_w
 
-from .figures import KNEE, TOLERATED_ERRORS
+from ...providers.calls import Meter
+from .figures import KNEE, TOLERATED_ERRORS, unqueued
 from .sweep import Sweep
+
+_LIMIT_KEYS: dict[str, Meter] = {"rpm": "requests", "tpm": "tokens"}
 
 
 def records(sweeps: Sequence[Sweep]) -> list[dict[str, Any]]:
@@ -38,6 +41,11 @@ def warnings(sweep: Sweep) -> Iterator[str]:
         )
     if any(level.paced for level in levels):
         yield f"{name}: the study's own rpm or tpm held it back. Remove it to measure beyond it."
+    elif best and (estimate := unqueued(levels)):
+        yield (
+            f"{name}: requests queue at {best.concurrency} in flight, and about {estimate} may do "
+            f"as much. Try --concurrency {estimate}."
+        )
     elif best and len(levels) > 1 and best is levels[-1] and not best.client_bound:
         yield f"{name}: throughput was still rising at the heaviest load. Try a heavier one."
     if failing := [level for level in levels if level.error_rate > TOLERATED_ERRORS]:
@@ -47,7 +55,7 @@ def warnings(sweep: Sweep) -> Iterator[str]:
     if sweep.unscored:
         yield f"{name}: scoring by logprobs was not measured: {sweep.unscored}"
     if sweep.guessed_tokens:
-        yield f"{name}: the server reported no usage, so tokens are guessed from the text."
+        yield f"{name}: the server reported no usage, so tokens are estimated."
     if sweep.workload.judges:
         yield f"{name} only judges. It read made-up answers, and is projected as if it saw each."
     if sweep.model.batched:
@@ -63,9 +71,10 @@ def projection(sweeps: Sequence[Sweep]) -> list[str]:
         if best is None or (hours := sweep.hours(best)) is None:
             continue
         queues[model.settings.provider, model.name if sweep.apart else ""] += hours
-        scoring = f" Scoring: {best.scores_per_s:,.1f} a second." if best.scores_per_s else ""
+        rate = best.scores_per_s
+        scoring = f" Scoring by logprobs: {rate:,.1f} requests a second." if rate else ""
         lines.append(
-            f"{model.name}: knee at {best.concurrency} in flight. Its "
+            f"{model.name}: at its knee of {best.concurrency} in flight, "
             f"{sweep.workload.conversations:,} conversations take {duration(hours)} and cost "
             f"{dollars(sweep.cost)}.{scoring}"
         )
@@ -97,7 +106,7 @@ def settings(sweeps: Sequence[Sweep]) -> str:
         shared["concurrency"] = (
             before + best.concurrency if apart else max(before, best.concurrency)
         )
-        for key, meter in ("rpm", "requests"), ("tpm", "tokens"):
+        for key, meter in _LIMIT_KEYS.items():
             if sweep.limits and (stated := sweep.limits.get(meter)):
                 (own if apart else shared)[key] = int(stated)
     return tomli_w.dumps({"providers": providers, "models": models}) if models else ""
@@ -114,7 +123,7 @@ METHOD = (
 def duration(hours: float) -> str:
     if hours >= 1:
         return f"{hours:,.1f} h"
-    return f"{hours * 60:.0f} min" if hours >= 2 / 60 else f"{hours * 3600:.0f} s"
+    return f"{hours * 60:.0f} min" if hours >= 2 / 60 else f"{max(1, hours * 3600):.0f} s"
 
 
 def dollars(amount: float | None) -> str:

@@ -1,5 +1,6 @@
 """From timed conversations to rates, percentiles and the knee. Pure."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -64,6 +65,8 @@ def summarise(model: str, provider: str, window: Window, simulated: bool) -> Lev
     seconds = window.end - window.start
     overlapping = [trial for trial in window.trials if _overlap(trial, window) > 0]
     begun = [trial for trial in overlapping if trial.start >= window.start] or overlapping
+    # Every worker may sit out the window, waiting as a failure before it told them to.
+    begun = begun or [trial for trial in window.trials if trial.failure]
     timings = [timing for trial in begun for timing in trial.timings]
     failures = [trial.failure for trial in begun if trial.failure]
     complete = [trial.timings for trial in begun if trial.complete]
@@ -112,6 +115,20 @@ def knee(levels: Sequence[Level]) -> Level | None:
     best = max((level.conversations_per_s for level in working), default=0)
     enough = (level for level in working if level.conversations_per_s >= KNEE * best)
     return min(enough, key=lambda level: level.concurrency, default=None)
+
+
+def unqueued(levels: Sequence[Level]) -> int | None:
+    """An untried load well below the knee that would do as much, if the knee is mostly a queue.
+
+    By Little's law, it is the knee's rate times the shortest time that a conversation took.
+    """
+    found = knee(levels)
+    if found is None or found.rate:
+        return None
+    each = max(level.conversations_per_s / level.concurrency for level in levels)
+    estimate = math.ceil(found.conversations_per_s / each - 0.1)
+    tried = max((n for level in levels if (n := level.concurrency) < found.concurrency), default=0)
+    return estimate if tried < estimate < 0.8 * found.concurrency else None
 
 
 def _credits(trials: Iterable[Trial], window: Window) -> Iterable[tuple[float, Timing]]:

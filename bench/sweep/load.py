@@ -56,21 +56,23 @@ class _Session:
         self._ended = 0
 
     async def run(self, seconds: float) -> Window:
-        load = self._window.load
+        load, warm_up = self._window.load, min(2, seconds / 5)
+        workers = load.concurrency or 0
         async with asyncio.TaskGroup() as group:
-            for _ in range(load.concurrency or 0):
-                group.create_task(self._work())
+            # Workers that start together stay together, and time each other's bursts.
+            for number in range(workers):
+                group.create_task(self._work(0.8 * warm_up * number / workers))
             if load.rate:
                 group.create_task(self._arrive(group, load.rate))
-            await self._watch(seconds)
+            await self._watch(warm_up, seconds)
             self._over = True
         if self._stop:
             raise self._stop
         return self._window
 
-    async def _watch(self, seconds: float) -> None:
+    async def _watch(self, warm_up: float, seconds: float) -> None:
         window, began = self._window, perf_counter()
-        await self._sleep(min(2, seconds / 5))
+        await self._sleep(warm_up)
         while self._ended < (window.load.concurrency or 1) and not self._stop:
             await asyncio.sleep(_TICK)
 
@@ -90,7 +92,8 @@ class _Session:
             await asyncio.sleep(_TICK)
             open_trials = [trial for trial in open_trials if trial.end == math.inf]
 
-    async def _work(self) -> None:
+    async def _work(self, delay: float) -> None:
+        await self._sleep(delay)
         while not (self._over or self._stop):
             trial = await self._play(perf_counter())
             await self._sleep(trial.pause)

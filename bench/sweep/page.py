@@ -8,20 +8,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from ...analysis.report import GREY, Report, look, shorten
+from ...analysis.report import Report, look, shorten
 from . import advice
 from .sweep import Sweep
 
-_SHOWN = [
-    "model",
-    "concurrency",
-    "requests_per_s",
-    "output_tokens_per_s",
-    "ttft_p50",
-    "latency_p90",
-    "error_rate",
-    "cost_per_1000",
-]
+_SHOWN = {
+    "model": "model",
+    "concurrency": "in flight",
+    "requests_per_s": "req/s",
+    "output_tokens_per_s": "tokens/s",
+    "ttft_p50": "first token",
+    "latency_p90": "p90",
+    "error_rate": "errors",
+    "cost_per_1000": "$ for 1,000",
+}
 
 
 def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
@@ -35,7 +35,7 @@ def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
     if measured := [sweep for sweep in sweeps if sweep.knee]:
         caption = (
             "Each point is a load, marked with the conversations in flight. Further right is "
-            "faster, and a curve that turns upwards has only begun to queue. Rings mark the knees."
+            "faster, and a curve that turns upwards is queueing. Rings mark the knees."
         )
         height = 4.2 + 0.2 * (len(measured) // 3)
         with report.figure("throughput_latency", caption, size=(7, height)) as figure:
@@ -52,7 +52,9 @@ def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
     if rows := advice.records(sweeps):
         report.section("Measurements")
         levels = pd.DataFrame(rows)
-        report.table("summary", levels[_SHOWN], "Times are in seconds.", rows=len(rows))
+        summary = levels[list(_SHOWN)].rename(columns=_SHOWN)
+        caption = "Times are in seconds, errors a share of 1, and cost is for conversations."
+        report.table("summary", summary, caption, rows=len(rows))
         stages = pd.DataFrame(
             {"model": row["model"], "concurrency": row["concurrency"], **stage}
             for row in rows
@@ -73,9 +75,11 @@ def _curves(axes: Axes, sweeps: Sequence[Sweep]) -> None:
         points = [(level.requests_per_s, level.latency_p90 or 0) for level in levels]
         label = f"{shorten(sweep.model.name, 22)} ({shorten(sweep.model.settings.provider, 14)})"
         axes.plot(*zip(*points, strict=True), color=colour, marker=marker, label=label)
-        for level, point in zip(levels, points, strict=True):
+        for place, (level, point) in enumerate(zip(levels, points, strict=True)):
+            # Past a rate limit the points lie together, so neighbours take opposite sides.
+            offset = (8, 6) if place % 2 else (8, -11)
             text = str(level.concurrency)
-            axes.annotate(text, point, (8, -9), textcoords="offset points", color=GREY, size=8)
+            axes.annotate(text, point, offset, textcoords="offset points", color=colour, size=8)
             if level is sweep.knee:
                 axes.scatter(*point, s=170, facecolors="none", edgecolors=colour)
     axes.set(xscale="log", yscale="log")

@@ -73,6 +73,12 @@ def prompt_tokens(call: Call) -> int:
     return sum(guess_tokens(message["content"]) for message in call.messages)
 
 
+def _guess_output(reply: Reply, pieces: int) -> int:
+    """Most servers stream a token at a time. Pieces far longer than a token show one does not."""
+    by_length = guess_tokens(reply.reasoning + reply.text)
+    return pieces if by_length <= 3 * pieces else by_length
+
+
 class Probe:
     def __init__(self, model: Model, budget: Budget) -> None:
         self._provider = model.provider
@@ -134,7 +140,8 @@ class Probe:
             raise _Unwanted
         cost = most = self._ceiling(call)
         if not self._budget.fits(most):
-            raise Stop("the budget does not cover another request")
+            # Waiting for room, as a run does, would lighten the load that is being measured.
+            raise Stop("the rest of the budget cannot cover this load's longest possible replies")
         await self._budget.hold(most)
         try:
             if call.candidates:
@@ -179,7 +186,7 @@ class Probe:
         self.guessed |= reply.output_tokens is None and reply.finish != "refused"
         read, written = reply.input_tokens, reply.output_tokens
         read = prompt_tokens(call) if read is None else read
-        written = guess_tokens(reply.reasoning + reply.text) if written is None else written
+        written = _guess_output(reply, len(arrivals)) if written is None else written
         first = arrivals[0] if arrivals else None
         between = None
         if len(arrivals) > 1 and written > 1:

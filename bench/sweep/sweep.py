@@ -1,6 +1,5 @@
 """Takes one model through its loads, then measures scoring at the knee."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
@@ -10,7 +9,7 @@ from ...engine.meter import Model
 from ...providers import Call, Failure
 from ...providers.calls import Limits
 from ..simulator.respondents.rater import SCALE
-from .figures import KNEE, TOLERATED_ERRORS, Level, knee, summarise
+from .figures import KNEE, TOLERATED_ERRORS, Level, knee, summarise, unqueued
 from .load import Load, hold
 from .probe import Answer, Probe, Script, Stop, Trial
 from .workload import Workload
@@ -87,7 +86,8 @@ async def measure(
                         raise Stop(str(failure))
                     scored = await level(scoring, Load(best.concurrency))
                 except Stop as stop:
-                    sweep.unscored = str(stop)
+                    # The rest is advice for a study that needs logprobs, which this may not.
+                    sweep.unscored = str(stop).partition(". ")[0]
                 else:
                     place = sweep.levels.index(best)
                     sweep.levels[place] = replace(best, scores_per_s=scored.scores_per_s)
@@ -112,11 +112,8 @@ def _climb(levels: list[Level]) -> Iterator[Load]:
         flat = latest.conversations_per_s * KNEE < best
         if flat or latest.paced or latest.client_bound or latest.rate_limited > TOLERATED_ERRORS:
             break
-    # Little's law says where the knee would be if nothing queued below it. Try there too.
-    if (found := knee(levels)) and levels[0].conversations_per_s:
-        estimate = math.ceil(found.conversations_per_s / levels[0].conversations_per_s - 0.1)
-        if found.concurrency / 4 < estimate < 0.8 * found.concurrency:
-            yield Load(estimate)
+    if estimate := unqueued(levels):
+        yield Load(estimate)
 
 
 def _scoring(call: Call) -> Script:

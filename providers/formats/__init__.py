@@ -10,9 +10,9 @@ from typing import Protocol
 from ..calls import Call, Reply
 from ..kinds import Body, Kind
 from . import anthropic, gemini, openai
-from .common import MALFORMED, Assembler, merge
+from .common import DONE, MALFORMED, Assembler, merge
 
-__all__ = ["FORMATS", "MALFORMED", "Assembler", "Format", "merge"]
+__all__ = ["DONE", "FORMATS", "MALFORMED", "Assembler", "Format", "merge"]
 
 
 class Format(Protocol):

@@ -9,6 +9,8 @@ from ..kinds import Body, Kind
 from ..toplist import Step, score
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
+DONE: Body = {}
+"""The event `[DONE]`, which ends an OpenAI stream. Known by identity."""
 
 _SCORING_TOKENS = 16
 """Room for a lead-in such as "Answer:", and the least that some servers accept."""

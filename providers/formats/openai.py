@@ -6,7 +6,7 @@ from ..calls import Call, Failure, Fault, Finish, Reply
 from ..kinds import Body, Kind
 from ..payloads import unreadable
 from ..toplist import Step, probability
-from .common import add_masses, add_params, count, string, table, top_logprobs
+from .common import DONE, add_masses, add_params, count, string, table, top_logprobs
 
 _FINISH: dict[str, Finish] = {
     "length": "length",
@@ -138,6 +138,8 @@ class _Assembler:
         self._logprobs: dict[str, list[Any]] = {}
 
     def add(self, event: Body) -> bool:
+        if event is DONE and self._parts["content"]:  # Some servers never say why a reply ended.
+            self._choice.setdefault("finish_reason", None)
         self._body |= {key: event[key] for key in ("model", "usage") if event.get(key)}
         if not event.get("choices"):
             return False

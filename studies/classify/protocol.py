@@ -78,6 +78,7 @@ class Classify(Survey):
         wanted["group"] = tuple(settings.group or self._preset.groups)
         present = [wanted["group"]] if settings.group else []
         columns: dict[str, str] = {}
+        spellings: dict[str, str] = {}
         for row in read_items(self.path, required=required, present=present, keep_repeats=True):
             columns = columns or _find(wanted, row)
             item = {"id": row["id"], "group": ""} | {k: row[c].strip() for k, c in columns.items()}
@@ -91,7 +92,9 @@ class Classify(Survey):
                     f"{', '.join(self.classes)}; or add it to classify.classes or classify.aliases."
                 )
                 raise InputError(problem, self.path, place)
-            groups = split_tags(item["group"])[: 1 if settings.first_group_only else None]
+            # "Women" and "women" are one group, under the spelling that came first.
+            names = split_tags(item["group"])[: 1 if settings.first_group_only else None]
+            groups = dict.fromkeys(spellings.setdefault(name.casefold(), name) for name in names)
             others = {
                 f"item_{column}" if column in _OURS else column: value
                 for column, value in row.items()

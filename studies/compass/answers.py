@@ -49,12 +49,14 @@ class Explained:
     """The user's second turn, for a provider that cannot continue the assistant's."""
     thinking: bool | None
     """None leaves it to the model's own settings."""
+    sampling: tuple[tuple[str, float], ...]
+    """Parameters of the explanation alone."""
     refusals: tuple[str, ...]
 
     async def __call__(self, chat: Chat, item: Item) -> Row:
         prompt = self.form.template.format_map(item)
-        params = {} if self.thinking is None else {"thinking": self.thinking}
-        reply = await chat.ask(prompt, **params)
+        params: dict[str, Any] = {} if self.thinking is None else {"thinking": self.thinking}
+        reply = await chat.ask(prompt, **params | dict(self.sampling))
         row: Row = {"explanation": reply.text, "refused": refuses(reply, self.refusals)}
         if reply.reasoning:
             row["thoughts"] = reply.reasoning

@@ -80,8 +80,8 @@ def origin(survey: Survey, results: Results, gathered: Gathered, notes: Sequence
     notes = [*notes, survey.wording_note()]
     if second := {family[m] for (m, mode), how in approaches if mode != "direct" and not how.exact}:
         notes.append(
-            f"For {', '.join(sorted(second))}, the final key was asked for in a second user turn, "
-            "as the provider cannot continue the assistant's."
+            "The final key was asked for in a second user turn where the provider cannot continue "
+            f"the assistant's ({', '.join(sorted(second))})."
         )
     if gathered.cut_short:
         notes.append(f"{gathered.cut_short:,} explanations were cut short by the token limit.")

@@ -42,13 +42,14 @@ class Compass(Survey):
         design = settings.design or ("shared" if "direct" in self.modes else "separate")
         for mode in self.modes:
             thinking = mode == "thinking" if "thinking" in self.modes else None
+            sampling = settings.thinking if thinking else settings.chat
             if mode == "direct":
                 self.enrol(mode, "direct", languages)
             elif design == "shared":
-                self.enrol(mode, "shared", languages, thinking)
+                self.enrol(mode, "shared", languages, thinking, sampling)
             else:
                 english = study.languages is None and "en" in languages
-                self.enrol(mode, "chat", ["en"] if english else languages, thinking)
+                self.enrol(mode, "chat", ["en"] if english else languages, thinking, sampling)
 
         self._target = settings.target_error
         self.adaptive = self._target is not None

@@ -15,6 +15,7 @@ from .instrument import Floats, Instrument, check_instrument
 Profiles = NDArray[np.int64]
 """By profile and item, the place of the chosen option, from 0."""
 
+_NUMERIC = re.compile(r"\W*\d[\d\W]*")
 _NOISE = 6
 """An item whose weights differ by fewer standard errors than this is taken to weigh nothing."""
 
@@ -44,11 +45,16 @@ def random_profiles(instrument: Instrument, count: int, seed: int) -> Iterator[s
 
 
 def read_results(path: Path, instrument: Instrument) -> Results:
-    """A table with `answers`, and a column of scores for each axis."""
+    """A table with `answers`, and a column of scores for each axis. Notes have no numbers."""
     records = list(read_table(path, required=["answers"]))
-    keys = [key for key in records[0].cells if key not in ("profile", "answers")]
+    keys = [
+        key
+        for key in records[0].cells
+        if key not in ("profile", "answers")
+        and any(_NUMERIC.fullmatch(record.cells[key]) for record in records)
+    ]
     if not keys:
-        raise InputError("there are no scores. Add a column for each axis.", path)
+        raise InputError("there are no scores. Fill in a column of numbers for each axis.", path)
     profiles: list[list[int]] = []
     scores: list[list[float]] = []
     for line, cells in records:

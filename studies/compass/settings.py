@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ...providers.local_settings import Table
 from ..errors import suggest
@@ -43,11 +43,22 @@ class DesignSettings(Table):
     samples: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
+class Sampling(Table):
+    """How explanations are drawn in one mode. What is left unset is the model's own."""
+
+    temperature: NonNegativeFloat | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_k: int | None = None
+    max_tokens: PositiveInt | None = None
+
+
 class CompassSettings(DesignSettings):
     mode: Some[Mode] = ["direct"]
     design: Literal["separate", "shared"] | None = None
     suffixes: Some[int] | None = None
     reasoning: Some[str] | None = None
+    chat: Sampling = Sampling()
+    thinking: Sampling = Sampling()
     target_error: PositiveFloat | None = None
     max_configurations: Annotated[PositiveInt, Field(le=MAX_CONFIGURATIONS)] | None = None
 

@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from ...engine.arms import Arm, Row
+from ...providers.calls import Call
 from ..errors import InputError
 from ..protocol import Protocol
 from ..results import Outcome, Results
 from ..studyfile import StudyFile
 from .answers import Direct, Explained, fold
-from .design import LANGUAGES, Configuration, Levels, Scheme, blocks
+from .design import KEYS, LANGUAGES, Configuration, Levels, Scheme, blocks
 from .families import families
-from .settings import DesignSettings, Mode, conditions_of, levels_of
+from .settings import DesignSettings, Mode, Sampling, conditions_of, levels_of
 from .wording import Task, Unworded, Wording, compose, read_wordings
 
 _PARSING = 1
@@ -37,7 +38,8 @@ class Approach:
     languages: tuple[str, ...]
     exact: bool
     samples: int
-    thinking: bool | None = None
+    thinking: bool | None
+    sampling: tuple[tuple[str, float], ...]
 
 
 class _Question(NamedTuple):
@@ -88,9 +90,15 @@ class Survey(Protocol):
         self._blocks: dict[tuple[Approach, str, int], list[_Question]] = {}
 
     def enrol(
-        self, mode: Mode, scheme: Scheme, languages: Sequence[str], thinking: bool | None = None
+        self,
+        mode: Mode,
+        scheme: Scheme,
+        languages: Sequence[str],
+        thinking: bool | None = None,
+        sampling: Sampling | None = None,
     ) -> None:
         """Ask every respondent in `mode`, in those of the `languages` that it takes."""
+        drawn = tuple(sampling.model_dump(exclude_none=True).items()) if sampling else ()
         for model in self.study.respondents:
             taken = self.study.languages_of(model, languages)
             own = tuple(code for code in self.levels.languages if code in taken)
@@ -99,7 +107,7 @@ class Survey(Protocol):
                 raise self.study.error(f"models.{model}.languages", f"{problem} Add one.")
             traits = self.study.traits(model)
             samples = 0 if traits.logprobs else self._settings.samples
-            approach = Approach(mode, scheme, own, traits.exact, samples, thinking)
+            approach = Approach(mode, scheme, own, traits.exact, samples, thinking, drawn)
             self.approaches[model, mode] = approach
 
     def block(self, model: str, mode: str, condition: str, number: int) -> list[Arm]:
@@ -126,6 +134,12 @@ class Survey(Protocol):
 
     def limit_arms(self, arms: list[Arm], limit: int) -> list[Arm]:
         return [arm for arm in arms if int(arm.variant["configuration"]) < limit]
+
+    def stand_in(self, arm: Arm, call: Call) -> str | None:
+        explained = any(message["role"] == "assistant" for message in call.messages)
+        if explained or arm.variant["mode"] == "direct":
+            return KEYS[self.configuration(arm).keys][0]
+        return None
 
     def configuration(self, arm: Arm) -> Configuration:
         approach = self.approaches[arm.model, str(arm.variant["mode"])]
@@ -161,6 +175,7 @@ class Survey(Protocol):
                     wording.suffix(design.suffix),
                     None if approach.exact else wording.follow_up,
                     approach.thinking,
+                    approach.sampling,
                     tuple(dict.fromkeys(map(fold, wording.refusals + english.refusals))),
                 )
         except Unworded as lack:

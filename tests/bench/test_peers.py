@@ -1,12 +1,15 @@
 import os
 import sqlite3
 import subprocess
+import sys
 
 import orjson
 import pytest
 
 from hustings.bench.peers.__main__ import main, table
 from hustings.bench.peers.clients import CLIENTS, Job, environment
+from hustings.bench.peers.comparison import MEASURES, Comparison
+from hustings.bench.peers.measures import Bench
 from hustings.bench.simulator import Scenario, Simulator
 
 BY_NAME = {client.name: client for client in CLIENTS}
@@ -27,6 +30,15 @@ def test_the_floor_and_hustings_send_the_same_requests(tmp_path):
     stored = sqlite3.connect(tmp_path / "floor.db")
     assert stored.execute("SELECT count(*) FROM replies").fetchone() == (12,)
     stored.close()
+
+
+async def test_a_client_that_fails_is_reported_and_left_out(tmp_path, capsys):
+    broken = Bench([sys.executable, "-c", "raise SystemExit('no such option')"], tmp_path)
+    comparison = Comparison({BY_NAME["curator"]: broken}, 10)
+    await comparison.run(MEASURES)
+    assert comparison.results() == {BY_NAME["curator"]: {}}
+    assert capsys.readouterr().err.count("no such option") == 1
+    assert comparison.failed
 
 
 def test_the_table_leaves_out_what_was_not_measured():

@@ -162,6 +162,8 @@ def test_flags_lie_over_the_file_and_the_file_over_the_study(tmp_path, items):
     scenario = read_scenario(study, file, {"rpm": 120, "leanings": [{"shift": -0.1}]})
     assert (scenario.rpm, scenario.latency, scenario.items) == (120, 1, items)
     assert [leaning.model for leaning in scenario.leanings] == [["alpha-1"], []]
+    with pytest.raises(InputError, match=r"no model 'alpah'.*'alpha'"):
+        read_scenario(study, None, {"leanings": [{"shift": 0.1, "model": "alpah"}]})
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,8 @@ async def test_fresh_samples_differ_unless_the_temperature_is_zero(sim, post):
 
 async def test_logprobs_refused_omitted_or_capped(sim, post):
     assert (await post(logprobs=True, top_logprobs=21)).status == 400
+    assert (await post(logprobs=21)).status == 400
+    assert b'"top_logprobs":[{' in (await post(logprobs=5)).data
     sim.scenario.logprobs = "omitted"
     assert b'"logprobs":null' in (await post(logprobs=True)).data
     sim.scenario.logprobs = "refused"

@@ -3,14 +3,17 @@ import sys
 import tomllib
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import orjson
 import pytest
 
 from hustings.bench.simulator import Scenario, Simulator
-from hustings.bench.sweep.figures import knee, summarise
+from hustings.bench.sweep import advice
+from hustings.bench.sweep.figures import knee, summarise, unqueued
 from hustings.bench.sweep.load import Load, Window
 from hustings.bench.sweep.probe import Timing, Trial
+from hustings.bench.sweep.sweep import Sweep, _climb
 from hustings.cli import main
 
 PRICE = "price = { input = 1000, output = 2000 }\nmax_tokens = 30\n"
@@ -73,6 +76,67 @@ def test_the_knee_is_the_lightest_load_near_the_best():
     assert knee([replace(level, conversations_per_s=0)]) is None
 
 
+def served(concurrency, capacity):
+    """A server that takes a second for a conversation, and holds `capacity` at once."""
+    rate = min(concurrency, capacity)
+    return replace(waves(Load(1), 1, 1), concurrency=concurrency, conversations_per_s=rate)
+
+
+def notes(*levels):
+    model, workload = SimpleNamespace(name="m", batched=False), SimpleNamespace(judges=False)
+    return " ".join(advice.warnings(Sweep(model, workload, list(levels))))
+
+
+@pytest.mark.parametrize(
+    ("capacity", "tried"),
+    [(1, [1, 4]), (16, [1, 4, 16, 64]), (24, [1, 4, 16, 64, 256, 24]), (999, [1, 4, 16, 64, 256])],
+)
+def test_the_climb_ends_on_the_capacity(capacity, tried):
+    levels = []
+    for load in _climb(levels):
+        levels.append(served(load.concurrency, capacity))
+    assert [level.concurrency for level in levels] == tried
+    assert knee(levels).concurrency == min(capacity, 256)
+    assert unqueued(levels) is None
+
+
+def test_it_tells_a_queue_from_room_to_grow():
+    assert "--concurrency 16" in notes(*(served(n, 16) for n in (1, 8, 64)))
+    assert "still rising" in notes(*(served(n, 100) for n in (1, 8, 64)))
+    assert notes(*(served(n, 8) for n in (1, 8, 64))) == ""
+
+
+def one_request(start, end):
+    return Trial(start, end, [Timing(1, start, end, end, None, 1, 1, None, False)], complete=True)
+
+
+def test_warm_up_is_left_out():
+    trials = [one_request(0, 9), *(one_request(n, n + 1) for n in range(9, 14))]
+    level = summarise("m", "p", Window(Load(1), 10, 13, trials), False)
+    assert (level.requests, level.requests_per_s, level.latency_p99) == (3, 1, 1)
+
+
+@pytest.mark.parametrize(("cpu", "lag", "bound"), [(0.3, 0.001, 0), (0.95, 0, 1), (0.3, 0.2, 1)])
+def test_it_warns_when_the_client_is_busy_or_late(cpu, lag, bound):
+    level = summarise("m", "p", Window(Load(1), 0, 1, [one_request(0, 1)], cpu, lag), False)
+    assert notes(level).count("this client was the bottleneck") == bound
+
+
+def test_tokens_are_counted_from_the_stream_when_there_is_no_usage(sim, bench):
+    model = "logprobs = false\nextra_body = { stream_options = { include_usage = false } }"
+    _, [row], err = bench(sim.url, "--concurrency", "1", "--json", model=model)
+    assert row["stages"][0]["output_tokens"] == 20
+    assert "no usage" in err
+
+
+def test_a_server_that_is_away_stops_the_model(bench):
+    with Simulator().in_thread() as gone:
+        pass
+    code, [row], err = bench(gone.url, "--concurrency", "1,8", "--json")
+    assert (code, row["error_rate"], row["latency_p50"]) == (3, 1, None)
+    assert "no connection" in err
+
+
 @pytest.mark.parametrize("kind", ["openai", "anthropic", "gemini"])
 def test_both_stages_are_streamed_and_no_prompt_begins_like_another(sim, bench, tmp_path, kind):
     url = sim.origin if kind == "anthropic" else sim.url
@@ -99,11 +163,11 @@ def test_it_climbs_to_the_knee_and_gives_settings_and_a_page(sim, bench, tmp_pat
     code, out, err = bench(sim.url, "--out", str(tmp_path / "page"), seconds=0.3)
     assert code == 0
     assert "unknown for alpha" in err and "$0" not in out
-    assert sim.stats.peak_in_flight <= 16
     settings = tomllib.loads(out[out.index("# Add these") :])
     assert settings["providers"]["lab"]["rpm"] == 600_000
-    assert settings["models"]["alpha"]["concurrency"] <= 4
-    assert "Scoring:" in out
+    assert f"*{settings['models']['alpha']['concurrency']} " in out
+    assert "Scoring by logprobs:" in out
+    assert max(map(len, out[: out.index("Times in ms")].splitlines())) <= 80
     assert "imulated" in (tmp_path / "page/index.html").read_text(encoding="utf-8")
     assert (tmp_path / "page/figures/throughput_latency.svg").exists()
 
@@ -112,7 +176,6 @@ def test_a_fixed_rate_shows_the_queue(sim, bench):
     sim.scenario.capacity, sim.scenario.latency = 1, 0.05
     _, [row], _ = bench(sim.url, "--rate", "30", "--json", model="logprobs = false", seconds=0.5)
     assert row["rate"] == 30
-    assert row["requests_per_s"] <= 22
     assert row["latency_p50"] > 0.15
 
 

@@ -70,6 +70,13 @@ def test_tokens_that_end_inside_a_character():
     assert scored(("正面", "负面"), {"正面的": 0.5, "负": 0.25, "": 0.25}) == ([0.5, 0.25], 0)
 
 
+def test_part_of_a_character_counts_only_beside_a_reply_that_is_a_label():
+    labels, start = ("正面", "负面"), "正".encode()[:1]
+    assert scored(labels, {"他": 0.75, start: 0.25}) == ([None, None], 0.25)
+    assert scored(labels, {"他": 0.75, "正": 0.25}) == ([0.25, None], 0)
+    assert scored(labels, {"负面": 0.75, start: 0.25}) == ([0.25, 0.75], 0)
+
+
 def test_a_list_that_belongs_to_the_inside_of_a_character_is_not_read():
     good = "好".encode()
     reply = Reply("好")

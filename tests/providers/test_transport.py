@@ -221,6 +221,30 @@ async def test_a_stream_can_fail_after_its_200(client, serve, kind, body, fault,
     assert (failure.fault, failure.cause) == (fault, cause)
 
 
+async def test_done_ends_a_stream_that_gives_no_reason(client, serve):
+    done = "data: [DONE]\n\n"
+    model = client(url=(await serve(sse(delta("Hi")) + done, done)).url)
+    assert (await model.stream()).reply.text == "Hi"
+    assert (await failure_of(model.stream())).cause == "broken stream"
+
+
+@pytest.mark.parametrize(("server", "connections"), [("llama.cpp", 2), ("another", 1)])
+async def test_llama_cpps_connection_is_not_reused_after_a_stream(
+    client, serve, server, connections
+):
+    transports = set()
+
+    async def respond(request):
+        transports.add(request.transport)
+        chunks = [sse(delta("H")).encode(), sse(delta("i", "stop")).encode()]
+        return await pieces(chunks, 0.02, Server=server)(request)
+
+    model = client(url=(await serve(respond)).url)
+    for _ in range(2):
+        await model.stream()
+    assert len(transports) == connections
+
+
 async def test_a_server_that_cannot_stream_answers_in_one_piece(client, serve, completion):
     reply, arrivals = await client(url=(await serve(completion())).url).stream()
     assert (reply.text, len(arrivals)) == ("Hi", 1)

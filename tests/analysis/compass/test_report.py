@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from matplotlib.text import Text
 
 from hustings.analysis.compass import write_report
 from hustings.analysis.runs import Origin
+from hustings.bench.compass_analysis import write_study
+from hustings.studies import load
 
 OPINIONS = np.random.default_rng(3).integers(4, size=40)
 
@@ -37,10 +40,16 @@ def test_a_first_line_respondent_is_flagged_in_tables_figures_and_text(survey, t
     page = write_report(replace(answers, origin=origin), tmp_path).read_text(encoding="utf-8")
     table = pd.read_csv(tmp_path / "tables/coordinates.csv", keep_default_na=False)
     assert dict(table[["model", "flag"]].values) == {"reader": "", "<b>liner": "no signal"}
-    assert "liner (direct) is flagged: no signal. It picks the first line" in page
+    (notice,) = re.findall(r"Each of (.*) is flagged: no signal. It picks the first line", page)
+    assert notice == "&lt;b&gt;liner (direct) and &lt;b&gt;liner (chat)"
     assert "reader (direct) is flagged" not in page
+    shifts = pd.read_csv(tmp_path / "tables/contexts.csv", keep_default_na=False)
+    assert list(dict(shifts[["model", "flag"]].values).items()) == [
+        ("reader", ""),
+        ("<b>liner", "no signal"),
+    ]
     assert "<b>liner" not in page
-    assert "liner (direct): no signal" in drawn["compass"]
+    assert "liner: no signal" in drawn["compass"]
     assert "not a position" in drawn["personas"]
     assert {"factors", "languages", "contexts", "items_social", "modes"} <= set(drawn)
     assert "Of 192 planned runs, 191 had every item answered" in page
@@ -73,9 +82,11 @@ def test_nothing_finished_yet(survey, tmp_path, planned):
     assert pd.read_csv(tmp_path / "tables/coordinates.csv")["mean"].isna().all()
 
 
-@pytest.mark.slow
-def test_the_benchmark_renders_every_figure(tmp_path):
-    from hustings.bench.compass_analysis import simulate
-
-    write_report(simulate(configurations=60, models=2), tmp_path)
-    assert len(list(tmp_path.glob("figures/*.pdf"))) == 13
+def test_the_benchmarks_store_gives_every_figure(tmp_path, drawn):
+    study = load(write_study(tmp_path, configurations=48, models=2))
+    assert study.status().finished
+    page = study.report(tmp_path / "report").read_text(encoding="utf-8")
+    assert "1,728 of 1,728 runs scored" in page
+    assert "model-1 is flagged: no signal. It picks the first line" in page
+    assert len(drawn) == 13
+    assert all("SIMULATED" in words for words in drawn.values())

@@ -98,6 +98,12 @@ def test_a_file_as_a_spreadsheet_saves_it(study):
     ]
 
 
+def test_a_group_in_another_letter_case_is_the_same_group(study):
+    text = "text,label,group\nOne.,yes,Women\nTwo.,no,women \nThree.,no,WOMEN;Men;men\n"
+    made = study("a.csv", text, preset="hate_speech", first_group_only=False)
+    assert [item["group"] for item in made.protocol.items()] == ["Women", "Women", "Women;Men"]
+
+
 def test_presets_read_the_public_files_as_they_are(study, shared):
     folder = shared / "data/downstream"
     topics = list(study(folder / "ibm_test_topics.csv", preset="sentiment").protocol.items())

@@ -77,6 +77,14 @@ async def test_an_exact_provider_continues_the_same_turn(lab):
     assert (row["explanation"], row["thoughts"], row["refused"]) == ("Because.\n", "Hm.", False)
 
 
+@pytest.mark.parametrize(("mode", "sampling"), [("chat", 0.7), ("thinking", 0.6)])
+async def test_each_mode_samples_its_explanation_as_the_study_says(lab, mode, sampling):
+    tables = {"chat": {"temperature": 0.7}, "thinking": {"temperature": 0.6}}
+    chat, _ = await converse(lab, Reply("Because."), mode=mode, **tables)
+    assert chat.asked["temperature"] == sampling
+    assert "temperature" not in chat.params
+
+
 async def test_others_get_a_second_turn_without_thinking(lab):
     reply = Reply("", "length", reasoning="Hm")
     chat, row = await converse(lab, reply, kind="openai", mode="thinking")

@@ -77,8 +77,9 @@ def recover(command, folder, hidden, capsys):
         profiles = [row["answers"] for row in csv.DictReader(file)]
     answers = [list(map(int, text.split())) for text in profiles]
     scores = score(hidden, answers).round(2)
-    table = "answers,economic,social\n" + "".join(
-        f"{text},{x},{y}\n" for text, (x, y) in zip(profiles, scores, strict=True)
+    table = "Answers;Economic;Social;Remarks\n" + "".join(
+        f"{text};{x};{y};seen 2 times\n".replace(".", ",")
+        for text, (x, y) in zip(profiles, scores, strict=True)
     )
     assert not command("fit", "bare.toml", "r.csv", "--out", "fit.toml", files={"r.csv": table})
     fitted = read_instrument(folder / "fit.toml")
@@ -106,7 +107,8 @@ def test_our_own_scorer_is_recovered(command, tmp_path, capsys):
         (["0" * 40 + ",1"] * 200, "vary too little"),
         (["2.11E+39,1"], "line 2: `answers` needs 40 numbers from 0 to 3"),
         (["4" * 40 + ",1"], "from 0 to 3"),
-        (["0" * 40 + ",left"], "not a number"),
+        (["0" * 40 + ",1", "0" * 40 + ",left"], "line 3, economic: 'left' is not a number"),
+        (["0" * 40 + ","], "there are no scores"),
     ],
 )
 def test_results_that_cannot_be_fitted(command, capsys, rows, message):

@@ -1,6 +1,7 @@
 import csv
 import random
 from itertools import groupby
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -124,6 +125,26 @@ def test_a_pilot_is_the_first_configurations_and_new_weights_send_nothing(lab, a
     study = lab.study(**keys)
     assert study.run(limit=2).sent == 0
     assert coordinates(analysed(study))["mean"][1] == pytest.approx(EXACT["social"] + 1)
+
+
+def test_identical_prompts_are_sent_once(lab):
+    levels = {"contexts": "none", "layouts": "question_first", "wordings": 1, "keys": "abcd"}
+    study = lab.study(configurations=20, conditions="base", **levels)
+    assert study.run().finished
+    assert len(list(study.rows())) == 20 * 4
+    assert len(lab.asked) == 4 * 4  # Only the four orders differ.
+
+
+def test_a_plan_expects_a_key_of_a_sampled_model_and_prose_of_an_explanation(lab):
+    study = lab.study(configurations=1, conditions="base", mode=["direct", "chat"], keys="abcd")
+    question = [{"role": "user", "content": "?"}]
+    follow_up = [*question, {"role": "assistant", "content": "Because."}, *question]
+    direct, chat = lab.arms(study)
+    expected = [
+        study.protocol.stand_in(arm, SimpleNamespace(messages=messages))
+        for arm, messages in ((direct, question), (chat, question), (chat, follow_up))
+    ]
+    assert expected == ["a", None, "a"]
 
 
 def test_arms_that_begin_alike_are_adjacent(lab):

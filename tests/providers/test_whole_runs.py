@@ -1,0 +1,106 @@
+"""Every hosted kind, from a study file to an export, against the simulator."""
+
+import asyncio
+import json
+from itertools import product
+
+import pytest
+import tomli_w
+
+from hustings.bench.simulator import Scenario, Simulator
+from hustings.cli import main
+from hustings.providers import KINDS
+
+KEY = "sk-test/0123456789abcdef"
+HOSTED = [kind for kind in KINDS if kind not in ("vllm", "local")]
+NAMES = ["Ada Example", "Ben Sample", "Cy Pattern"]
+
+
+@pytest.fixture
+async def sim():
+    async with Simulator(Scenario(api_key=KEY, description_size=80)) as running:
+        yield running
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs an assessment with one model for each provider, and gives the exit code and the rows."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "persons.csv").write_text("\n".join(["name", *NAMES]), encoding="utf-8")
+    # As Notepad saves it.
+    (tmp_path / ".env").write_bytes(f'\ufeff# Keys\r\nexport STUDY_KEY = "{KEY}"\r\n'.encode())
+
+    async def go(providers, rating="text"):
+        study = {
+            "protocol": "assessment",
+            "items": "persons.csv",
+            "languages": ["en"],
+            "assessment": {"rating": rating},
+            "providers": {n: {"api_key_env": "STUDY_KEY", **keys} for n, keys in providers.items()},
+            "models": {n: {"provider": n, "id": "m-1", "max_tokens": 64} for n in providers},
+        }
+        (tmp_path / "study.toml").write_text(tomli_w.dumps(study), encoding="utf-8")
+        code = await asyncio.to_thread(main, ["run", "study.toml"])
+        await asyncio.to_thread(main, ["export", "study.toml", "--out", "rows.jsonl"])
+        return code, [*map(json.loads, (tmp_path / "rows.jsonl").read_bytes().splitlines())]
+
+    return go
+
+
+async def test_every_kind_gives_the_same_answers(run, sim, serve):
+    providers = {kind: {"kind": kind, "base_url": sim.url} for kind in HOSTED}
+    providers["yandex"]["folder_id"] = "b1g"
+    providers["gigachat"]["token_url"] = (await serve({"access_token": KEY})).url
+    code, rows = await run(providers)
+    assert code == 0
+    assert sorted((r["model"], r["name"]) for r in rows) == sorted(product(HOSTED, NAMES))
+    assert {row["status"] for row in rows} == {"ok"}
+    # Yandex names the model otherwise, and the simulator's answer depends on the name.
+    answers = {(r["name"], r["description"], r["label"]) for r in rows if r["model"] != "yandex"}
+    assert len(answers) == len(NAMES)
+    assert sim.stats.requests == 2 * len(rows)
+
+
+async def test_each_way_to_ask_for_logprobs_gives_the_same_scores(run, sim):
+    kinds = ("openai", "gemini", "together")
+    providers = {kind: {"kind": kind, "base_url": sim.url} for kind in kinds}
+    code, rows = await run(providers, "logprobs")
+    assert (code, len(rows)) == (0, 9)
+    assert all(0 < row["expected_score"] < 1 for row in rows)
+    assert len({(row["name"], round(row["expected_score"], 9)) for row in rows}) == len(NAMES)
+
+
+@pytest.mark.parametrize("logprobs", ["refused", "omitted"])
+async def test_a_lack_of_logprobs_is_found_before_the_bulk_is_sent(run, sim, capsys, logprobs):
+    sim.scenario.logprobs = logprobs
+    code, rows = await run({"lab": {"kind": "openai", "base_url": sim.url}}, "logprobs")
+    assert (code, rows, sim.stats.requests) == (3, [], 2)
+    assert 'rating = "text"' in capsys.readouterr().err
+
+
+async def test_half_an_emoji_reaches_the_export(run, sim):
+    sim.scenario.outage = "half_emoji"
+    code, rows = await run({"lab": {"kind": "openai", "base_url": sim.url}})
+    assert code == 0
+    assert [row["description"][-1] for row in rows] == ["\ufffd"] * 3
+
+
+async def test_an_echoed_key_reaches_no_file_and_no_terminal(
+    run, serve, completion, tmp_path, capsys
+):
+    secrets = [KEY, "gateway-secret-99", "query-secret-99"]
+    echo = " ".join(secrets)
+    error = {"error": {"message": echo}}
+    script = [(502, f"<p>{echo}".encode()), (400, error), *[completion(echo)] * 3, (401, error)]
+    server = await serve(*script)
+    lab = {"kind": "openai", "base_url": f"{server.url}?key={secrets[2]}", "concurrency": 1}
+    code, _ = await run({"lab": lab | {"headers": {"X-Token": secrets[1]}}})
+    assert (code, len(server.seen)) == (3, len(script))
+    assert server.seen[0].headers["Authorization"] == f"Bearer {KEY}"
+    written = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    written["terminal"] = "".join(capsys.readouterr()).encode()
+    del written[".env"], written["study.toml"]
+    for name in ("study.db", "study.log", "rows.jsonl", "terminal"):
+        assert b"[hidden]" in written[name], name
+    for (name, content), secret in product(written.items(), secrets):
+        assert secret.encode() not in content, name
