@@ -10,12 +10,12 @@ class Bucket:
     span it admits at most its burst, the rate times the span, and one more request.
     """
 
-    __slots__ = ("_at", "_burst", "_level", "rate")
+    __slots__ = ("_at", "_level", "burst", "rate")
 
     def __init__(self, rate: float, burst: float, now: float) -> None:
         """`rate` is weight a second, and `burst` the seconds of it that can be saved up."""
         self.rate = rate
-        self._burst = burst
+        self.burst = burst
         self._level = 0.0
         self._at = now
 
@@ -26,7 +26,7 @@ class Bucket:
 
     def take(self, weight: float, now: float) -> None:
         """Charge `weight`. A negative one is a refund."""
-        capacity = self.rate * self._burst
+        capacity = self.rate * self.burst
         level = min(self._level + (now - self._at) * self.rate, capacity)
         self._level = min(level - weight, capacity)
         self._at = now

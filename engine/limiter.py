@@ -10,21 +10,22 @@ from ..providers.calls import Failure, Limits, Meter
 from .buckets import Bucket, Charge, Window
 from .pace import Pace
 
-_BURST = 0.2  # seconds; providers enforce a minute's limit in slices as short as a second
+_BURST = 0.05  # seconds; providers enforce a minute's limit in slices as short as a second
 _MINUTE = 60.5  # a little over, because requests do not all take equally long to arrive
-_MARGIN = 0.995
+_MARGIN = 0.985
 
 
 class Ticket:
     """One request's claim on the limits: estimates until it is settled."""
 
-    __slots__ = ("charges", "inputs", "most", "outputs", "sent", "weight")
+    __slots__ = ("charges", "inputs", "most", "number", "outputs", "sent", "weight")
 
     def __init__(self, inputs: float, outputs: float, most: float) -> None:
         self.inputs = inputs
         self.outputs = outputs
         self.most = most
         """The most tokens that it is likely to use, input and output together."""
+        self.number = 0
         self.sent = 0.0
         self.weight = 1.0
         self.charges: tuple[tuple[Window, Charge], ...] = ()
@@ -71,8 +72,9 @@ class Limiter:
     def delay(self, ticket: Ticket, now: float) -> float:
         """Seconds until it is worth asking again; 0 if the request may go."""
         delay = self.pace.delay(now) if self.pace else 0.0
-        for bucket in self._buckets.values():
-            delay = max(delay, bucket.delay(now))
+        if self.stated or not (self.pace and self.pace.mid_clump):
+            for bucket in self._buckets.values():
+                delay = max(delay, bucket.delay(now))
         if self._requests:
             delay = max(delay, self._requests.delay(1, now))
         if self._tokens:
@@ -91,7 +93,7 @@ class Limiter:
             self._mean_tokens += (tokens - self._mean_tokens) * (0.1 if self._mean_tokens else 1)
             ticket.weight = tokens / self._typical_tokens if self._typical_tokens else 1.0
             ticket.sent = now
-            self.pace.take(ticket.weight, now)
+            ticket.number = self.pace.take(ticket.weight, now)
 
     def settle(self, ticket: Ticket, inputs: float, outputs: float, now: float) -> None:
         """Replace the ticket's estimates by what the server counted."""
@@ -117,11 +119,14 @@ class Limiter:
         if not self.pace:
             return
         self.learn(failure.limits, now)
+        if failure.meter and self.stated.get(failure.meter):
+            # The stated rate was kept, so this server allows no burst at all.
+            self._buckets[failure.meter].burst = _BURST / 10
         if failure.meter == "requests":
             self._typical_tokens = 0.0
         elif failure.meter and not self._typical_tokens:
             self._typical_tokens = self._mean_tokens
-        self.pace.reject(ticket.weight, ticket.sent, failure.retry_after, now)
+        self.pace.reject(ticket.number, ticket.weight, ticket.sent, failure.retry_after, now)
 
 
 class Gate:

@@ -1,92 +1,116 @@
 """Finding a rate limit that nobody states, from the 429s that it causes.
 
 Sending starts slowly and doubles several times a second, so that a first 429 arrives before
-hundreds have been earned. Between two 429s the server's bucket went from empty to empty, so what
-it accepted in that time is its rate. From that rate the pace creeps up for twenty seconds, which
-keeps 429s rare, and then climbs steeply, which finds a limit that has been raised.
+hundreds have been earned. A 429 brackets the limit. It is at least what the server accepted since
+the last one, pause included, which is exact for a token bucket. It is at most what went in the
+last second, which is exact for a window of one second. The pace starts near the top of that
+bracket, and steps down ever further while 429s keep coming. It then holds for half a minute,
+which keeps 429s rare, and climbs, which finds a limit that has been raised.
 
 Some servers answer 429 now and then whatever the rate. When slowing down keeps failing to help,
-that share of 429s is taken as noise, and only more than that slows the pace.
+requests go in clumps. A real limit that rejects one of a clump rejects those behind it too. Until
+that happens the clumps grow, and 429s cause no more than the pause that they ask for.
 """
 
+from collections import deque
 from math import exp, inf
 
 from .buckets import Bucket
 
 _START = 20.0  # requests a second, after any idle time
+_SLOWEST = 0.25  # under a lower limit, the pauses after 429s do the rest
 _RAMP = 4.5  # more a second, for each recent request
 _RECENT = 2.0  # seconds over which a request stops being recent
-_SOON = 6.0  # a 429 within this age of the last says that the rate is still too high
-_NOISE_AFTER = 5  # so many of those in a row say that the rate is not the cause
+_BURST = 0.05
+_HOLD = 24.0  # seconds before a found rate begins to climb
+_SOON = 10.0  # a 429 within this age of the last says that the rate is still too high
+_CUTS = (0.97, 0.92, 0.55)  # for each of those in a row
+_STRAGGLERS = 0.3  # seconds to wait for the other 429s that are on their way
+_LONGEST_PAUSE = 8.0  # unless the server asks for more
+_DOUBTS = 4  # slowdowns that did not help, before the first clumps
 
 
 class Pace:
     """Weights are in typical requests."""
 
     def __init__(self, now: float) -> None:
-        self._bucket = Bucket(_START, 0.05, now)
+        self._bucket = Bucket(_START, _BURST, now)
         self._recent = 0.0
-        self._last = now
+        self._log: deque[tuple[float, float]] = deque([(now, 0.0)])
+        self._taken = 0
         self.found: float | None = None
         """The rate that the server was last seen to allow."""
-        self._haste = 1.0
-        self._noise = 0.0
-        self._streak: list[tuple[int, int]] = []
-        self._pause_ends = now
-        self._blind_pause = 0.5
         self._found_at = now
+        self._haste = 1.0
+        self._streak = 0
+        self._doubts, self._doubts_needed = 0, _DOUBTS
+        self._clump = 1
+        self._pause_ends = now
+        self._shut_since: float | None = None
         self._new_count(now)
 
     def _new_count(self, now: float) -> None:
         self._since = now
-        self._sent = self._rejected = 0
+        self._sent = 0
+        self._rejected: list[int] = []
         self._accepted = 0.0
         self._review_at = inf
-        self._paused = False
-        self._rate_when_rejected = 0.0
+        self._ceiling = 0.0
 
     def paused_for(self, now: float) -> float:
         return max(self._pause_ends - now, 0.0)
 
     def delay(self, now: float) -> float:
         """Seconds until the next request may go."""
-        if now >= self._review_at and now >= self._pause_ends:
-            self._review(now)
         if now < self._pause_ends:
             return self._pause_ends - now
-        return self._bucket.delay(now)
+        if now >= self._review_at:
+            self._review(now)
+            return self.delay(now)
+        return 0.0 if self._sent % self._clump else self._bucket.delay(now)
 
-    def take(self, weight: float, now: float) -> None:
-        self._recent = self._recent * exp((self._last - now) / _RECENT) + weight
-        self._last = now
+    @property
+    def mid_clump(self) -> bool:
+        """Whether the next request has to follow the last at once, to show a limit."""
+        return self._sent % min(self._clump, 16) > 0
+
+    def take(self, weight: float, now: float) -> int:
+        """Count a request as sent, and return its number."""
+        log = self._log
+        self._recent = self._recent * exp((log[-1][0] - now) / _RECENT) + weight
+        log.append((now, weight))
+        while log[0][0] < now - 5:
+            log.popleft()
         self._sent += 1
+        self._taken += 1
         self._accepted += weight
         rate = _START + _RAMP * self._recent
         if self.found is not None:
-            age = min(self._age(now) * self._haste, 200.0)
-            rate = min(rate, self.found * (1 + 0.002 * age + (age / 32) ** 6))
+            rate = min(rate, self.found * _climb(self._age(now) * self._haste))
+        elif self._shut_since is not None and self._sent == 1:
+            rate = weight / _STRAGGLERS  # A probe goes alone.
         self._bucket.take(weight, now)
         self._bucket.rate = rate
+        return self._taken
 
-    def pause(self, seconds: float, now: float) -> None:
-        """Send nothing for `seconds`."""
+    def _pause(self, seconds: float, now: float) -> None:
         self._pause_ends = max(self._pause_ends, now + seconds)
 
-    def reject(self, weight: float, sent: float, retry_after: float | None, now: float) -> None:
-        """The request that went at `sent` got a 429."""
-        if retry_after:
-            self.pause(retry_after, now)
-        if sent < self._since:
+    def reject(
+        self, number: int, weight: float, sent: float, retry_after: float | None, now: float
+    ) -> None:
+        """The request with this number, which went at `sent`, got a 429."""
+        self._pause(retry_after or 0.0, now)
+        if number <= self._taken - self._sent:
             return  # It went at a rate that has been reviewed already.
         if not self._rejected:
-            # Wait a moment for the other 429s that are on their way.
-            self._review_at = now + 0.3
-            self._rate_when_rejected = min(self._bucket.rate, 1.3 * self._recent / _RECENT)
-        self._paused |= bool(retry_after)
-        self._rejected += 1
+            last_second = sum(taken for at, taken in self._log if sent - 1 <= at < sent)
+            self._ceiling = min(self._bucket.rate, last_second)
+            self._review_at = now + _STRAGGLERS
+        self._rejected.append(number)
         self._accepted -= weight
-        if self._rejected >= 4 and self._rejected > self._sent / 4:
-            self._review_at = now
+        if retry_after is None and self._clump < 32:
+            self._pause(_STRAGGLERS, now)
 
     def forget(self, now: float) -> None:
         """The limit is known to have changed."""
@@ -99,39 +123,56 @@ class Pace:
         return (now - self._found_at) * slowness
 
     def _review(self, now: float) -> None:
-        sent, rejected = self._sent, self._rejected
-        if self._noise and rejected <= 2 * self._noise * sent + 3:
-            self._review_at = now + 0.3
-            if sent > 200:
-                self._new_count(now)
-            return
-        self._noise /= 2
-        if rejected == sent:
-            # Nothing passes, which says nothing about a rate: wait, and start over.
-            if not self._paused:
-                self._blind_pause = min(2 * self._blind_pause, 30.0)
-                self.pause(self._blind_pause, now)
-            self.found, self._recent = None, 0.0
-            self._found_at = now = max(now, self._pause_ends)
-            self._new_count(now)
-            return
-        self._blind_pause = 0.5
-        measured = self._accepted / (now - self._since) * (1.0 if self._paused else 0.95)
-        first = self.found is None
-        if self._age(min(now, self._review_at)) < _SOON:
-            self._streak.append((sent, rejected))
-            rate = measured
+        if self._clump > 1 and not self._is_wall():
+            self._clump = min(2 * self._clump, 1024)
+        elif len(self._rejected) == self._sent:
+            self._end_clumps()
+            self._wait_for_opening(now)
         else:
-            self._streak.clear()
-            rate = max(measured, 0.95 * self._rate_when_rejected)
-        # The first measure includes the server's whole burst or none of it, so it is left soon.
-        self._haste = 3.0 if first else 1.0
-        self.found, self._found_at = max(rate, 0.01), now
-        if len(self._streak) >= _NOISE_AFTER:
-            sent, rejected = map(sum, zip(*self._streak[-3:], strict=True))
-            if rejected < sent / 4:
-                self._noise, self.found = rejected / sent, None
-                self._streak.clear()
-        if self.found is not None:
-            self._bucket = Bucket(self.found, 0.05, now)
-        self._new_count(now)
+            self._end_clumps()
+            self._shut_since = None
+            self._slow_down(now)
+        self._new_count(max(now, self._pause_ends))
+
+    def _is_wall(self) -> bool:
+        """Whether the 429s came one behind another, as those of a real limit do."""
+        span = max(self._rejected) - min(self._rejected) + 1
+        return len(self._rejected) >= max(4, 0.6 * span)
+
+    def _end_clumps(self) -> None:
+        if self._clump > 1:
+            wasted = self._clump < 64
+            self._doubts_needed = min(3 * self._doubts_needed, 36) if wasted else _DOUBTS
+            self._clump, self._doubts = 1, 0
+
+    def _wait_for_opening(self, now: float) -> None:
+        """Nothing passes, which says nothing about a rate: wait ever longer, and start over."""
+        if self._shut_since is None:
+            self._shut_since = self._since
+        self._pause(min((now - self._shut_since) / 3, _LONGEST_PAUSE), self._since)
+        self.found, self._recent = None, 0.0
+        self._bucket = Bucket(_START, _BURST, now)
+
+    def _slow_down(self, now: float) -> None:
+        age = inf if self.found is None else self._age(self._review_at)
+        self._streak = self._streak + 1 if age < _SOON else 0
+        if age > _SOON and self._ceiling > 1.2 * (self.found or inf):
+            self._doubts //= 2  # The rate had climbed unharmed, so slowing down did help.
+        elif age < _HOLD and not self._is_wall():
+            self._doubts += 1
+        if self._doubts >= self._doubts_needed:
+            self.found, self._clump = None, 8
+            self._bucket = Bucket(_START, _BURST, now)
+            return
+        floor = self._accepted / (now - self._since)
+        cut = self._ceiling * _CUTS[min(self._streak, len(_CUTS) - 1)]
+        # After a deep cut the rate may well be too low, so it is left soon.
+        self._haste = 3.0 if max(floor, cut) < 0.85 * self._ceiling else 1.0
+        self.found, self._found_at = max(floor * 0.98, cut, _SLOWEST), now
+        self._bucket = Bucket(self.found, _BURST, now)
+
+
+def _climb(age: float) -> float:
+    """Level at first, then ever steeper, up to a tenth more each second."""
+    past = min(max(age - _HOLD, 0.0), 150.0)
+    return exp(0.0004 * age + 0.1 * past * past / (past + 20))

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from pydantic import PositiveInt
+from pydantic import Field
 
 from ..engine.arms import Arm, Conversation, Item, Row
+from ..providers.local_settings import Table
 from ..store.records import FAILED
 from .files import read_items
 from .protocol import Protocol
@@ -15,7 +16,9 @@ from .results import Results
 from .studyfile import StudyFile
 from .validation import validate
 
-MOST_SAMPLES = 10_000
+
+class _Samples(Table):
+    samples: int = Field(gt=0, le=10_000)
 
 
 class FreeForm(Protocol):
@@ -24,9 +27,8 @@ class FreeForm(Protocol):
     def __init__(self, study: StudyFile) -> None:
         super().__init__(study)
         self._items = study.items_file()
-        self.samples = validate(PositiveInt, study.data.get("samples", 1), study.path, "samples")
-        if self.samples > MOST_SAMPLES:
-            raise study.error("samples", f"the limit is {MOST_SAMPLES:,}.")
+        given = {"samples": study.data.get("samples", 1)}
+        self.samples = validate(_Samples, given, study.path).samples
 
     def sources(self) -> list[Path]:
         return [self._items]

@@ -47,7 +47,7 @@ class Runner:
         if options.shard.count > 1 and study.protocol.adaptive:
             problem = "this study chooses its work from its results, so it cannot be sharded."
             raise study.file.error("", problem)
-        began = False
+        began = fresh = False
         try:
             fresh = not schema.exists(study.store)
             async with (
@@ -70,7 +70,7 @@ class Runner:
                 raise
             raise InputError(str(error)) from None
         except InputError:
-            if not began and fresh:  # pyright: ignore[reportPossiblyUnbound]
+            if not began and fresh:
                 study.store.unlink(missing_ok=True)
             raise
         with study.results() as results:

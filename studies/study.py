@@ -119,12 +119,12 @@ class Study:
             self.protocol.report(results, self.protocol.arms(results), Path(folder))
         return Path(folder) / "index.html"
 
-    def use_shard(self, shard: Shard, folder: Path | None = None) -> None:
-        """Work on one shard, in a store of its own beside the study's or in `folder`."""
+    def use_shard(self, shard: Shard) -> None:
+        """Work on one shard, in a store of its own beside the study's."""
         self.shard = shard
         main = self.file.store
         name = f"{main.stem}.shard-{shard.index}-of-{shard.count}{main.suffix}"
-        self.store = (folder or main.parent) / name
+        self.store = main.with_name(name)
 
     def runner(
         self,

@@ -5,6 +5,7 @@ import heapq
 import itertools
 import math
 import random
+from collections import deque
 
 import pytest
 from hypothesis import given
@@ -16,33 +17,40 @@ from hustings.providers.calls import Failure, Fault
 
 
 class Server:
-    """Allows `limit` a minute of requests or tokens, `burst` seconds' worth at once."""
+    """Allows `limit` a minute of requests or tokens, `burst` seconds' worth at once.
 
-    def __init__(self, limit, meter="requests", burst=1, fixed=False, headers=False, wait=True):
-        self.limit, self.meter, self.burst, self.fixed = limit, meter, burst, fixed
+    It counts in a token "bucket", or in "fixed" or "sliding" windows. A 429 asks for the true
+    `wait` rounded up, for a set number of seconds, or for none.
+    """
+
+    def __init__(self, limit, meter="requests", burst=1, counts="bucket", headers=False, wait=True):
+        self.limit, self.meter, self.burst, self.counts = limit, meter, burst, counts
         self.headers, self.wait = headers, wait
-        self.level, self.at = limit / 60 * burst, 0.0
+        self.used, self.at, self.log = 0.0, 0.0, deque()
 
     def stated(self):
         return {self.meter: self.limit} if self.headers else None
 
     def refuses(self, tokens, now):
         rate = self.limit / 60
-        if not self.fixed:
-            self.level = min(self.level + (now - self.at) * rate, rate * self.burst)
-        elif now // self.burst > self.at // self.burst:
-            self.level = rate * self.burst
+        if self.counts == "bucket":
+            self.used = max(self.used - (now - self.at) * rate, 0)
+        while self.log and self.log[0][0] <= now:
+            self.used -= self.log.popleft()[1]
         self.at = now
         weight = 1 if self.meter == "requests" else tokens
-        if self.level >= weight:
-            self.level -= weight
+        if (short := self.used + weight - rate * self.burst) <= 0:
+            self.used += weight
+            if self.counts != "bucket":
+                began = now - now % self.burst if self.counts == "fixed" else now
+                self.log.append((began + self.burst, weight))
             return None
-        wait = self.burst - now % self.burst if self.fixed else (weight - self.level) / rate
-        wait = math.ceil(wait) if self.wait else None
+        true_wait = self.log[0][0] - now if self.log else short / rate
+        wait = math.ceil(true_wait) if self.wait is True else self.wait
         return Failure(Fault.SLOW_DOWN, "429", "", wait, self.meter, self.stated())
 
 
-def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, slots=256):
+def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, slots=256, trip=0.03):
     """Send as fast as the limiter lets. Returns (time, tokens) of each success, and the 429s."""
     rng, order = random.Random(0), itertools.count()
     limiter = Limiter(rpm, tpm, True, 1.0, 0.0)
@@ -61,13 +69,13 @@ def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, slots
         if len(replies) < slots and not (delay := limiter.delay(ticket, now)):
             limiter.take(ticket, now)
             tokens = rng.randint(400, 900)
-            failure = server.refuses(tokens, now)
+            failure = server.refuses(tokens, max(now + rng.uniform(0, 0.004), server.at))
             if not failure and rng.random() < noise:
-                failure = Failure(Fault.SLOW_DOWN, "429")
+                failure = Failure(Fault.SLOW_DOWN, "429", "", server.wait)
             rejected += bool(failure)
             if not failure:
                 accepted.append((now, tokens))
-            due = now + (0.03 if failure else rng.uniform(0.4, 0.6))
+            due = now + (trip if failure else rng.uniform(0.4, 0.6))
             heapq.heappush(replies, (due, next(order), ticket, tokens, failure))
         else:
             now = min(now + delay + 0.0005, replies[0][0] if replies else math.inf)
@@ -93,7 +101,7 @@ def test_a_limit_is_found(limit, meter, headers, least, most, told):
 
 
 @pytest.mark.parametrize(
-    "shape", [{"burst": 60}, {"burst": 10}, {"burst": 60, "fixed": True}, {"wait": False}]
+    "shape", [{"burst": 60}, {"burst": 10}, {"burst": 60, "counts": "fixed"}, {"wait": None}]
 )
 def test_other_shapes_of_limit_are_found_without_headers(shape):
     server = Server(1200, **shape)
@@ -102,10 +110,11 @@ def test_other_shapes_of_limit_are_found_without_headers(shape):
     assert rejected / (rejected + len(accepted)) <= 0.04
 
 
-def test_a_limit_with_no_burst_at_all_is_found():
-    server = Server(1200, fixed=True)
+@pytest.mark.parametrize("counts", ["fixed", "sliding"])
+def test_a_limit_with_no_burst_at_all_is_found(counts):
+    server = Server(1200, counts=counts)
     accepted, rejected = drive(server, seconds=240)
-    assert share(server, accepted, 0, 240) >= 0.88
+    assert share(server, accepted, 0, 240) >= 0.9
     assert rejected / len(accepted) <= 0.02
 
 
@@ -119,16 +128,19 @@ def test_the_rate_follows_a_changed_limit_within_a_minute(headers, limit, at):
     assert rejected / len(accepted) <= 0.04
 
 
-def test_random_429s_do_not_throttle_a_server_without_limits():
-    accepted, _ = drive(Server(1e9), seconds=30, noise=0.05)
-    assert len(accepted) >= 0.75 * 256 / 0.5 * 30
+@pytest.mark.parametrize("noise", [0.02, 0.3])
+def test_random_429s_do_not_throttle_a_server_without_limits(noise):
+    accepted, _ = drive(Server(1e9, wait=None), seconds=40, noise=noise)
+    assert sum(at >= 20 for at, _ in accepted) >= 0.9 * 256 / 0.5 * 20
 
 
 @pytest.mark.parametrize(("setting", "limit"), [("rpm", 600), ("rpm", 7), ("tpm", 300_000)])
 def test_a_configured_limit_is_never_exceeded_even_if_the_server_allows_more(setting, limit):
     accepted, _ = drive(Server(1e6, headers=True), seconds=200, **{setting: limit})
     weights = [(at, 1 if setting == "rpm" else tokens) for at, tokens in accepted]
-    minutes = [sum(w for at, w in weights if start <= at <= start + 60) for start, _ in weights[::3]]
+    minutes = [
+        sum(w for at, w in weights if start <= at <= start + 60) for start, _ in weights[::3]
+    ]
     assert 0.95 * limit <= max(minutes) <= limit
 
 
@@ -152,7 +164,7 @@ def test_a_shard_takes_its_part_of_a_stated_limit():
     limiter = Limiter(None, None, True, 0.25, 0.0)
     limiter.learn({"requests": 240}, 0.0)
     limiter.take(Ticket(1, 1, 2), 0.0)
-    assert limiter.delay(Ticket(1, 1, 2), 0.0) == pytest.approx(1, rel=0.01)
+    assert limiter.delay(Ticket(1, 1, 2), 0.0) == pytest.approx(1, rel=0.02)
 
 
 steps = st.lists(st.tuples(st.floats(0, 3), st.floats(0.1, 50)), min_size=1, max_size=60)
