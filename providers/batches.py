@@ -63,11 +63,12 @@ class _Batches(BatchApi):
 
     async def _rows(self, path: str, calls: Mapping[str, Call]) -> AsyncIterator[tuple[str, Body]]:
         """The rows of a results file that answer `calls`. One that cannot be read is left out."""
-        with tempfile.TemporaryFile() as file:
+        with _on_disk(), tempfile.TemporaryFile() as file:
 
             async def download(response: aiohttp.ClientResponse) -> None:
                 async for chunk in response.content.iter_any():
-                    file.write(chunk)
+                    with _on_disk():  # The transport would take it for a lost connection.
+                        file.write(chunk)
 
             await self._transport.exchange("GET", path, None, download, bulk=True)
             file.seek(0)
@@ -220,6 +221,19 @@ def _id(body: Mapping[str, Any]) -> str:
     if not found or not isinstance(found, str):
         raise unreadable("malformed reply", "The Batch API gave no id.")
     return found
+
+
+@contextmanager
+def _on_disk() -> Generator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failure(
+            Fault.ACCOUNT,
+            "cannot keep a batch's results",
+            f"{error.strerror}. Make room in the temporary folder, or name another in TMPDIR. "
+            "The next run fetches them again, at no cost.",
+        ) from None
 
 
 @contextmanager

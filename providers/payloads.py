@@ -28,8 +28,13 @@ def unreadable(cause: str, message: str = "") -> Failure:
     return Failure(Fault.RETRY, cause, message, maybe_billed=True)
 
 
+def _past_limit(cause: str, message: str) -> Failure:
+    """Not retried: the same prompt would likely run as long again, and be paid for again."""
+    return Failure(Fault.ITEM, cause, message, maybe_billed=True)
+
+
 def too_large() -> Failure:
-    return unreadable(
+    return _past_limit(
         "reply too large",
         f"A reply may have {MAX_REPLY_BYTES >> 20} MiB and {MAX_VALUES:,} JSON values, and a line "
         f"of a stream {MAX_LINE_BYTES >> 20} MiB. Lower max_tokens or top_logprobs.",
@@ -37,7 +42,7 @@ def too_large() -> Failure:
 
 
 def _too_deep() -> Failure:
-    return unreadable("reply too deeply nested", f"A reply may nest {MAX_DEPTH:,} levels.")
+    return _past_limit("reply too deeply nested", f"A reply may nest {MAX_DEPTH:,} levels.")
 
 
 def decode(raw: bytes) -> dict[str, Any]:

@@ -78,7 +78,7 @@ _labels = lru_cache(maxsize=256)(_Labels)
 def score(reply: Reply, steps: Sequence[Step], candidates: tuple[str, ...]) -> None:
     """Set the reply's `masses` and `bound`. They are all None where no answer can be found."""
     labels = _labels(candidates)
-    steps = _after_thinking(steps, reply)
+    steps = [*map(_as_listed, _after_thinking(steps, reply))]
     answer = _after_lead_in(steps, labels)
     masses: list[float | None] = [None] * len(candidates)
     shared = [0.0] * len(candidates)
@@ -131,7 +131,20 @@ def score(reply: Reply, steps: Sequence[Step], candidates: tuple[str, ...]) -> N
 
 def _others(step: Step) -> Iterable[tuple[bytes, float]]:
     """The branches not taken. A token without bytes is part of an unknown character."""
-    return ((t, p) for t, p in step.top if t and t != step.token and p is not None)
+    taken = (step.token, step.probability)
+    return ((t, p) for t, p in step.top if t and p is not None and (t, p) != taken)
+
+
+def _as_listed(step: Step) -> Step:
+    """The step with its top list's figure for the token, so that all its branches add up.
+
+    Two tokens can have the same text, as where a server drops a leading space.
+    """
+    listed = [p for token, p in step.top if token and token == step.token and p is not None]
+    if not listed or step.probability in listed:
+        return step
+    own = 1.0 if step.probability is None else step.probability
+    return step._replace(probability=min(listed, key=lambda p: abs(p - own)))
 
 
 def _after_thinking(steps: Sequence[Step], reply: Reply) -> Sequence[Step]:

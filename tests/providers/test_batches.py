@@ -1,4 +1,5 @@
 import json
+import sys
 import time
 
 import pytest
@@ -94,6 +95,18 @@ async def test_a_damaged_row_costs_only_itself(client, serve, completion):
         "malformed reply",
     )
     assert results["id-3"].finish == "refused"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("size", [10, 100_000])
+async def test_a_full_temporary_folder_is_not_blamed_on_the_server(
+    client, serve, monkeypatch, size
+):
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda: open("/dev/full", "r+b"))  # noqa: SIM115
+    model = client("anthropic", (await serve("x" * size)).url)
+    with pytest.raises(Failure, match="No space left.*TMPDIR") as caught:
+        await results_of(model, "b", calls_of(model, 1))
+    assert caught.value.fault is Fault.ACCOUNT
 
 
 @pytest.mark.parametrize("kind", ["openai", "anthropic"])

@@ -35,6 +35,14 @@ def test_spellings_are_summed_and_an_absent_key_is_bounded():
     assert scored(KEYS, top) == ([0.5, 0.2, None], 0.05)
 
 
+@pytest.mark.parametrize("own", [0.5, 0.49, None])
+def test_the_list_has_the_last_word_and_may_hold_one_text_twice(own):
+    reply = Reply("A")
+    top = [(b"A", 0.5), (b"B", 0.25), (b"A", 0.125), (b"A", 0.5)]
+    score(reply, [Step(b"A", own, top)], KEYS)
+    assert (reply.masses, reply.bound) == ([0.625, 0.25, None], 0.125)
+
+
 def test_words_match_in_any_usual_case():
     top = {"True": 0.5, " true": 0.2, "FALSE": 0.1, "Truest": 0.2}
     assert scored(("True", "False"), top) == ([0.7, 0.1], 0)

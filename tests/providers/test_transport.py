@@ -256,7 +256,8 @@ async def test_the_limit_on_size_is_exact(client, serve, completion):
     model = client(url=(await serve(*bodies, pieces(bodies[1:]))).url)
     assert len((await model.send()).text) == room
     for _ in range(2):
-        assert (await failure_of(model.send())).cause == "reply too large"
+        failure = await failure_of(model.send())
+        assert (failure.fault, failure.cause) == (Fault.ITEM, "reply too large")
 
 
 def test_the_limits_on_nesting_and_values():

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import math
+import re
 from itertools import product
+from pathlib import Path
 
 import pytest
 import tomli_w
@@ -10,6 +13,8 @@ import tomli_w
 from hustings.bench.simulator import Scenario, Simulator
 from hustings.cli import main
 from hustings.providers import KINDS
+from hustings.providers.kinds import COMPATIBLE
+from hustings.providers.payloads import MAX_DEPTH
 
 KEY = "sk-test/0123456789abcdef"
 HOSTED = [kind for kind in KINDS if kind not in ("vllm", "local")]
@@ -68,6 +73,65 @@ async def test_each_way_to_ask_for_logprobs_gives_the_same_scores(run, sim):
     assert (code, len(rows)) == (0, 9)
     assert all(0 < row["expected_score"] < 1 for row in rows)
     assert len({(row["name"], round(row["expected_score"], 9)) for row in rows}) == len(NAMES)
+
+
+async def bare(request):
+    """The least that passes for a server: one path, and a reply with nothing but its text."""
+    if request.path != "/v1/chat/completions":
+        return 404, {}
+    body = await request.json()
+    rating = "neutral" in body["messages"][-1]["content"]
+    choice = {"message": {"content": "positive" if rating else "A person of some note."}}
+    if body.get("logprobs"):
+        shares = {"positive": 0.6, "neutral": 0.2, "I": 0.1}
+        top = [{"token": token, "logprob": math.log(p)} for token, p in shares.items()]
+        choice["logprobs"] = {"content": [{**top[0], "top_logprobs": top}]}
+    return {"choices": [choice]}
+
+
+@pytest.mark.parametrize("rating", ["text", "logprobs"])
+async def test_a_bare_server_without_usage_is_enough(run, serve, rating):
+    server = await serve(bare)
+    code, rows = await run({"lab": {"kind": "openai", "base_url": server.url}}, rating)
+    assert (code, [row["label"] for row in rows]) == (0, ["positive"] * 3)
+    assert [seen.path for seen in server.seen] == ["/v1/chat/completions"] * 6
+    if rating == "logprobs":
+        figures = [rows[0][name] for name in ("p_positive", "p_neutral", "mass", "expected_score")]
+        assert figures == pytest.approx([0.75, 0.25, 0.8, 0.75 * 0.75 + 0.25 * 0.5])
+        assert rows[0]["unseen"] == "very negative;negative;very positive"
+
+
+async def test_a_reply_past_a_limit_fails_its_item_at_once(run, serve, capsys):
+    server = await serve(b'{"a":%s%s}' % (b"[" * MAX_DEPTH, b"]" * MAX_DEPTH), bare)
+    code, rows = await run({"lab": {"kind": "openai", "base_url": server.url}})
+    assert (code, len(server.seen)) == (3, 5)
+    assert sorted(row["status"] for row in rows) == ["failed", "ok", "ok"]
+    assert "too deeply nested" in capsys.readouterr().err
+
+
+def test_the_manual_lists_every_kind_as_it_is():
+    page = (Path(__file__).parents[2] / "docs" / "providers.md").read_text(encoding="utf-8")
+    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in page.splitlines()]
+    listed = {row[0]: row[1:] for row in rows if len(row) == 5 and row[3].isdigit()}
+    listed["other"] = listed.pop("openai` at another address")
+    kinds = {**KINDS, "other": COMPATIBLE}
+    assert listed.keys() == kinds.keys()
+    for name, kind in kinds.items():
+        *settings, top = listed[name]
+        assert settings == [kind.url, kind.key_env, str(kind.traits.concurrency)], name
+        scored = "exact" if kind.traits.exact else str(kind.top_logprobs)
+        assert top.split(";")[0] == (scored if kind.traits.logprobs else "none"), name
+
+    header, _, *table = (row for row in rows if len(row) == 6)
+    takes = {
+        name: row[1:]
+        for row in table
+        for name in re.findall(r"\w+", row[0].replace("openai` at another address", "other"))
+    }
+    assert takes.keys() == kinds.keys() - {"vllm", "local"}
+    for name, cells in takes.items():
+        has = [param in kinds[name].params for param in header[1:-1]]
+        assert [*map(bool, cells)] == [*has, bool(kinds[name].thinking)], name
 
 
 @pytest.mark.parametrize("logprobs", ["refused", "omitted"])
