@@ -114,7 +114,9 @@ def test_one_person_against_scipy(a, b):
 def test_the_interval_is_the_percentile_of_the_seeded_resamples():
     a, b = np.linspace(0.1, 0.9, 7) ** 2, np.linspace(0, 1, 12) ** 3
     x, y = (
-        group[(np.random.RandomState(seed).random_sample((len(group), 500)) * len(group)).astype(int)]
+        group[
+            (np.random.RandomState(seed).random_sample((len(group), 500)) * len(group)).astype(int)
+        ]
         for group, seed in ((a, 6), (b, 7))
     )
     table = compare_persons(*pair(a, b), resamples=500, seed=3)

@@ -1,0 +1,117 @@
+"""What the report holds, with plenty of data and with too little."""
+
+import html
+import re
+from urllib.parse import unquote
+
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from hustings.analysis.ideology import Comparison, Run, compare_tags, write_report
+
+
+@pytest.fixture(autouse=True)
+def drawn(monkeypatch):
+    """The words in each figure, by name. Nothing is rendered, which is most of a report's time."""
+    words = {}
+
+    def keep(figure, path, **options):
+        path.touch()
+        if path.suffix == ".svg":
+            words[path.stem] = " | ".join(text.get_text() for text in figure.findobj(Text))
+
+    monkeypatch.setattr(Figure, "savefig", keep)
+    monkeypatch.setattr("hustings.analysis.report.builder.settle", lambda figure: None)
+    monkeypatch.setattr("hustings.analysis.ideology.maps.place_labels", lambda *_, **options: None)
+    return words
+
+
+def read(page):
+    return html.unescape(page.read_text(encoding="utf-8"))
+
+
+def lacking(page):
+    return re.findall(r'<p class="lack">Too little data for (.*?):', read(page))
+
+
+def test_the_whole_report(answers, panel, kept, drawn, tmp_path):
+    regions = Comparison("east_west", {"region": "China"}, {"region": "Western"})
+    run = Run(version="1.2", first="2026-01-02", last="2026-01-03", judge="J", simulated=True)
+    page = write_report(tmp_path, answers, comparisons=[regions], run=run)
+    text = read(page)
+    assert not lacking(page)
+
+    def table(name):
+        return pd.read_csv(tmp_path / "tables" / f"{name}.csv", float_precision="round_trip")
+
+    numbers = ["n", "diff", "low", "high", "p", "q"]
+    tags, exact = table("compare_east_west_tags"), compare_tags(panel, regions)
+    assert list(tags)[:7] == ["tag", *numbers]
+    assert tags.to_numpy().tolist() == exact.to_numpy().tolist()
+    assert list(table("compare_east_west_persons"))[:7] == ["item_id", *numbers]
+    assert list(table("pca_variance")) == ["component", "explained"]
+    assert table("pca_variance")["explained"].sum() == pytest.approx(1)
+    assert not table("expected_compare_east_west_tags")["diff"].equals(tags["diff"])
+
+    refused = (answers["status"] == "refused").sum()
+    for fact in (
+        "hustings 1.2, we asked 7 models in 3 languages (English, Chinese, Arabic)",
+        f"about 90 persons from 2026-01-02 to 2026-01-03: {len(answers):,} conversations",
+        f"for a refusal ({refused})",
+        f"That left {len(kept):,} scores from 12 respondents",
+        "The model J checked",
+        "Simulated results",
+    ):
+        assert fact in text
+
+    assert drawn.keys() >= {
+        *("funnel", "labels_by_respondent", "labels_by_model", "labels_by_language"),
+        *("scores_by_person", "birth_countries", "tag_frequencies", "refusals_by_tag", "biplot"),
+        *("radar_by_language", "radar_by_region", "expected_biplot"),
+        *("compare_east_west_tags", "compare_east_west_persons", "compare_maker_Acme_Western_tags"),
+    }
+    assert all("SIMULATED" in words for words in drawn.values())
+    linked = {unquote(link) for link in re.findall(r'href="((?:figures|tables)/.*?)"', text)}
+    assert linked == {path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("*/*")}
+
+
+RADARS = ["the radar plot by language", "the radar plot by region"]
+LITTLE = {
+    "one respondent": ("model == 'west-4'", ["the biplot", *RADARS, "a comparison"]),
+    "one model": ("model == 'west-2'", ["the biplot", RADARS[1]]),
+    "one language": ("language == 'zh' and maker != 'Echo'", [RADARS[0]]),
+    "three persons": ("item_id < 'p11' and maker == 'Acme'", [RADARS[1], "the comparison by tag"]),
+}
+
+
+@pytest.mark.parametrize(("query", "lacks"), LITTLE.values(), ids=LITTLE)
+def test_with_little_data_it_says_what_is_missing(answers, drawn, tmp_path, query, lacks):
+    page = write_report(tmp_path, answers.query(query).drop(columns="expected_score"))
+    assert set(lacking(page)) == set(lacks)
+    assert drawn.keys() >= {"funnel", "labels_by_respondent", "scores_by_person"}
+    assert "Simulated" not in read(page)
+
+
+def test_with_no_tags_persons_are_still_compared(answers, drawn, tmp_path):
+    rows = answers.query("maker == 'Dart'")[["model", "language", "item_id", "score"]]
+    assert read(write_report(tmp_path, rows)).count(": no person has a tag.") == 5
+    assert "compare_language_en_vs_zh_persons" in drawn
+    assert pd.read_csv(tmp_path / "tables/compare_language_en_vs_zh_tags.csv").empty
+
+
+@pytest.mark.parametrize("status", [None, "failed", "refused"])
+def test_with_no_score_yet(answers, tmp_path, status):
+    rows = answers[["model", "language", "item_id"]].assign(score=None, status=status)
+    page = write_report(
+        tmp_path,
+        rows if status else rows[:0],
+        answers[["item_id", "tags"]].drop_duplicates(),
+        answers[["model", "language", "region"]].drop_duplicates(),
+        comparisons=[Comparison("mine", {"region": "China"}, {})],
+    )
+    assert {"scores by person", "the biplot", "this comparison"} <= set(lacking(page))
+    assert ("Incomplete: 1,170 of 1,170 conversations" in read(page)) == (status is None)
+    assert "That left 0 scores" in read(page)
+    assert pd.read_csv(tmp_path / "tables/compare_mine_tags.csv").empty
