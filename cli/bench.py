@@ -154,9 +154,8 @@ def _show(console: Console, sweeps: Sequence[Sweep]) -> None:
     if lines := advice.projection(sweeps):
         console.print(plain("\n" + "\n".join(lines)), soft_wrap=not console.is_terminal)
         _say(console, f"\n# Add these keys to the study's tables.\n{advice.settings(sweeps)}")
-    for sweep in sweeps:
-        for warning in advice.warnings(sweep):
-            _say(err, f"Note: {warning}")
+    for warning in advice.warnings(sweeps):
+        _say(err, f"Note: {warning}")
 
 
 def _table(sweep: Sweep) -> Table:

@@ -1,6 +1,7 @@
 """The clients under comparison, their environments, and the job that each is given."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -51,9 +52,14 @@ class Client:
         python, stamp = folder / "bin" / "python", folder / "installed.txt"
         if not stamp.exists() or stamp.read_bytes() != self.pins.read_bytes():
             print(f"Installing {self.label} into {folder}", file=sys.stderr)
-            venv.create(folder, with_pip=True, symlinks=True)
-            pip = [python, "-m", "pip", "install", "--quiet", "--requirement", self.pins]
-            if subprocess.run(pip, stdout=sys.stderr).returncode:
+            venv.create(folder, clear=True, symlinks=True)
+            if uv := shutil.which("uv"):
+                install = [uv, "pip", "install", "--python", python]
+            else:
+                install = [sys.executable, "-m", "pip", "--python", python, "install"]
+            # The pins are complete, so nothing is left to resolve.
+            install += ["--quiet", "--no-deps", "--requirement", self.pins]
+            if subprocess.run(install, stdout=sys.stderr).returncode:
                 sys.exit(f"Could not install {self.label}. Leave it out with --only.")
             stamp.write_bytes(self.pins.read_bytes())
         return python

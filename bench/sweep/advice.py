@@ -29,37 +29,46 @@ def records(sweeps: Sequence[Sweep]) -> list[dict[str, Any]]:
     ]
 
 
-def warnings(sweep: Sweep) -> Iterator[str]:
-    name, levels, best = sweep.model.name, sweep.levels, sweep.knee
+def warnings(sweeps: Sequence[Sweep]) -> list[str]:
+    """Each once, after the names of the models that it concerns."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for sweep in sweeps:
+        for warning in _warnings(sweep):
+            names[warning].append(sweep.model.name)
+    return [f"{', '.join(models)}: {warning}" for warning, models in names.items()]
+
+
+def _warnings(sweep: Sweep) -> Iterator[str]:
+    levels, best = sweep.levels, sweep.knee
     if sweep.stopped:
-        yield f"{name} was stopped: {sweep.stopped}"
+        yield f"stopped: {sweep.stopped.rstrip('.')}."
     if bound := [level.concurrency for level in levels if level.client_bound]:
         yield (
-            f"{name}: this client was the bottleneck at {min(bound)} in flight, so the provider "
-            "may be faster than shown. Free this machine's processor. A run does not stream, and "
-            "needs less of it."
+            f"this client was the bottleneck at {min(bound)} in flight, so the provider may be "
+            "faster than shown. Free this machine's processor. A run does not stream, and needs "
+            "less of it."
         )
     if any(level.paced for level in levels):
-        yield f"{name}: the study's own rpm or tpm held it back. Remove it to measure beyond it."
+        yield "the study's own rpm or tpm held it back. Remove it to measure beyond it."
     elif best and (estimate := unqueued(levels)):
         yield (
-            f"{name}: requests queue at {best.concurrency} in flight, and about {estimate} may do "
-            f"as much. Try --concurrency {estimate}."
+            f"requests queue at {best.concurrency} in flight, and about {estimate} may do as "
+            f"much. Try --concurrency {estimate}."
         )
     elif best and len(levels) > 1 and best is levels[-1] and not best.client_bound:
-        yield f"{name}: throughput was still rising at the heaviest load. Try a heavier one."
+        yield "throughput was still rising at the heaviest load. Try a heavier one."
     if failing := [level for level in levels if level.error_rate > TOLERATED_ERRORS]:
         worst = max(failing, key=lambda level: level.error_rate)
         causes = ", ".join(worst.errors)
-        yield f"{name}: {worst.error_rate:.0%} failed at {worst.concurrency} in flight ({causes})."
+        yield f"{worst.error_rate:.0%} failed at {worst.concurrency} in flight ({causes})."
     if sweep.unscored:
-        yield f"{name}: scoring by logprobs was not measured: {sweep.unscored}"
+        yield f"scoring by logprobs was not measured ({sweep.unscored})."
     if sweep.guessed_tokens:
-        yield f"{name}: the server reported no usage, so tokens are estimated."
+        yield "the server reported no usage, so tokens are estimated."
     if sweep.workload.judges:
-        yield f"{name} only judges. It read made-up answers, and is projected as if it saw each."
+        yield "as a judge it read made-up answers, and is projected as if it saw every one."
     if sweep.model.batched:
-        yield f"{name} runs in batches: its cost is halved, and its hours are those without them."
+        yield "batches halve its cost. Its hours are those without them."
 
 
 def projection(sweeps: Sequence[Sweep]) -> list[str]:

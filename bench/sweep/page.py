@@ -27,9 +27,8 @@ _SHOWN = {
 def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
     simulated = any(level.simulated for sweep in sweeps for level in sweep.levels)
     report = Report(folder, "Provider benchmark", subtitle=title, simulated=simulated)
-    for sweep in sweeps:
-        for warning in advice.warnings(sweep):
-            report.notice(warning)
+    for warning in advice.warnings(sweeps):
+        report.notice(warning)
 
     report.section("Throughput against latency")
     if measured := [sweep for sweep in sweeps if sweep.knee]:
@@ -44,8 +43,8 @@ def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
         report.section("The study")
         for line in advice.projection(sweeps):
             report.paragraph(line)
-        report.heading("Settings to add to its tables")
-        report.quote(advice.settings(sweeps))
+        with report.folded("Settings to add to its tables"):
+            report.quote(advice.settings(sweeps))
     else:
         report.too_little("the figure", "no model finished a conversation")
 

@@ -84,7 +84,7 @@ def served(concurrency, capacity):
 
 def notes(*levels):
     model, workload = SimpleNamespace(name="m", batched=False), SimpleNamespace(judges=False)
-    return " ".join(advice.warnings(Sweep(model, workload, list(levels))))
+    return " ".join(advice.warnings([Sweep(model, workload, list(levels))]))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,13 @@ def test_it_tells_a_queue_from_room_to_grow():
     assert "--concurrency 16" in notes(*(served(n, 16) for n in (1, 8, 64)))
     assert "still rising" in notes(*(served(n, 100) for n in (1, 8, 64)))
     assert notes(*(served(n, 8) for n in (1, 8, 64))) == ""
+
+
+def test_a_warning_that_models_share_is_given_once():
+    workload, levels = SimpleNamespace(judges=False), [served(n, 100) for n in (1, 8)]
+    sweeps = [Sweep(SimpleNamespace(name=name, batched=False), workload, levels) for name in "ab"]
+    [warning] = advice.warnings(sweeps)
+    assert warning.startswith("a, b: throughput was still rising")
 
 
 def one_request(start, end):
@@ -207,7 +214,7 @@ def test_a_wrong_model_costs_one_request_and_the_others_go_on(sim, bench):
     judge = '[models.judge]\nprovider = "lab"\nid = "judge-1"\nrespondent = false'
     head = '[assessment]\njudge = "judge"'
     code, rows, err = bench(sim.url, "--concurrency", "2", "--json", model=judge, head=head)
-    assert code == 3 and "alpha was stopped" in err
+    assert code == 3 and "alpha: stopped" in err
     assert sim.stats.statuses[404] == 1
     assert [row["model"] for row in rows] == ["judge"]
     assert "<answer>" in sim.stats.log[-1].prompt
