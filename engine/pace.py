@@ -166,9 +166,10 @@ class Pace:
             return
         floor = self._accepted / (now - self._since)
         cut = self._ceiling * _CUTS[min(self._streak, len(_CUTS) - 1)]
+        before = self.found or 0.0
+        self.found, self._found_at = max(floor * 0.98, cut, before / 3, _SLOWEST), now
         # After a deep cut the rate may well be too low, so it is left soon.
-        self._haste = 3.0 if max(floor, cut) < 0.85 * self._ceiling else 1.0
-        self.found, self._found_at = max(floor * 0.98, cut, _SLOWEST), now
+        self._haste = 3.0 if self.found < 0.85 * max(self._ceiling, before) else 1.0
         self._bucket = Bucket(self.found, _BURST, now)
 
 
