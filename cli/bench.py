@@ -91,6 +91,8 @@ async def _bench(
         agreed = free or args.yes or args.budget is not None or not sys.stdin.isatty()
         if not (agreed or Confirm.ask("Go on?", console=err, default=False)):
             raise InputError("nothing was sent. Give lighter loads, or a --budget.")
+        if args.out:
+            args.out.mkdir(parents=True, exist_ok=True)  # fails before anything is paid for
         for sweep in planned:
             sweeps.append(sweep)
             await measure(sweep, loads, args.seconds, budget, _progress)

@@ -5,6 +5,7 @@ import asyncio
 import os
 import platform
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from .comparison import MEASURES, Comparison
 from .measures import CONCURRENCY, LATENCY, Bench, Figures
 
 _COLUMNS = {
+    "Conversations": "{conversations:,.0f}",
     "CPU ms a request": "{cpu_ms:.2f}",
     "× floor": "{floor_ratio:.2f}",
     "Requests a second": "{requests_per_s:,.0f}",
@@ -62,33 +64,32 @@ def main(argv: list[str] | None = None) -> int:
     only = {word.strip() for word in args.only.split(",")} - {""}
     if unknown := only - {*names, *MEASURES}:
         parser.error(f"--only has {min(unknown)!r}. Use {', '.join([*names, *MEASURES])}.")
-    if args.size < 10:
-        parser.error("--size must be at least 10.")
+    if args.size < 30:
+        parser.error("--size must be at least 30.")
     if os.name != "posix":
         parser.error("CPU time is read as POSIX reports it. Use Linux or macOS.")
     clients = [client for client in CLIENTS if client.name in only] or CLIENTS
     measures = [name for name in MEASURES if name in only] or MEASURES
 
     benches = {client: Bench(client.command(args.folder), args.folder) for client in clients}
-    comparison = Comparison(benches, args.size)
+    comparison, began = Comparison(benches, args.size), time.monotonic()
     asyncio.run(comparison.run(measures))
     results = comparison.results()
 
     system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(table(results))
     print(
-        f"\n{system}, Python {platform.python_version()}. {args.size:,} two-stage conversations "
+        f"\n{system}, Python {platform.python_version()}. Two-stage conversations "
         f"against the simulator, {CONCURRENCY} in flight, {LATENCY * 1000:.0f} ms latency."
     )
     record = {
         "system": system,
         "python": platform.python_version(),
-        "conversations": args.size,
         "clients": {client.label: figures for client, figures in results.items()},
     }
     path: Path = args.json or args.folder / "results.json"
     path.write_bytes(orjson.dumps(record, option=orjson.OPT_INDENT_2))
-    print(f"Wrote {path}", file=sys.stderr)
+    print(f"Took {time.monotonic() - began:.0f} s. Wrote {path}", file=sys.stderr)
     return int(bool(comparison.failed))
 
 

@@ -28,6 +28,8 @@ class Client:
     stores: bool = True
     resumes: bool = True
     retries: bool = True
+    share: float = 1
+    """Of the conversations, for a client so slow that it would take most of the time."""
 
     @property
     def pins(self) -> Path:
@@ -72,7 +74,7 @@ CLIENTS = (
     Client("openai", ("with_openai.py",), "openai", stores=False, resumes=False),
     Client("lm-deluge", ("with_deluge.py",), "lm-deluge"),
     Client("curator", ("with_curator.py",), "bespokelabs-curator"),
-    Client("inspect-ai", ("with_inspect.py",), "inspect-ai"),
+    Client("inspect-ai", ("with_inspect.py",), "inspect-ai", share=1 / 3),
 )
 
 

@@ -25,7 +25,7 @@ class Comparison:
 
     async def run(self, measures: Container[str]) -> None:
         """A client that fails is reported, and takes no further part."""
-        size = self._size
+        sizes = {client: round(self._size * client.share) for client in self._benches}
         for client, bench in self._benches.items():
             await self._record(client, bench.warm())
         if "speed" in measures:
@@ -35,18 +35,19 @@ class Comparison:
                 for client, bench in self._working():
                     if spent[client] < _ROUNDS_SECONDS:
                         began = time.monotonic()
-                        await self._record(client, bench.speed(size // 5, size))
+                        await self._record(client, bench.speed(sizes[client]))
                         spent[client] += time.monotonic() - began
         if "resume" in measures:
             for client, bench in self._working():
                 if client.resumes:
-                    await self._record(client, bench.resume(size // 3))
+                    await self._record(client, bench.resume(sizes[client] // 3))
         if "limit" in measures:
+            size = min(self._size // 5, 400)
             # These mostly wait, each on a simulator of its own, so they go side by side.
             async with asyncio.TaskGroup() as group:
                 for client, bench in self._working():
                     if client.retries:
-                        group.create_task(self._record(client, bench.limit(min(size // 5, 400))))
+                        group.create_task(self._record(client, bench.limit(size)))
 
     def results(self) -> dict[Client, Figures]:
         results = {

@@ -56,10 +56,12 @@ class Bench:
         await self._whole(5)
         return {}
 
-    async def speed(self, small: int, large: int) -> Figures:
+    async def speed(self, large: int) -> Figures:
         """CPU is the difference between two run sizes, which leaves start-up out."""
+        small = large // 5
         few, many = await self._whole(small), await self._whole(large)
         return {
+            "conversations": large,
             "cpu_ms": 1000 * (many.cpu - few.cpu) / (2 * (large - small)),
             "requests_per_s": 2 * large / (many.busy + LATENCY),
             "small_mb": few.peak_mb,

@@ -48,7 +48,12 @@ def _warnings(sweep: Sweep) -> Iterator[str]:
             "faster than shown. Free this machine's processor. A run does not stream, and needs "
             "less of it."
         )
-    if any(level.paced for level in levels):
+    if best and (excess := sweep.excess(best)) > 1.1:
+        yield (
+            f"it went {excess:.1f} times as fast as the provider's stated limits allow, which "
+            "only a short burst can. The study's hours are those at the limits."
+        )
+    elif any(level.paced for level in levels):
         yield "the study's own rpm or tpm held it back. Remove it to measure beyond it."
     elif best and (estimate := unqueued(levels)):
         yield (

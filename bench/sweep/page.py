@@ -18,8 +18,10 @@ _SHOWN = {
     "requests_per_s": "req/s",
     "output_tokens_per_s": "tokens/s",
     "ttft_p50": "first token",
+    "latency_p50": "p50",
     "latency_p90": "p90",
     "error_rate": "errors",
+    "rate_limited": "429s",
     "cost_per_1000": "$ for 1,000",
 }
 
@@ -52,7 +54,7 @@ def write_page(sweeps: Sequence[Sweep], title: str, folder: Path) -> Path:
         report.section("Measurements")
         levels = pd.DataFrame(rows)
         summary = levels[list(_SHOWN)].rename(columns=_SHOWN)
-        caption = "Times are in seconds, errors a share of 1, and cost is for conversations."
+        caption = "Times are in seconds, errors and 429s shares of 1, and cost for conversations."
         report.table("summary", summary, caption, rows=len(rows))
         stages = pd.DataFrame(
             {"model": row["model"], "concurrency": row["concurrency"], **stage}

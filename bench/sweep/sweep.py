@@ -39,8 +39,22 @@ class Sweep:
         return self.model.traits.limits_per == "model" and not self.model.traits.one_at_a_time
 
     def hours(self, level: Level) -> float | None:
-        rate = level.conversations_per_s
+        rate = level.conversations_per_s / self.excess(level)
         return self.workload.conversations / rate / 3600 if rate else None
+
+    def excess(self, level: Level) -> float:
+        """How many times faster than the provider's stated limits `level` went; 1 if within them.
+
+        A provider may let a minute's allowance go in seconds, which a night cannot keep up.
+        """
+        read, written = level.input_tokens_per_s, level.output_tokens_per_s
+        used = {
+            "requests": level.requests_per_s,
+            "tokens": read + written,
+            "input_tokens": read,
+            "output_tokens": written,
+        }
+        return max([1, *(60 * used[meter] / limit for meter, limit in (self.limits or {}).items())])
 
     @property
     def cost(self) -> float | None:

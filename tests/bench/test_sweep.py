@@ -113,6 +113,18 @@ def test_a_warning_that_models_share_is_given_once():
     assert warning.startswith("a, b: throughput was still rising")
 
 
+@pytest.mark.parametrize(
+    ("limits", "hours"),
+    [(None, 1), ({"requests": 9000}, 1), ({"requests": 240}, 4), ({"tokens": 53_040}, 2)],
+)
+def test_a_burst_above_the_stated_limits_does_not_shorten_the_projection(limits, hours):
+    level = waves(Load(8), 0.9, 8)  # 8 conversations, 16 requests and 1,768 tokens a second
+    workload = SimpleNamespace(conversations=8 * 3600, judges=False)
+    sweep = Sweep(SimpleNamespace(name="m", batched=False), workload, [level], limits=limits)
+    assert sweep.hours(level) == pytest.approx(hours)
+    assert len(advice.warnings([sweep])) == (hours > 1)
+
+
 def one_request(start, end):
     return Trial(start, end, [Timing(1, start, end, end, None, 1, 1, None, False)], complete=True)
 
@@ -228,6 +240,7 @@ def test_a_wrong_model_costs_one_request_and_the_others_go_on(sim, bench):
         (["--rate", "nan"], "", "positive"),
         (["--model", "alfa"], "", "alpha"),
         (["--budget", "1"], "", "price"),
+        (["--out", f"{__file__}/page"], "", "page"),
         (["--budget", "1"], "price = { input = 1, output = 1 }", "max_tokens"),
     ],
 )
