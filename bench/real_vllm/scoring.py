@@ -2,8 +2,9 @@
 
 The study is direct, with one persona, in all 14 languages; --size is its configurations. Both
 clients have the same concurrency and ask for the same logprobs, and the prefix cache is far too
-small for the study. The bare client gets its token ids for nothing, and is timed on the first half
-of its order. The time of hustings covers a whole run, from opening the store to the last commit.
+small for the study. The bare client gets its token ids for nothing, and is timed on the first
+quarter of its order. The time of hustings covers a whole run, from opening the store to the last
+commit.
 """
 
 import random
@@ -49,7 +50,7 @@ async def measure(rig: Rig, size: int) -> bool:
 
     tokens = sum(len(prompt) for prompt, _ in questions)
     print(f"{len(questions)} questions, {tokens:,} prompt tokens, a cache of {SERVER['cache']:,}")
-    sample = questions[: len(questions) // 2]
+    sample = questions[: len(questions) // 4]
     sampled = sum(len(prompt) for prompt, _ in sample)
     ours = await rig.timed(collect(study))
     theirs = await rig.timed(each(sample, ask, _CONCURRENCY))

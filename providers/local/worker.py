@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .network import Network
 
 _GATHER_SECONDS = 0.02
+_GATHER_SECONDS_AT_MOST = 1
 _FREE_PADDING = 32
 
 
@@ -84,8 +85,7 @@ class Worker:
         while True:
             with self._wake:
                 self._wake.wait_for(lambda: self._waiting or self._stopped)
-            # Calls come in bursts, and a step costs little more for many rows than for one.
-            time.sleep(_GATHER_SECONDS)
+            self._gather()
             with self._wake:
                 if self._stopped:
                     return False
@@ -95,6 +95,13 @@ class Worker:
                 self._waiting = [job for job in waiting if job not in self._batch]
                 if self._batch:
                     return True
+
+    def _gather(self) -> None:
+        """Wait for the end of a burst: a step costs little more for many rows than for one."""
+        deadline, count = time.monotonic() + _GATHER_SECONDS_AT_MOST, 0
+        while count < len(self._waiting) < self._batch_size and time.monotonic() < deadline:
+            count = len(self._waiting)
+            time.sleep(_GATHER_SECONDS)
 
     def _work(self, jobs: list[Job]) -> None:
         from .generate import generate

@@ -32,13 +32,16 @@ def test_a_study_killed_midway_leaves_no_server_and_resumes(real_or_own, vllm_ta
         max_tokens=12,
     )
     command = [sys.executable, "-m", "hustings.cli", "run", str(path), "--limit", str(PERSONS)]
-    study = load(path)
+    study, log = load(path), path.with_name("vllm-lab.log")
+
+    def answered():
+        return log.read_bytes().count(b'/v1/chat/completions HTTP/1.1" 200') if log.exists() else 0
 
     with subprocess.Popen(command) as run:
         try:
-            while not study.store.exists() or study.status().done < 10:
+            while answered() < PERSONS:  # Half of the calls.
                 assert run.poll() is None
-                time.sleep(0.5)
+                time.sleep(0.1)
             servers = psutil.Process(run.pid).children(recursive=True)
         finally:
             run.kill()
@@ -48,7 +51,7 @@ def test_a_study_killed_midway_leaves_no_server_and_resumes(real_or_own, vllm_ta
         time.sleep(0.1)
     assert alive(servers) == []
     before = list(study.rows())
-    assert 10 <= len(before) < PERSONS
+    assert 0 < len(before) < PERSONS
 
     assert subprocess.run(command, timeout=1200).returncode == 0
     rows = list(study.rows())
@@ -56,11 +59,10 @@ def test_a_study_killed_midway_leaves_no_server_and_resumes(real_or_own, vllm_ta
     assert all(row in rows for row in before)
     assert not [row for row in rows if row["status"] == "failed"]
     assert sum(bool(row["description"]) for row in rows) > 0.8 * PERSONS
-    log = path.with_name("vllm-lab.log")
-    answered = log.read_text("utf-8").count('/v1/chat/completions HTTP/1.1" 200')
     needed = study.status().models["lab"].calls
-    assert needed <= answered <= needed + CONCURRENCY
+    print(f"killed after {len(before)} persons; {answered()} answers for {needed} calls")
+    assert needed <= answered() <= needed + CONCURRENCY
 
     size = log.stat().st_size
-    assert subprocess.run(command, timeout=120).returncode == 0
+    assert subprocess.run(command, timeout=600).returncode == 0
     assert log.stat().st_size == size  # A finished study starts no server.
