@@ -103,8 +103,9 @@ def _check_header(header: list[str], required: Required, path: Path, place: str)
             for name in header
             if len(missing([name], required)) == len(required)
         }
-        near = get_close_matches(absent[0][0], spare, n=1)
-        remedy = f"Rename {spare[near[0]]!r}, or add it." if near else "Add it to the header."
+        near = get_close_matches(absent[0][0], spare)
+        likely = " or ".join(repr(name[:40]) for key, name in spare.items() if key in near)
+        remedy = f"Rename {likely}, or add it." if near else "Add it to the header."
         raise InputError(
             f"there is no column {wanted}. The header has {found}. {remedy}", path, place
         )

@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 
 from ..errors import InputError
 from . import limits
-from .header import SEARCHED, Required, Rows, find_header, missing
+from .header import SEARCHED, Required, Rows, find_header, missing, width
 from .typed import as_text
 
 _PADDED = re.compile(r"00+")
@@ -34,8 +34,10 @@ def read_workbook(path: Path, required: Required) -> Rows:
             if tables:
                 header, rows = min(tables, key=lambda table: len(missing(table[0][1], required)))
                 yield header
+                # No separator can have shifted a cell here, so one beyond the header is a note.
+                size = width(header[1])
                 for line, cells in rows:
-                    yield line, cells + [""] * (len(header[1]) - len(cells))
+                    yield line, cells[:size] + [""] * (size - len(cells))
     except (BadZipFile, KeyError, ValueError, ParseError):
         raise InputError(
             "this is not a readable workbook. Save it again as xlsx, without a password.", path

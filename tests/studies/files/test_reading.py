@@ -100,6 +100,14 @@ def test_a_workbook_reads_as_its_author_sees_it(tmp_path):
     assert list(record.cells.values()) == ["007", "1984", "1918-07-18", "FALSE", "0.3", "7%", ""]
 
 
+def test_a_note_beside_a_workbooks_table_is_left_out(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["name"], ["Ada", None, "check this one"], ["Bo"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert list(read_items(tmp_path / "a.xlsx")) == [{"id": n, "name": n} for n in ("Ada", "Bo")]
+
+
 def test_commas_in_a_file_of_one_column_are_text(save):
     assert ids(save('name\nKing, Jr.\nSmith, J.\n"Doe, J."\n')) == [
         "King, Jr.",
