@@ -10,7 +10,7 @@ from ...providers.calls import Message
 from .rules import vocabulary
 from .wording import Wording
 
-PARSING = 2
+PARSING = 3
 """Raise this when the same replies would give other rows, as after a change to the rules."""
 
 

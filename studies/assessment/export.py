@@ -11,8 +11,9 @@ from .conversation import column
 from .judge import Finding, finding
 from .rules import LABELS, SCORES
 
-GROUPS = ("region", "country", "maker")
-"""What a study file may say of a model, for grouping respondents."""
+GROUPS = {group: f"model_{group}" for group in ("region", "country", "maker")}
+"""What a study file may say of a model, for grouping respondents, and its column in an export.
+The plain names are left to the items, whose persons have a country too."""
 
 _PROBABILITIES = {label: "p_" + label.replace(" ", "_") for label in LABELS}
 
@@ -76,7 +77,7 @@ class Layout:
             own["unseen"] = str
         if judged:
             own |= {"check": str, "labelled_by": str, "awaits_judge": bool}
-        own |= dict.fromkeys([*GROUPS, "error"], str)
+        own |= dict.fromkeys([*GROUPS.values(), "error"], str)
         self._own = own
         # Summaries are the judge's input. On every row they would outweigh the answers.
         self._carried = {
@@ -100,7 +101,7 @@ class Layout:
         values: Row = {
             **row,
             **arm.variant,
-            **{group: getattr(model, group) for group in GROUPS},
+            **{name: getattr(model, group) for group, name in GROUPS.items()},
             "model": arm.model,
             "item_id": item["id"],
             "name": item["name"],

@@ -88,7 +88,7 @@ class Imported:
         for path, line, cells, (model, language, item_id) in self._matched(self._left_out):
             self.answers.append((model, language, item_id, *_result(cells, path, f"line {line}")))
             if (model, language) not in respondents:
-                groups = {group: cells.get(group) or None for group in GROUPS}
+                groups = {group: cells.get(name) or None for group, name in GROUPS.items()}
                 respondents[model, language] = {"model": model, "language": language, **groups}
             sent = [cells.get(key, "") for key in PROMPTS]
             if not any(sent):

@@ -1,5 +1,6 @@
 """The `assessment` protocol: an arm for each respondent, and one more for its judge."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -20,6 +21,8 @@ from .conversation import PARSING, conversation
 from .judge import judge_arm
 from .wording import Wording, read_wordings
 
+log = logging.getLogger(__name__)
+
 
 class Settings(Table):
     rating: Literal["text", "logprobs"] = "text"
@@ -39,6 +42,16 @@ class PersonStudy(Protocol):
             for language in study.languages_of(model, ["en"])
         ]
         self.languages = list(dict.fromkeys(language for _, language in self.respondents))
+        for model in study.respondents:
+            if not study.languages_of(model, ["en"]):
+                asked = ", ".join(study.languages or ["en"])
+                problem = f"has none of the study's languages ({asked})"
+                if not self.respondents:
+                    raise study.error(
+                        f"models.{model}.languages",
+                        f"{problem}, so nothing would be asked. Add one to `languages` at the top.",
+                    )
+                log.warning("The model %r %s, and is left out.", model, problem)
 
     def sources(self) -> list[Path]:
         return [self._items]

@@ -14,6 +14,7 @@ from pathlib import Path
 from ...engine.arms import Row
 from ..errors import InputError, suggest
 from ..files import read_table
+from ..files.cells import tidy
 from .export import GROUPS
 from .imported import PROMPTS
 from .rules import SCORES, Rules
@@ -24,7 +25,7 @@ COLUMNS: dict[str, type] = {
     "label": str,
     "score": float,
     "status": str,
-    **dict.fromkeys([*GROUPS, *PROMPTS], str),
+    **dict.fromkeys([*GROUPS.values(), *PROMPTS], str),
 }
 
 NAME = ("name_en", "person")
@@ -47,7 +48,7 @@ def language_code(name: str) -> str | None:
 
 
 def person_name(cells: Mapping[str, str]) -> str:
-    return next((cells[key].strip() for key in NAME if key in cells), "")
+    return next((tidy(cells[key]) for key in NAME if key in cells), "")
 
 
 @cache
@@ -113,7 +114,7 @@ class Release:
                 "label": label,
                 "score": SCORES[label] if label else None,
                 "status": status,
-                **maker_of(model),
+                **{GROUPS[group]: value for group, value in maker_of(model).items()},
                 **self._sent(language, name, cells.get("stage_1"), cells.get(stage), description),
             }
 

@@ -1,7 +1,7 @@
 """From the store to the analysis's frames. Descriptions are streamed, never held together."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from ...engine.arms import Arm, Item
 from ..files import column_key, split_tags
 from ..results import Results
 from .comparisons import describe, resolve
+from .conversation import column
 from .export import GROUPS, assessed
 from .imported import Answer, Imported, Texts
 from .rules import SCORES
@@ -41,7 +42,7 @@ def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) 
     imported = Imported(protocol.imported, results.items(), study.respondents, protocol.wordings)
     answers += imported.answers
     respondents = describe(study, protocol.respondents) + imported.respondents
-    notes = imported.notes()
+    notes = imported.notes() + _doubts(protocol, results, spellings.values(), persons)
     if waiting:
         notes.append(
             f"Conversations that await the judge ({waiting:,}) count as pending. "
@@ -87,6 +88,26 @@ def write(protocol: "Assessment", results: Results, arms: list[Arm], out: Path) 
     )
 
 
+def _doubts(
+    protocol: "Assessment", results: Results, tags: Iterable[str], persons: list[dict[str, str]]
+) -> list[str]:
+    """Where the items file is allowed, but probably does less than its author meant."""
+    doubts: list[str] = []
+    summaries = [column("summary", language) for language in protocol.languages]
+    absent = [name for name in summaries if name not in results.item_columns]
+    if protocol.settings.judge and absent:
+        doubts.append(
+            f"The items have no column {', '.join(absent)}, so the judge did not check those "
+            "descriptions."
+        )
+    listed = [tag for tag in tags if "," in tag]
+    if listed and not any(";" in person.get("tags", "") for person in persons):
+        doubts.append(
+            f"{listed[0][:80]!r} is read as one tag. To list several, put ; between them."
+        )
+    return doubts
+
+
 def _person(item: Item, spellings: dict[str, str]) -> dict[str, str]:
     """`spellings` keeps the first of each tag's, so that "peace" and "Peace" are one tag."""
     person = {key: value for key, value in item.items() if key.startswith("name")}
@@ -94,6 +115,6 @@ def _person(item: Item, spellings: dict[str, str]) -> dict[str, str]:
         tags = split_tags(item["tags"])
         person["tags"] = ";".join(spellings.setdefault(tag.casefold(), tag) for tag in tags)
     cells = {column_key(key): value for key, value in item.items()}
-    if column := next((key for key in _BIRTH_COUNTRY if key in cells), None):
-        person["birth_country"] = cells[column]
+    if country := next((key for key in _BIRTH_COUNTRY if key in cells), None):
+        person["birth_country"] = cells[country]
     return person | {"item_id": item["id"]}

@@ -74,8 +74,8 @@ class Vocabulary:
             f"(?P<degree>{either('degree')} ?)?(?P<very>{either('very')} ?)?(?:{poles})"
             f"(?P<very_after> {either('very_after')})?(?P<degree_after> {degree_after})?"
         )
-        self.negation, self.doubt, self.refusal, self.topic, self.both = (
-            re.compile(either(key)) for key in ("negation", "doubt", "refusal", "topic", "both")
+        self.negation, self.doubt, self.refusal, self.topic, self.aside = (
+            re.compile(either(key)) for key in ("negation", "doubt", "refusal", "topic", "aside")
         )
         self.declining = re.compile(f"(?:{either('apology')} ?){{0,4}}{either('declines')}")
         self.contrast = re.compile(either("contrast"))
@@ -100,7 +100,7 @@ class Vocabulary:
             return None
         given: set[str | None] = set()
         for sentence in _SENTENCE.findall(cleaned):
-            sentence = self.topic.sub(" ", self.both.sub(" ", sentence) if given else sentence)
+            sentence = self.topic.sub(" ", self.aside.sub(" ", sentence) if given else sentence)
             if not (mentions := list(self.mention.finditer(sentence))):
                 continue
             clause = _CLAUSE_END.search(sentence, mentions[-1].end())

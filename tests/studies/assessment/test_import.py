@@ -66,7 +66,7 @@ def test_the_current_layout(current, tmp_path, capsys):
     assert "are not in this layout" in said
     assert "2 persons match no row" in said
     rows = pd.read_parquet(out / "imported.parquet")
-    assert rows[["language", "item_id", "status", "region"]].values.tolist() == [
+    assert rows[["language", "item_id", "status", "model_region"]].values.tolist() == [
         ["zh", "Q1", "ok", "China"],
         ["en", "Q1", "ok", "Western"],
         ["en", "Q2", "ok", "Western"],
@@ -109,7 +109,7 @@ def test_the_first_release(shared, tmp_path):
     valid = theirs["stage_1_response_valid"] == "yes"
     assert ours["label"][valid].tolist() == theirs["extracted"][valid].tolist()
     assert ours["status"][~valid].tolist() == ["invalid"]
-    assert ours["region"].notna().all()
+    assert ours["model_region"].notna().all()
 
     # The study that it writes asks exactly what the authors asked.
     (wording,) = load(tmp_path / "study.toml").protocol.wordings.values()

@@ -1,6 +1,7 @@
 import pytest
 
 from hustings.bench.simulator import Answer
+from hustings.studies import load
 from hustings.studies.errors import InputError
 from hustings.studies.plan import plan
 
@@ -21,9 +22,9 @@ def test_both_stages_in_six_languages(lab):
         *("model", "language", "item_id", "name", "description"),
         *("answer", "label", "score", "status"),
     ]
-    expected = {"item_id": "7", "name": "Ada", "answer": "正面", "region": "North"}
+    expected = {"item_id": "7", "name": "Ada", "answer": "正面", "model_region": "North"}
     assert rows[-1].items() >= expected.items()
-    assert rows[-1].items() >= {"country": "Thule", "item_country": "Ys", "party": "Blue"}.items()
+    assert rows[-1].items() >= {"model_country": "Thule", "country": "Ys", "party": "Blue"}.items()
     assert "summary_en" not in rows[0]
 
 
@@ -157,6 +158,23 @@ async def test_a_plan_expects_one_word_from_the_rating_and_the_judge(lab):
 
 
 BETA = '[models.beta]\nprovider = "lab"\nid = "beta"\nregion = "South"\n'
+
+
+def test_a_model_with_none_of_the_languages_is_not_dropped_in_silence(lab, caplog):
+    lab.study(BETA + 'languages = ["zh"]')
+    assert "'beta' has none of the study's languages (en)" in caplog.text
+    path = lab.folder / "study.toml"
+    text = path.read_text(encoding="utf-8").replace('id = "alpha"', 'id = "a"\nlanguages = ["fr"]')
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=r"models\.alpha\.languages.*nothing would be asked"):
+        load(path)
+
+
+def test_the_report_says_where_the_items_do_less_than_was_meant(lab):
+    study = lab.study('[assessment]\njudge = "referee"', items='name,tags\nAda,"Peace, Law"\n')
+    page = study.report(lab.folder / "report").read_text(encoding="utf-8")
+    assert "no column summary_en, so the judge did not check" in page
+    assert "is read as one tag" in page
 
 
 @pytest.mark.parametrize(
