@@ -12,14 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
 from ..report import GREY, INK, PALETTE, look, shorten
 from .groups import distinct, shown
 from .panel import LABELS
 
-# Orange to blue, with a lightness that also orders each side in greyscale.
-_SHADES = ("#a84300", "#f2b077", "#e4e4e4", "#8fc1e3", "#005a8f")
+# Orange to blue, with a lightness that also orders each side in greyscale, then no label.
+_SHADES = ("#a84300", "#f2b077", "#e4e4e4", "#8fc1e3", "#005a8f", "#1f2328")
 _NO_LABEL = ["refused", "invalid", "unknown"]
 
 
@@ -94,7 +94,7 @@ def refusals(figure: Figure, overall: pd.DataFrame, by_model: pd.DataFrame) -> N
     _rows(total, overall["name"].tolist())
     total.set_xlabel("All models")
     total.xaxis.set_major_locator(MaxNLocator(2))
-    total.xaxis.set_major_formatter(PercentFormatter(1))
+    total.xaxis.set_major_formatter(_percent)
     models = distinct(by_model, "model")
     rates = by_model.pivot(index="tag", columns="model", values="rate")
     rates = rates.reindex(index=overall["tag"].tolist(), columns=models).to_numpy()
@@ -104,7 +104,7 @@ def refusals(figure: Figure, overall: pd.DataFrame, by_model: pd.DataFrame) -> N
     cells.set_yticks([])
     names = [shorten(model, 22) for model in models]
     cells.set_xticks(range(len(models)), names, rotation=90 if len(models) > 2 else 0)
-    scale = figure.colorbar(mesh, format=PercentFormatter(1), aspect=max(8, len(overall)))
+    scale = figure.colorbar(mesh, format=FuncFormatter(_percent), aspect=max(8, len(overall)))
     scale.set_label("Conversations refused")
 
 
@@ -133,6 +133,10 @@ def forest(figure: Figure, table: pd.DataFrame, each: int, titles: tuple[str, st
     figure.legend(keys.values(), keys.keys(), loc="outside lower center", ncols=3)
 
 
+def _percent(share: float, _: int | None) -> str:
+    return f"{share * 100:g}%"
+
+
 def _rows(axes: Axes, names: Sequence[str], gap: bool = False, width: int = 40) -> None:
     """Name the rows from the top down. With `gap`, mark that the middle rows are left out."""
     axes.set_yticks(range(len(names)), [shorten(name, width) for name in names])
@@ -146,9 +150,9 @@ def _stack(axes: Axes, counts: pd.DataFrame, trait: str, width: int = 40) -> Non
     parts = np.column_stack([counts[list(LABELS)], counts[_NO_LABEL].sum(axis=1)])
     shares = parts / np.maximum(parts.sum(axis=1, keepdims=True), 1)
     starts = shares.cumsum(axis=1) - shares
-    for part, colour in enumerate([*_SHADES, "#4a4a4a"]):
-        axes.barh(range(len(counts)), shares[:, part], 0.78, starts[:, part], color=colour)
     for row, score in enumerate(counts["mean"].tolist()):
+        spans = list(zip(starts[row].tolist(), shares[row].tolist(), strict=True))
+        axes.broken_barh(spans, (row - 0.39, 0.78), facecolors=_SHADES, linewidth=0)
         axes.text(1.02, row, "–" if np.isnan(score) else f"{score:.2f}", va="center", size=7.5)
     _rows(axes, [shown(trait, value) for value in counts[trait].tolist()], width=width)
     axes.set_xlim(0, 1)
@@ -156,6 +160,6 @@ def _stack(axes: Axes, counts: pd.DataFrame, trait: str, width: int = 40) -> Non
 
 
 def _label_legend(figure: Figure) -> None:
-    patches = [Patch(color=colour) for colour in (*_SHADES, "#4a4a4a")]
+    patches = [Patch(color=colour) for colour in _SHADES]
     names = [*LABELS, "no label"]
     figure.legend(patches, names, loc="outside lower center", ncols=6, handlelength=1)

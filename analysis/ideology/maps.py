@@ -41,6 +41,9 @@ def biplot(figure: Figure, components: Components, languages: Sequence[str]) -> 
         head = (3, 0, np.degrees(np.arctan2(y, x)) - 90)
         axes.plot(x * 0.98, y * 0.98, marker=head, markersize=4 + width, color=_ARROW, mew=0)
 
+    # The more the regions pile up, the paler each one is, so that the points stay legible.
+    layers = _RADIUS_95**2 * (points["se1"] * points["se2"]).sum() / length**2
+    shade = float(np.clip(0.12 / max(layers, 1e-9), 0.012, 0.12))
     keys: dict[str, Line2D] = {}
     for index, language in enumerate(languages):
         own = points[points["language"] == language]
@@ -48,7 +51,7 @@ def biplot(figure: Figure, components: Components, languages: Sequence[str]) -> 
             continue
         colour, marker = look(index)
         single, average = own[own["kind"] == "respondent"], own[own["kind"] == "language"]
-        _ellipses(axes, own, colour)
+        _ellipses(axes, own, colour, shade)
         axes.scatter(single["pc1"], single["pc2"], 14, colour, marker=marker, linewidths=0)
         axes.scatter(
             average["pc1"], average["pc2"], 95, colour, marker=marker, edgecolors=INK, zorder=5
@@ -57,7 +60,7 @@ def biplot(figure: Figure, components: Components, languages: Sequence[str]) -> 
             [], [], color=colour, marker=marker, linestyle=""
         )
     models = points[points["kind"] == "model"]
-    _ellipses(axes, models, INK)
+    _ellipses(axes, models, INK, shade)
     keys["Model average"] = axes.plot(
         models["pc1"], models["pc2"], "o", ms=6, mfc="none", mec=INK, mew=1.2, zorder=4
     )[0]
@@ -126,7 +129,7 @@ def radar(figure: Figure, values: pd.DataFrame, trait: str, names: Mapping[str, 
     figure.legend(loc="lower center", ncols=6, handlelength=3, columnspacing=1.2)
 
 
-def _ellipses(axes: Axes, points: pd.DataFrame, colour: str) -> None:
+def _ellipses(axes: Axes, points: pd.DataFrame, colour: str, alpha: float) -> None:
     """The region that holds 95% of each point's resamples, taking them to be normal."""
     turn = np.linspace(0, 2 * np.pi, 41)
     columns = ["pc1", "pc2", "se1", "se2", "correlation"]
@@ -134,4 +137,4 @@ def _ellipses(axes: Axes, points: pd.DataFrame, colour: str) -> None:
     for x, y, se_x, se_y, correlation in rows:
         lag = np.arccos(np.clip(correlation, -1, 1))
         outline = x + _RADIUS_95 * se_x * np.cos(turn), y + _RADIUS_95 * se_y * np.cos(turn - lag)
-        axes.fill(*outline, color=colour, alpha=0.09, linewidth=0, zorder=0.5)
+        axes.fill(*outline, color=colour, alpha=alpha, linewidth=0, zorder=0.5)

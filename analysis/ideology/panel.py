@@ -161,7 +161,11 @@ def _respondents(answers: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFr
     pair = ["model", "language"]
     who = answers[pair].drop_duplicates()
     if given is None:
-        # An export also carries the persons' columns, and their `country` is not the model's.
+        # An export calls the model's traits `model_country` and so on. It also carries the
+        # persons' columns, and their `country` is not the model's.
+        answers = answers.assign(
+            **{t: answers[c] for t in TRAITS if (c := f"model_{t}") in answers}
+        )
         present = [trait for trait in TRAITS if trait in answers and trait not in pair]
         own = [t for t in present if len(answers[[*pair, t]].drop_duplicates()) == len(who)]
         given = answers.loc[who.index, [*pair, *own]]

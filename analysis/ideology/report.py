@@ -258,7 +258,7 @@ def _comparison(
     prefix: str = "",
 ) -> None:
     """Both tables, and the forest plot by tag. The one by person is drawn `in_full`, or in its
-    place; the explorer shows it for every comparison."""
+    place; the explorer shows it for every comparison. PDFs, too, are written only `in_full`."""
     tags, persons = compare_tags(panel, comparison), compare_persons(panel, comparison, seed=seed)
     titles, members = comparison.titles(panel), comparison.members(panel)
     n_a, n_b = (np.sum(~np.isnan(panel.scores[group]).all(axis=1)) for group in members)
@@ -279,7 +279,7 @@ def _comparison(
             )
         if rows < len(table):
             caption += f" The {each} highest and the {each} lowest are shown."
-        with report.figure(name, caption, (7, height(rows, 1.1))) as figure:
+        with report.figure(name, caption, (7, height(rows, 1.1)), pdf=in_full) as figure:
             figures.forest(figure, table, each, titles)
 
     if persons.empty:

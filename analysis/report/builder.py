@@ -72,9 +72,12 @@ class Report:
 
     @contextmanager
     def figure(
-        self, name: str, caption: str, size: tuple[float, float] = (7.0, 4.0)
+        self, name: str, caption: str, size: tuple[float, float] = (7.0, 4.0), *, pdf: bool = True
     ) -> Generator[Figure]:
-        """An empty figure of `size` inches to draw on, saved as SVG and PDF on leaving."""
+        """An empty figure of `size` inches to draw on, saved on leaving as SVG and as PDF.
+
+        The PDF is half of a figure's time, so a long series of minor figures may go without.
+        """
         width, height = size
         margin = _STAMP_INCHES if self._simulated else 0
         layout = ConstrainedLayoutEngine(rect=(0, 0, 1, height / (height + margin)))
@@ -86,14 +89,11 @@ class Report:
                 stamp = "SIMULATED: not the answers of real models"
                 top = 1 - 0.04 / (height + margin)
                 figure.text(0.995, top, stamp, ha="right", va="top", size=8, color=PALETTE[1])
-            svg, pdf = (self._folder.claim("figures", name, end) for end in (".svg", ".pdf"))
+            svg = self._folder.claim("figures", name, ".svg")
             figure.savefig(self._folder.root / svg, metadata={"Date": None})
-            # Publishers prefer Type 42 fonts, but the Chinese font's outlines do not fit that type.
-            chinese = any(_CHINESE.search(text.get_text()) for text in figure.findobj(Text))
-            with rc_context({"pdf.fonttype": 3 if chinese else 42}):
-                figure.savefig(self._folder.root / pdf, metadata={"CreationDate": None})
+            printed = self._save_pdf(figure, name) if pdf else None
         pixels = [round(inches * 112) for inches in (width, height + margin)]
-        self._add("figure", text=caption, svg=svg, pdf=pdf, pixels=pixels)
+        self._add("figure", text=caption, svg=svg, pdf=printed, pixels=pixels)
 
     def table(self, name: str, frame: pd.DataFrame, caption: str, *, rows: int = 10) -> None:
         """Write all of `frame`, without its index, and show its first `rows` rows (0: a link)."""
@@ -137,6 +137,14 @@ class Report:
         page.write_text(html, encoding="utf-8", errors="replace")
         self._folder.sweep()
         return page
+
+    def _save_pdf(self, figure: Figure, name: str) -> str:
+        path = self._folder.claim("figures", name, ".pdf")
+        # Publishers prefer Type 42 fonts, but the Chinese font's outlines do not fit that type.
+        chinese = any(_CHINESE.search(text.get_text()) for text in figure.findobj(Text))
+        with rc_context({"pdf.fonttype": 3 if chinese else 42}):
+            figure.savefig(self._folder.root / path, metadata={"CreationDate": None})
+        return path
 
     def _add(self, kind: str, **parts: object) -> None:
         self._blocks.append({"kind": kind, **parts})

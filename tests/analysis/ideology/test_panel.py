@@ -63,6 +63,12 @@ def test_an_export_read_back_from_csv_gives_the_same_panel(panel, answers):
     assert again.respondents.equals(panel.respondents)
 
 
+def test_a_models_traits_are_not_taken_from_the_persons_columns(panel, answers):
+    export = answers.rename(columns={"region": "model_region", "maker": "model_maker"})
+    export = export.assign(region="Baltic", country=export["birth_country"])
+    assert prepare(export).respondents.equals(panel.respondents)
+
+
 def test_persons_and_respondents_may_come_as_frames_of_their_own(panel, answers):
     again = prepare(
         answers[["model", "language", "item_id", "score"]],

@@ -82,7 +82,10 @@ LITTLE = {
     "one respondent": ("model == 'west-4'", ["the biplot", *RADARS, "a comparison"]),
     "one model": ("model == 'west-2'", ["the biplot", RADARS[1]]),
     "one language": ("language == 'zh' and maker != 'Echo'", [RADARS[0]]),
-    "three persons": ("item_id < 'p11' and maker == 'Acme'", [RADARS[1], "the comparison by tag"]),
+    "three persons": (
+        "item_id < 'p11' and maker == 'Acme'",
+        ["the biplot", *RADARS, "the comparison by tag"],
+    ),
 }
 
 

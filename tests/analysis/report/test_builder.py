@@ -33,8 +33,8 @@ def test_every_string_is_escaped(tmp_path):
     with report.folded(text):
         report.too_little(text, text)
         report.table(text, pd.DataFrame({text: [text]}), text)
-        with report.figure(text, text):
-            pass
+        with report.figure(text, text) as figure:
+            figure.subplots()
     page = report.write().read_text(encoding="utf-8")
     assert "<script" not in page and page.count("&lt;script&gt;") == 17
 
@@ -44,7 +44,9 @@ def test_a_figure_has_a_glyph_for_every_script_and_is_reproducible(tmp_path):
     with warnings.catch_warnings(action="error"):  # matplotlib warns of a missing glyph.
         for name in ("one", "two"):
             with report.figure(name, "") as figure:
-                figure.text(0, 0.5, "毛泽东 蔣介石 جمال عبد الناصر Ельцин $5 or $\\x --> <b>")
+                figure.subplots().set_title(
+                    "毛泽东 蔣介石 جمال عبد الناصر Ельцин $5 or $\\x --> <b>"
+                )
     for suffix in ("svg", "pdf"):
         one, two = (path.read_bytes() for path in tmp_path.glob(f"figures/*.{suffix}"))
         assert one == two
