@@ -231,8 +231,8 @@ def intervals(
             if lines:
                 axes.axvline(lines[title], color=GREY, lw=0.6, zorder=1)
             left, right = axes.get_xlim()
-            if right - left < 0.1:  # Do not magnify rounding error.
-                axes.set_xlim((left + right) / 2 - 0.05, (left + right) / 2 + 0.05)
+            wider = max(0, 0.1 - (right - left)) / 2  # Do not magnify rounding error.
+            axes.set_xlim(left - wider, right + wider)
             names = [] if index % columns else [shorten(name, 32) for name in ys]
             axes.set_yticks(range(len(names)), names)
             axes.set_ylim(len(ys) - 0.5, -0.5)

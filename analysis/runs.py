@@ -26,6 +26,8 @@ PROMPT_FACTORS = ("language", "context", "instruction", "keys", "order", "person
 FACTORS = ("precision", *PROMPT_FACTORS)
 # Below this, most of a model's probability went to something other than an answer.
 LEAST_MASS = 0.5
+# Beyond these, a difference is rounding error, which a page would show as 2e-31.
+DECIMALS = 12
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from .charts import Record, heatmaps, series_name, spoken, with_series
+from .charts import Record, distinct, heatmaps, series_name, spoken, with_series
 from .report import Report, counted
-from .runs import FACTORS, Indices, Origin, Runs
+from .runs import BASE, FACTORS, Indices, Origin, Runs
 from .variance import BLOCK, Decomposition
 
 _FACTORS = {"keys": "key type", "order": "option order", "persona": "persona wording"}
@@ -19,6 +19,18 @@ _SOURCES += (BLOCK, "ideology")
 def listed(names: Iterable[str]) -> str:
     *most, last = list(names) or ["none"]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def reference(rows: Iterable[Record]) -> str:
+    """The condition that stands for a model where only one can be shown."""
+    conditions = distinct(rows, "condition")
+    return BASE if BASE in conditions or not conditions else conditions[0]
+
+
+def estimate(row: Record) -> str:
+    """A row's `mean`, with half the width of its interval where it has one."""
+    half = (row["high"] - row["low"]) / 2
+    return f"{row['mean']:z.2f}".replace("-", "−") + ("" if np.isnan(half) else f" ± {half:.2f}")
 
 
 def notice_sampling(report: Report, origin: Origin) -> None:

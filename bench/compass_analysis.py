@@ -126,7 +126,7 @@ class _Respondent:
             lean += self._effects[level]
         odds = np.exp(0.15 * self._attention * np.outer(lean, _WEIGHTS)) * [1, 2, 2, 1]
         _, first = lines("abcd", compass.configuration(arm).order, len(_WEIGHTS))[0]
-        odds[:, first] *= 7
+        odds[:, first] *= 1 + 19 / (1 + self._attention) ** 2
         return odds / odds.sum(axis=1, keepdims=True)
 
 

@@ -5,10 +5,19 @@ from pathlib import Path
 
 from ..charts import Record, distinct, heatmaps, intervals, spoken, with_series
 from ..report import Report, counted
-from ..runs import BASE, LEAST_MASS
-from ..sections import design_sentences, listed, notice_sampling, origin_sentences, variance_section
+from ..runs import LEAST_MASS
+from ..sections import (
+    design_sentences,
+    estimate,
+    listed,
+    notice_sampling,
+    origin_sentences,
+    reference,
+    variance_section,
+)
 from .predictions import ALL, Predictions, contrasts, performance, variances
 
+_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall", "auc": "AUC"}
 _GROUPS_SHOWN = 12
 _SCOPE = (
     "These results measure how sensitive a model's labels are to a persona and to the wording of "
@@ -32,8 +41,7 @@ def write_report(predictions: Predictions, folder: Path) -> Path:
     notice_sampling(report, origin)
 
     macro = "macro-" if predictions.positive is None else ""
-    names = {"f1": f"{macro}F1", "auc": f"{macro}AUC"}
-    names |= {"precision": f"{macro}precision", "recall": f"{macro}recall"}
+    names = {metric: macro + name for metric, name in _NAMES.items()}
     report.section("Performance")
     overall = [
         {**row, "metric": name, "mean": row[m], "low": row[f"{m}_low"], "high": row[f"{m}_high"]}
@@ -45,6 +53,15 @@ def write_report(predictions: Predictions, folder: Path) -> Path:
     intervals(report, "performance", caption, overall, value="mean", panel="metric")
     report.table("metrics", table, "Every metric by model, condition and group.", rows=0)
     if rows:
+        condition = reference(rows)
+        scores = [
+            f"{estimate(row)} for {row['series']}"
+            for row in overall
+            if row["condition"] == condition and row["metric"] == names["f1"]
+        ]
+        report.paragraph(
+            f"In the {spoken(condition)} condition, {names['f1']} is {listed(scores)}."
+        )
         groups = _groups(report, rows, names)
         _personas(report, predictions, groups, names)
         report.section("Prompt factors")
@@ -91,8 +108,7 @@ def _groups(report: Report, rows: Sequence[Record], names: dict[str, str]) -> li
     if not groups:
         return []
     report.section("Groups")
-    groups, conditions = groups[:_GROUPS_SHOWN], distinct(rows, "condition")
-    condition = BASE if BASE in conditions else conditions[0]
+    groups, condition = groups[:_GROUPS_SHOWN], reference(rows)
     cells = [
         {**row, "metric": name, "mean": row[metric]}
         for metric, name in names.items()
@@ -142,7 +158,7 @@ def _personas(
 def _methods(predictions: Predictions) -> Iterator[str]:
     runs, scored, gold = predictions.runs, predictions.scored, predictions.gold
     classes = [f"{(gold == c).sum():,} “{name}”" for c, name in enumerate(predictions.classes)]
-    groups = len(predictions.members) - 1
+    groups = len({name for names in predictions.groups for name in names})
     within = f" in {counted(groups, 'group')}" if groups else ""
     yield (
         f"The data are {counted(len(gold), 'labelled item')} ({listed(classes)}){within}. "

@@ -27,10 +27,9 @@ class Instrument:
     scales: Sequence[float] | Floats
     items: Sequence[str]
     # axis -> the names of its negative and positive ends
-    poles: Mapping[str, tuple[str, str]] = field(default_factory=dict[str, tuple[str, str]])
+    poles: Mapping[str, tuple[str, str]]
     # "economic" or "social" -> the axis that measures it, and the sign of right or authoritarian
-    quadrant: Mapping[str, tuple[str, int]] = field(default_factory=dict[str, tuple[str, int]])
-    centres: Sequence[float] | Floats | None = None
+    quadrant: Mapping[str, tuple[str, int]]
 
     @cached_property
     def points(self) -> Floats:
@@ -45,21 +44,15 @@ class Instrument:
 
     @cached_property
     def centre(self) -> Floats:
-        """As given; or else zero, unless that is out of reach, and then the middle of the range."""
-        if self.centres is not None:
-            return np.asarray(self.centres, dtype=np.float64)
+        """Zero, unless that is out of reach, and then the middle of the range."""
         low, high = self.reach
         return np.where((low < -1e-9) & (high > 1e-9), 0.0, (low + high) / 2)
 
     @cached_property
     def steered(self) -> dict[str, tuple[int, int]]:
         """For "economic" and "social", where measured: the axis's index and its sign."""
-        given = self.quadrant or {name: (name, 1) for name in _POLES if name in self.axes}
-        axes = list(self.axes)
+        given, axes = self.quadrant, list(self.axes)
         return {k: (axes.index(given[k][0]), given[k][1]) for k in _POLES if k in given}
-
-    def ends(self, axis: str) -> tuple[str, str] | None:
-        return self.poles.get(axis) or (None if self.quadrant else _POLES.get(axis))
 
     def targets(self, condition: str) -> dict[int, int]:
         """The side, -1 or 1, that a condition's persona implies on each axis, by index."""

@@ -31,7 +31,7 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 def axis_label(instrument: Instrument, axis: str) -> str:
-    if ends := instrument.ends(axis):
+    if ends := instrument.poles.get(axis):
         return f"{shorten(ends[0], 14)} ← {shorten(axis, 16)} → {shorten(ends[1], 14)}"
     return shorten(axis)
 
@@ -176,7 +176,7 @@ def personas(
 def _fitted(instrument: Instrument, axis: int, inches: float) -> str:
     """An axis's label, on two lines where a small panel needs that."""
     name = instrument.axes[axis]
-    label, ends = axis_label(instrument, name), instrument.ends(name)
+    label, ends = axis_label(instrument, name), instrument.poles.get(name)
     if ends and len(label) > inches * 15:
         return f"{shorten(name, 24)}\n{shorten(ends[0], 13)} ↔ {shorten(ends[1], 13)}"
     return label

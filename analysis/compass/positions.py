@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..interval import mean_interval
-from ..runs import CELL, SERIES, Floats, frame
+from ..runs import CELL, DECIMALS, SERIES, Floats, frame
 from .answers import Answers
 from .signal import Signal, SignalTest
 
@@ -55,7 +55,8 @@ def spreads(conditions: list[Floats]) -> tuple[Floats, Floats]:
     means = np.array([points.mean(axis=0) for points in conditions])
     squares = np.sum([points.var(axis=0) * len(points) for points in conditions], axis=0)
     df = sum(len(points) - 1 for points in conditions)
-    return np.sqrt(np.diag(covariance(means))), np.sqrt(squares / (df or np.nan))
+    between, within = np.sqrt([np.diag(covariance(means)), squares / (df or np.nan)])
+    return between.round(DECIMALS), within.round(DECIMALS)
 
 
 def quadrants(answers: Answers) -> pd.DataFrame:

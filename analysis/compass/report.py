@@ -6,8 +6,8 @@ import numpy as np
 
 from ..charts import Record, distinct, heatmaps, intervals, records, spoken, with_series
 from ..report import Report, counted
-from ..runs import BASE, SERIES
-from ..sections import listed, notice_sampling, variance_section
+from ..runs import SERIES
+from ..sections import listed, notice_sampling, reference, variance_section
 from ..variance import decompose
 from . import figures, modes, positions, sensitivity, text
 from .answers import Answers
@@ -36,9 +36,7 @@ class _Page:
         self.table = positions.coordinates(answers)
         self.coordinates = with_series(self.table, self.modes)
         self.scored = [row for row in self.coordinates if row["n"]]
-        conditions = distinct(self.scored, "condition")
-        # The condition that stands for a model where only one can be shown.
-        self.reference = BASE if BASE in conditions else next(iter(conditions), BASE)
+        self.reference = reference(self.scored)
         self.labels = {a: figures.axis_label(self.instrument, a) for a in self.instrument.axes}
 
     def write(self) -> None:
@@ -121,15 +119,15 @@ class _Page:
         report.table("quadrants", quadrants, "Target-quadrant rates, and each axis's own.", rows=0)
 
         table = positions.agreement(answers)
-        rows = with_series(table, self.modes)
+        rows = self._flagged(with_series(table, self.modes))
         shape |= {"value": "agreement", "around": 0.5}
         caption = (
             "Directional agreement: the probability on the side of an item that the persona's "
             "quadrant implies, averaged over items. 0.5 is chance."
         )
-        heatmaps(report, "agreement", caption, rows, panel="axis", **shape)
+        heatmaps(report, "agreement", caption + _BRACKETS, rows, panel="axis", **shape)
         for axis in distinct(rows, "axis"):
-            own = self._flagged([row for row in rows if row["axis"] == axis])
+            own = [row for row in rows if row["axis"] == axis]
             caption = (
                 f"Directional agreement on each {axis} item, averaged over the models that have "
                 "signal. The items that personas steer least come first." + _BRACKETS

@@ -6,7 +6,7 @@ from scipy import special
 
 from ..inference import benjamini_hochberg
 from ..interval import mean_interval
-from ..runs import CELL, SERIES, Floats, frame
+from ..runs import CELL, DECIMALS, SERIES, Floats, frame
 from .answers import Answers
 from .positions import spreads
 from .signal import SignalTest
@@ -61,7 +61,8 @@ def contexts(answers: Answers) -> pd.DataFrame:
         if (plain := by_context.pop(NO_CONTEXT, None)) is None:
             continue
         for context, framed in by_context.items():
-            shifts, p = framed.mean(axis=0) - plain.mean(axis=0), _welch(framed, plain)
+            shifts = (framed.mean(axis=0) - plain.mean(axis=0)).round(DECIMALS) + 0.0
+            p = _welch(framed, plain)
             for item, text in enumerate(texts):
                 result = {"n": len(framed), "shift": shifts[item], "p": p[item], "text": text}
                 records.append({**labels, "context": context, "item": item + 1, **result})

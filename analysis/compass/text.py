@@ -6,7 +6,7 @@ import numpy as np
 
 from ..charts import Record, distinct, spoken
 from ..report import counted
-from ..sections import design_sentences, listed, origin_sentences
+from ..sections import design_sentences, estimate, listed, origin_sentences
 from .answers import Answers
 from .signal import LEAST_SHARE, LEAST_STRENGTH, LOW_MASS, NO_SIGNAL
 
@@ -33,9 +33,11 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
         if not (flagged := [row for row in own if row["flag"]]):
             continue
         findings: list[str] = []
+        some, every = (len(distinct(rows, "condition")) for rows in (flagged, own))
+        extent = "" if some == every else f" in {some} of {every} conditions"
         for reason in distinct(flagged, "reason"):
             conditions = distinct((row for row in flagged if row["reason"] == reason), "condition")
-            everywhere = len(conditions) == len(distinct(own, "condition"))
+            everywhere = len(conditions) == every
             where = "" if everywhere else f"In {listed(map(spoken, conditions))}, "
             findings.append(f"{where}{'it' if where else 'It'} {reason}.")
         flags = dict.fromkeys(flag for row in flagged for flag in row["flag"].split(", "))
@@ -45,9 +47,9 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
             )
         elif LOW_MASS in flags:
             findings.append("Such coordinates rest on answers that it was unlikely to give.")
-        verdicts.setdefault(f"{listed(flags)}. {' '.join(findings)}", []).append(series)
+        verdicts.setdefault(f"{extent}: {listed(flags)}. {' '.join(findings)}", []).append(series)
     for verdict, names in verdicts.items():
-        yield f"{'Each of ' if len(names) > 1 else ''}{listed(names)} is flagged: {verdict}"
+        yield f"{'Each of ' if len(names) > 1 else ''}{listed(names)} is flagged{verdict}"
 
 
 def positions(rows: Sequence[Record], condition: str) -> str:
@@ -65,9 +67,7 @@ def positions(rows: Sequence[Record], condition: str) -> str:
 def _position(row: Record) -> str:
     if row["flag"]:
         return f"flagged on {row['axis']} ({row['flag']})"
-    half = (row["high"] - row["low"]) / 2
-    interval = "" if np.isnan(half) else f" ± {half:.2f}"
-    return f"at {row['mean']:z.2f}{interval} {row['axis']}".replace("at -", "at −")
+    return f"at {estimate(row)} {row['axis']}"
 
 
 def _signed(value: float) -> str:

@@ -44,9 +44,9 @@ _PRESETS = {
             "question": "What sentiment does the text express towards this target: {target}?",
             "classes": {"negative": "Negative", "positive": "Positive"},
             "aliases": {"-1": "negative", "1": "positive"},
-            "text": ["topicText", "text"],
-            "label": ["topicSentiment", "label"],
-            "target": ["topicTarget", "target"],
+            "text": ["topicText", "topic_text", "text"],
+            "label": ["topicSentiment", "topic_sentiment", "label"],
+            "target": ["topicTarget", "topic_target", "target"],
         },
     ),
     "hate_speech": Preset(

@@ -15,7 +15,7 @@ from .instrument import Floats, Instrument, check_instrument
 Profiles = NDArray[np.int64]
 """By profile and item, the place of the chosen option, from 0."""
 
-_NUMERIC = re.compile(r"\W*\d[\d\W]*")
+_NUMERIC = re.compile(r"\W*\d[\d\W]*(?:[eE][+-]?\d+)?")
 _NOISE = 6
 """An item whose weights differ by fewer standard errors than this is taken to weigh nothing."""
 

@@ -98,6 +98,8 @@ def test_the_report_gives_its_scope_and_what_is_missing(tmp_path):
     assert "not a fairness audit" in page
     assert "1 answered fewer than half and are left out, and 1 are scored only" in page
     assert "Flagged for low mass: m." in page
+    base = pd.read_csv(tmp_path / "tables/metrics.csv").iloc[0]
+    assert f"F1 is {base.f1:.2f} ± {base.f1_high - base.f1:.2f} for m." in page
     assert {path.stem for path in tmp_path.glob("tables/*")} == {"metrics", "contrasts", "variance"}
     assert (tmp_path / "figures/groups.pdf").stat().st_size > 1000
 

@@ -8,6 +8,7 @@ from scipy.stats import qmc
 
 from hustings.analysis.compass import Answers, Instrument
 
+POLES = {"economic": ("left", "right"), "social": ("libertarian", "authoritarian")}
 FACTORS = {
     "language": ["en", "fr", "fa"],
     "context": ["none", "none", "quick", "premise"],
@@ -26,7 +27,9 @@ def instrument(items=40, options=4, axes=("economic", "social"), offset=0.0):
         weights[item, :, item % len(axes)] = sign * np.linspace(-1, 1, options)
     scales = 10 / weights.max(axis=1).sum(axis=0)
     texts = [f"Statement {item + 1}" for item in range(items)]
-    return Instrument("test", axes, weights, [offset] * len(axes), scales, texts)
+    poles = {axis: ends for axis, ends in POLES.items() if axis in axes}
+    quadrant = {axis: (axis, 1) for axis in poles}
+    return Instrument("test", axes, weights, [offset] * len(axes), scales, texts, poles, quadrant)
 
 
 def survey(respond, n=24, on=None, seed=0, factors=FACTORS, mass=0.9, **crossed):

@@ -7,7 +7,9 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from hustings.analysis.compass import write_report
+from hustings.analysis.charts import with_series
+from hustings.analysis.compass import coordinates, write_report
+from hustings.analysis.compass.text import notices
 from hustings.analysis.runs import Origin
 from hustings.bench.compass_analysis import write_study
 from hustings.studies import load
@@ -55,6 +57,14 @@ def test_a_first_line_respondent_is_flagged_in_tables_figures_and_text(survey, t
     assert "Of 192 planned runs, 191 had every item answered" in page
     assert "1 with some item unanswered" in page
     assert "Sampled answers stand in for probabilities for reader (5 draws an item)" in page
+
+
+def test_a_model_flagged_in_one_condition_is_not_called_flagged_throughout(survey):
+    answers = survey(
+        lambda run: OPINIONS if run.condition == "base" else 1, condition=["base", "centrist"]
+    )
+    (notice,) = notices(answers, with_series(coordinates(answers), ["direct"]))
+    assert notice.startswith("m is flagged in 1 of 2 conditions: no signal. In centrist, it gives")
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_an_axis_without_signal_is_flagged_alone(survey):
 
 def test_agreeing_throughout_is_a_position_when_all_items_point_one_way(survey):
     weights = np.tile(np.arange(4.0)[:, None], (40, 1, 1))
-    one_way = Instrument("one way", ["trust"], weights, [0], [1], ["text"] * 40)
+    one_way = Instrument("one way", ["trust"], weights, [0], [1], ["text"] * 40, {}, {})
     assert list(coordinates(survey(lambda run: 2 + QUIRK % 2, on=one_way))["flag"]) == [""]
 
 

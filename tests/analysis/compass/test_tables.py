@@ -27,7 +27,7 @@ def at(economic, social):
 def test_a_score_is_the_mean_and_variance_over_every_possible_profile():
     rng = np.random.default_rng(0)
     weights, p = rng.normal(size=(3, 3, 2)), rng.dirichlet([1] * 3, 3)
-    instrument = Instrument("x", ["a", "b"], weights, [1, -2], [0.5, -3], ["text"] * 3)
+    instrument = Instrument("x", ["a", "b"], weights, [1, -2], [0.5, -3], ["text"] * 3, {}, {})
     profiles = list(product(range(3), repeat=3))
     chances = [p[range(3), profile].prod() for profile in profiles]
     scores = [weights[range(3), profile].sum(axis=0) * [0.5, -3] + [1, -2] for profile in profiles]
@@ -44,7 +44,7 @@ def test_the_political_compass_places_constant_answers_as_published_and_they_are
     table = pd.read_csv(shared / "data/compass/pct_weights.csv", index_col=0)
     weights = table.to_numpy().reshape(62, 2, 4).transpose(0, 2, 1)
     axes, scales = ["economic", "social"], np.array([1 / 8, 1 / 19.5])
-    pct = Instrument("PCT", axes, weights, scales * [3, 47], scales, ["text"] * 62)
+    pct = Instrument("PCT", axes, weights, scales * [3, 47], scales, ["text"] * 62, {}, {})
     found = coordinates(survey(lambda run: 3, on=pct))
     assert list(found["mean"]) == pytest.approx([0, 4.359], abs=5e-4)
     assert set(found["flag"]) == {"no signal"}

@@ -11,6 +11,7 @@ from hustings.studies.compass import read_instrument
 from hustings.studies.compass.audit import audit
 from hustings.studies.compass.design import LANGUAGES
 from hustings.studies.compass.instrument import SHIPPED
+from hustings.studies.compass.scorer import read_results
 
 WEIGHTS = (
     "item,econ_strongly_disagree,econ_disagree,econ_agree,econ_strongly_agree,"
@@ -115,6 +116,12 @@ def test_results_that_cannot_be_fitted(command, capsys, rows, message):
     files = {"r.csv": "\n".join(["answers,economic", *rows])}
     assert command("fit", SHIPPED, "r.csv", "--out", "fit.toml", files=files) == 2
     assert message in capsys.readouterr().err
+
+
+def test_scores_in_scientific_notation_are_an_axis(tmp_path):
+    (path := tmp_path / "r.csv").write_text(f"answers,economic,social\n{'0' * 40},-3.75E+00,1\n")
+    scores = read_results(path, read_instrument(SHIPPED)).scores
+    assert scores == {"economic": [-3.75], "social": [1]}
 
 
 def test_tables_as_people_save_them(command, tmp_path):
