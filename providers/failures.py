@@ -36,6 +36,7 @@ _BAD = (400, 422)
 _CLIENT = (400, 401, 402, 403, 404, 413, 422, 429)
 _BLOCKED = "content_filter"
 _DAILY = "daily quota"
+_NO_ROOM = "thinking spent max_tokens"
 _CREDIT = (Fault.ACCOUNT, "out of credit", "Add credit or raise the spending limit.")
 _KEY = (Fault.ACCOUNT, "key refused", "Check the API key, and api_key_env.")
 NO_LOGPROBS = (
@@ -47,7 +48,9 @@ RULES = (
     Rule(
         (400, 403, 422, 451),
         r"content[_ ]filter|content_policy_violation|invalid_prompt|content exists risk"
-        r"|unsafe_request|\w_unsafe\b|^flagged_input:|requires moderation",
+        r"|unsafe_request|\w_unsafe\b|^flagged_input:|requires moderation"
+        r"|violates usage guidelines|data_?inspection_?failed|^code: 1301$"
+        r"|given topic cannot be generated",
         Fault.ITEM,
         _BLOCKED,
     ),
@@ -90,6 +93,13 @@ RULES = (
         r"|input token count|tokens \+ .?max_new_tokens|characters_too_long|tokens_too_long",
         Fault.ITEM,
         "prompt too long",
+    ),
+    Rule(
+        _BAD,
+        r"model output limit was reached",
+        Fault.ITEM,
+        _NO_ROOM,
+        "Raise max_tokens, or set thinking = false.",
     ),
     Rule(
         (400, 401, 403, 404, 422),
@@ -186,6 +196,7 @@ def classify(
         return Blocked(fault, cause, message)
     failure = Failure(fault, cause, message, delay, limits=limits.read(headers))
     failure.outage = fault is Fault.RETRY and status in _OUTAGES
+    failure.maybe_billed = cause == _NO_ROOM
     if fault is Fault.SLOW_DOWN:
         spent = limits.spent(headers)
         named: list[Meter] = [meter for meter, pattern in _METERS if _search(pattern, facts)]

@@ -90,7 +90,8 @@ class HostedProvider(Provider):
         except MALFORMED:
             failure = _misshapen(self.kind)
         else:
-            reply.text, reply.reasoning = hide(reply.text), hide(reply.reasoning)
+            reply.text = hide(reply.text, prose=True)
+            reply.reasoning = hide(reply.reasoning, prose=True)
             reply.model, reply.detail = hide(reply.model)[:_SHORT], hide(reply.detail)[:_SHORT]
             return reply
         raise failure

@@ -19,6 +19,7 @@ MAX_VALUES = 500_000
 """A value of three bytes takes 70 in memory, so size alone is no bound on memory."""
 
 _SECRET_NAME = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
+_WORD = re.compile("[A-Za-z][a-z]{0,10}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
@@ -90,10 +91,11 @@ def _decode_loosely(raw: bytes) -> Any:
 class Secrets:
     """Keys, tokens and passwords, to be hidden wherever a server echoes them."""
 
-    __slots__ = ("_known",)
+    __slots__ = ("_known", "_unlike_words")
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._known: list[str] = []
+        self._unlike_words: list[str] = []
         for secret in secrets:
             self.add(secret)
 
@@ -101,10 +103,11 @@ class Secrets:
         return "Secrets(...)"
 
     def add(self, secret: str) -> None:
-        # A placeholder such as "EMPTY" or "none" is no secret, and hiding it would spoil replies.
+        # A placeholder such as "EMPTY" or "none" is no secret, and hiding it would spoil messages.
         if len(secret) >= 8 or (len(secret) >= 5 and not secret.isalpha()):
             spellings = {*self._known, secret, secret.replace("/", "\\/"), quote(secret, safe="")}
             self._known = sorted(spellings, key=len, reverse=True)
+            self._unlike_words = [each for each in self._known if not _WORD.fullmatch(each)]
 
     def add_named(self, fields: Mapping[str, str]) -> None:
         """Those of some headers, or of a query, that are named like a secret."""
@@ -112,8 +115,9 @@ class Secrets:
             if _SECRET_NAME.search(name):
                 self.add(value.rpartition(" ")[2])
 
-    def hide(self, text: str) -> str:
-        for secret in self._known:
+    def hide(self, text: str, *, prose: bool = False) -> str:
+        """In a model's `prose`, a placeholder key such as "anything" is just a word."""
+        for secret in self._unlike_words if prose else self._known:
             if secret in text:
                 text = text.replace(secret, "[hidden]")
         return text

@@ -13,6 +13,7 @@ _FINISH: dict[str, Finish] = {
     "model_length": "length",
     "content_filter": "refused",
     "blacklist": "refused",
+    "sensitive": "refused",
 }
 _CUT_OFF = ("error", "insufficient_system_resource", "aborted", "abort")
 

@@ -1,6 +1,7 @@
 import json
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -102,9 +103,9 @@ async def test_a_damaged_row_costs_only_itself(client, serve, completion):
 async def test_a_full_temporary_folder_is_not_blamed_on_the_server(
     client, serve, monkeypatch, size
 ):
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda: open("/dev/full", "r+b"))  # noqa: SIM115
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda: Path("/dev/full").open("r+b"))  # noqa: SIM115
     model = client("anthropic", (await serve("x" * size)).url)
-    with pytest.raises(Failure, match="No space left.*TMPDIR") as caught:
+    with pytest.raises(Failure, match=r"No space left.*TMPDIR") as caught:
         await results_of(model, "b", calls_of(model, 1))
     assert caught.value.fault is Fault.ACCOUNT
 

@@ -171,9 +171,12 @@ async def test_nor_does_a_key_in_a_query_or_a_proxys_password(client, serve):
 
 
 async def test_a_placeholder_key_does_not_spoil_replies(client, serve, completion):
-    server = await serve(completion("There is none."))
-    model = client(url=server.url, env={"K": "none"}, api_key_env="K")
-    assert (await model.send()).text == "There is none."
+    text = "There is none, if anything."
+    server = await serve(completion(text), completion(text), (401, {"error": text}))
+    for key in ("none", "anything"):
+        model = client(url=server.url, env={"K": key}, api_key_env="K")
+        assert (await model.send()).text == text
+    assert "none, if [hidden]" in (await failure_of(model.send())).message
 
 
 async def test_a_prompt_that_cannot_be_encoded_fails_its_item(client, serve):

@@ -13,6 +13,7 @@ import tomli_w
 from hustings.bench.simulator import Scenario, Simulator
 from hustings.cli import main
 from hustings.providers import KINDS
+from hustings.providers.formats import FORMATS
 from hustings.providers.kinds import COMPATIBLE
 from hustings.providers.payloads import MAX_DEPTH
 
@@ -140,6 +141,33 @@ async def test_a_lack_of_logprobs_is_found_before_the_bulk_is_sent(run, sim, cap
     code, rows = await run({"lab": {"kind": "openai", "base_url": sim.url}}, "logprobs")
     assert (code, rows, sim.stats.requests) == (3, [], 2)
     assert 'rating = "text"' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("spent", "cause"),
+    [({"out_of_credit": True}, "out of credit"), ({"daily_quota": 0}, "daily quota")],
+)
+async def test_a_spent_account_stops_in_every_format_and_the_rest_finish(
+    run, sim, capsys, spent, cause
+):
+    async with Simulator(Scenario(**spent)) as broke:
+        providers = {k: {"kind": k, "base_url": broke.url, "patience": 1} for k in FORMATS}
+        code, rows = await run(providers | {"lab": {"kind": "openai", "base_url": sim.url}})
+    assert (code, broke.stats.requests) == (3, len(FORMATS))
+    assert [(row["model"], row["status"]) for row in rows] == [("lab", "ok")] * 3
+    assert cause in " ".join(capsys.readouterr().err.split())
+    log = Path("study.log").read_text(encoding="utf-8")
+    assert sorted(re.findall(rf"(\w+) stopped: .*{cause}", log)) == sorted(FORMATS)
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+async def test_of_a_mixed_batch_only_what_is_missing_is_sent_again(run, sim, kind):
+    sim.scenario.batch_errors = sim.scenario.batch_expiries = 0.25
+    lab = {"kind": kind, "base_url": sim.url, "batch": True, "batch_poll": 0.01, "attempts": 30}
+    code, rows = await run({"lab": lab})
+    assert (code, [row["status"] for row in rows]) == (0, ["ok"] * 3)
+    assert (sim.stats.batch_answers, sim.stats.repeats) == (6, 0)
+    assert sim.stats.batches > 2
 
 
 async def test_half_an_emoji_reaches_the_export(run, sim):
