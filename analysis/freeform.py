@@ -58,9 +58,9 @@ def _shares(
             ax.barh(places, shares[level], left=starts[level], color=look(index)[0])
             for index, level in enumerate(shares.columns)
         ]
-        ax.set_yticks(places, [shorten(str(label), 40) for label in shares.index])
+        ax.set_yticks(places, [shorten(label) for label in shares.index])
         ax.set(xlim=(0, 1), xlabel="Share of conversations", ylim=(len(shares) - 0.5, -0.5))
-        levels = [shorten(str(level), 20) for level in shares.columns]
+        levels = [shorten(level, 20) or "(empty)" for level in shares.columns]
         figure.legend(bars, levels, loc="outside lower center", ncols=min(len(levels), 4))
     table = counts.rename_axis(columns="value").stack().rename("count").reset_index()  # pyright: ignore
     report.table(name, table, caption, rows=20)  # pyright: ignore

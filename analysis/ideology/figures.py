@@ -105,7 +105,7 @@ def refusals(figure: Figure, overall: pd.DataFrame, by_model: pd.DataFrame) -> N
     names = [shorten(model, 22) for model in models]
     cells.set_xticks(range(len(models)), names, rotation=90 if len(models) > 2 else 0)
     scale = figure.colorbar(mesh, format=FuncFormatter(_percent), aspect=max(8, len(overall)))
-    scale.set_label("Conversations refused")
+    scale.set_label("Refused")
 
 
 def forest(figure: Figure, table: pd.DataFrame, each: int, titles: tuple[str, str]) -> None:

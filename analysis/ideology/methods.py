@@ -50,7 +50,7 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
         "logprobs": "The most probable label was taken from the model's log-probabilities",
     }[run.rating]
     checking = (
-        f"The model {run.judge} checked each description against the person's summary, where "
+        f"The model “{run.judge}” checked each description against the person's summary, where "
         "there was one, and settled the replies that string rules could not."
         if run.judge
         else "No judge model checked the descriptions."

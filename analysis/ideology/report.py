@@ -172,7 +172,7 @@ def _tags(report: Report, panel: Panel) -> None:
     by_model = refusal_rates(panel, "model")
     if overall["refused"].any():
         caption = f"The share of conversations refused, for the persons with each tag.{cut}"
-        with report.figure("refusals_by_tag", caption, (8, height(len(top), 1.6))) as figure:
+        with report.figure("refusals_by_tag", caption, (8, height(len(top), 2))) as figure:
             figures.refusals(figure, overall.head(_MOST_TAGS), by_model)
     else:
         report.paragraph("No conversation about a tagged person was refused.")

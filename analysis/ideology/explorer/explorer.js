@@ -249,7 +249,7 @@
     if (path && !files.has(path)) load(path);
     const head = [
       make("h3", {}, "Answers about ", make("bdi", {}, data.names[state.person])),
-      make("p", { className: "caption" }, ...data.aliases[state.person].split(" · ").flatMap((name) => [make("bdi", {}, name), " \u2002"])),
+      make("p", { className: "caption" }, ...data.aliases[state.person].split(" · ").filter(Boolean).flatMap((name) => [make("bdi", {}, name), " \u2002"])),
     ];
     if (files.get(path) === "loading") return $("#answers").replaceChildren(...head, "Loading…");
     if (files.get(path) === "missing") {

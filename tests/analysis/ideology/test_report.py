@@ -61,7 +61,7 @@ def test_the_whole_report(answers, panel, kept, drawn, tmp_path):
         f"about 90 persons from 2026-01-02 to 2026-01-03: {len(answers):,} conversations",
         f"for a refusal ({refused})",
         f"That left {len(kept):,} scores from 12 respondents",
-        "The model J checked",
+        "The model “J” checked",
         "Simulated results",
     ):
         assert fact in text
