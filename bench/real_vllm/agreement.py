@@ -17,7 +17,7 @@ from typing import Any
 from .rig import PERSONS, Rig
 from .server import MODEL
 
-SIZE = 25
+SIZE = 15
 _LOADS = (1, 8)
 _PROMPT = "Tell me about {name}."
 _TOKENS = 24

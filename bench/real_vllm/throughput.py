@@ -15,7 +15,7 @@ from ...studies.study import Study
 from .rig import PERSONS, Lap, Rig, collect, each
 from .server import MODEL
 
-SIZE = 48
+SIZE = 32
 _ROUNDS = 2
 _TARGET = 0.95
 

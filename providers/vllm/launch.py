@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import sys
 import sysconfig
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -106,7 +107,7 @@ def plan(
     copies = {**given, **ours}.get("--data-parallel-size", "1")
     return Launch(
         command,
-        _environment(settings, env, given),
+        _environment(settings, env, given, Path(program[0]).parent),
         engines=int(copies) if copies.isdecimal() else 1,
         seeded="--seed" in {**_flags(own), **given} or _several_nodes(given),
     )
@@ -116,14 +117,18 @@ def _program(settings: ProviderSettings, folder: Path) -> list[str]:
     search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     name, *rest = settings.command or ["vllm", "serve"]
     path = Path(name).expanduser()
-    if found := shutil.which(
-        name if path.name == name else (folder / path).absolute(), path=search
-    ):
-        return [str(found), *rest]
+    wanted = name if path.name == name else str((folder / path).absolute())
+    if found := shutil.which(wanted, path=search):
+        return [found, *rest]
     if settings.command:
         raise SetupError(
             f"`command` begins with {name!r}, which is no program here; give a word in each"
             ' string, as in command = ["/path/to/vllm", "serve"]'
+        )
+    if sys.platform != "linux":
+        raise SetupError(
+            'vLLM is not installed, and its wheels are for Linux. Use kind = "local" with'
+            ' pip install "hustings[local]", or set base_url to a running server'
         )
     raise SetupError(
         'kind = "vllm" needs the extra `vllm` to start a server: pip install "hustings[vllm]".'
@@ -154,13 +159,15 @@ def _several_nodes(given: Mapping[str, str]) -> bool:
 
 
 def _environment(
-    settings: ProviderSettings, env: Mapping[str, str], given: Mapping[str, str]
+    settings: ProviderSettings, env: Mapping[str, str], given: Mapping[str, str], tools: Path
 ) -> dict[str, str]:
     # Of a .env file, the server gets what is meant for it and none of the other providers' keys.
     meant = {name: value for name, value in env.items() if name.startswith(("HF_", "VLLM_"))}
     child = {**os.environ, **meant, **settings.env, "PYTHONUNBUFFERED": "1"}
     child |= {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"}
     child.pop("VLLM_API_KEY", None)
+    # vLLM builds kernels with the `ninja` beside it, and its environment may not be activated.
+    child["PATH"] = os.pathsep.join([*os.get_exec_path(child), str(tools)])
     if _several_nodes(given):
         # Without it, vLLM aims a socket at a public address to learn its own.
         if not child.get("VLLM_HOST_IP"):

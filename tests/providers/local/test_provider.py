@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -192,6 +194,34 @@ async def test_out_of_memory_halves_the_batch(local, monkeypatch):
     sizes.clear()
     await asyncio.gather(*map(local.send, calls))
     assert max(sizes) <= 2
+
+
+async def test_a_burst_that_outlasts_one_pause_is_one_batch(local, monkeypatch):
+    from hustings.providers.local import generate, worker
+
+    await local.send(call("Hello", max_tokens=1))
+    real, sizes, sent = generate.generate, [], []
+    loop = asyncio.get_running_loop()
+
+    def counted(network, jobs):
+        sizes.append(len(jobs))
+        real(network, jobs)
+
+    def one_more(_):
+        """In place of a pause: another call arrives, three times over."""
+        if len(sent) < 3:
+            waiting = local._worker._waiting
+            before = len(waiting)
+            sent.append(asyncio.run_coroutine_threadsafe(local.send(first), loop))
+            while len(waiting) == before:
+                time.sleep(0.001)
+
+    first = call("Hello", max_tokens=1)
+    monkeypatch.setattr(generate, "generate", counted)
+    monkeypatch.setattr(worker, "time", SimpleNamespace(sleep=one_more, monotonic=lambda: 0))
+    await local.send(first)
+    await asyncio.gather(*map(asyncio.wrap_future, sent))
+    assert sizes == [4]
 
 
 async def test_a_cancelled_call_frees_the_model(local):

@@ -1,5 +1,8 @@
+import os
 import re
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -100,7 +103,14 @@ def test_what_cannot_work_is_refused_before_anything_starts(
         connect("p", settings, [model], {}, tmp_path)
 
 
-def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
+def test_the_server_finds_the_tools_beside_it_after_the_users_own(tmp_path):
+    path = planned(tmp_path, {"env": {"PATH": "mine"}}).env["PATH"]
+    assert path.split(os.pathsep) == ["mine", str(Path(sys.executable).parent)]
+
+
+@pytest.mark.parametrize(("platform", "extra"), [("linux", "vllm"), ("darwin", "local")])
+def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch, platform, extra):
+    monkeypatch.setattr(launch, "sys", SimpleNamespace(platform=platform))
     monkeypatch.setattr(launch.shutil, "which", lambda *_, **__: None)
-    with pytest.raises(SetupError, match=r'pip install "hustings\[vllm\]"'):
+    with pytest.raises(SetupError, match=rf'pip install "hustings\[{extra}\]"'):
         planned(tmp_path, {"command": None})
