@@ -1,12 +1,13 @@
 """Telling an outage from a bad item, and waiting the outage out.
 
 While a breaker is open one call goes at a time, after a growing pause, and the first reply closes
-it. It starts open, so a model's first call goes alone and a wrong setting costs one request.
+it. One that starts open lets a model's first call go alone, so a wrong setting costs one request.
 """
 
 import asyncio
 import random
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from ..providers.calls import Failure
@@ -20,10 +21,10 @@ _LONGEST_PAUSE = 8.0
 class History:
     """What one call has been through."""
 
-    replies: int
-    """How many replies the model had given when this call last failed, or first went."""
     suspect: bool
-    """It has failed while other calls were answered, so its failures are no sign of an outage."""
+    """It has failed while later calls were answered, so its failures are no sign of an outage."""
+    sent: float = inf
+    """When its last failed attempt went."""
     tries: int = 0
     strikes: int = 0
     """The failures that count against it."""
@@ -31,9 +32,10 @@ class History:
 
 
 class Breaker:
-    def __init__(self) -> None:
-        self.closed = False
+    def __init__(self, closed: bool) -> None:
+        self.closed = closed
         self.replies = 0
+        self._worked_at = -inf  # when the latest call that was answered went
         self.down_since: float | None = None
         """When the failures began that no reply has followed."""
         self._loop = asyncio.get_running_loop()
@@ -70,9 +72,10 @@ class Breaker:
             self._holder = None
             self._turn.release()
 
-    def answered(self, proof: bool) -> None:
+    def answered(self, sent: float, proof: bool) -> None:
         """A reply came. It closes the breaker if it is `proof` that the model suits the study."""
         self.replies += 1
+        self._worked_at = max(self._worked_at, sent)
         if self._failures:
             self._failures, self._pause, self.down_since = 0, 0.0, None
             self._failed_calls.clear()
@@ -80,10 +83,11 @@ class Breaker:
             self.closed = True
             self.leave(self._holder)
 
-    def failed(self, key: bytes, failure: Failure, history: History, now: float) -> None:
+    def failed(self, key: bytes, failure: Failure, history: History, sent: float) -> None:
         """Note a failure that is worth retrying, and count it against the call if it is its own."""
-        witnessed = self.replies > history.replies
-        history.replies = self.replies
+        # A reply to an earlier call proves nothing: it may have got in before an outage began.
+        witnessed = self._worked_at > min(history.sent, sent)
+        history.sent = sent
         history.suspect |= witnessed
         if self.tripped:
             if self._holder is asyncio.current_task():
@@ -91,7 +95,7 @@ class Breaker:
         elif failure.outage or not history.suspect:
             self._failures += 1
             self._failed_calls.add(key)
-            self.down_since = self.down_since or now
+            self.down_since = self.down_since or self._loop.time()
             widespread = failure.outage or len(self._failed_calls) >= _TRIP_CALLS
             if self._failures >= _TRIP_AFTER and widespread:
                 self.closed, self._pause = False, 0.5

@@ -64,7 +64,7 @@ class Caller:
         self.model, self.pool, self.store = model, pool, store
         self.budget = budget if model.price and model.price.cost(1, 1) else None
         self.meter = Meter(model, store)
-        self.breaker = Breaker()
+        self.breaker = Breaker(closed=model.traits.exact)  # A first call is free there.
         self.batcher: Batcher | None = None
         self._flights = flights
         self._ever_answered = ever_answered
@@ -132,7 +132,6 @@ class Caller:
         """Return the committed reply, or unwind the conversation."""
         key, breaker = question.key, self.breaker
         history: History | None = None
-        replies = breaker.replies
         reply: Reply | None = None
         try:
             while reply is None:
@@ -142,7 +141,6 @@ class Caller:
                         reply = revived(stored)
                         break
                     await breaker.wait()
-                    replies = breaker.replies
                 if (followers := self._flights.get(key)) is not None:
                     followers.append(self._loop.create_future())
                     reply = await followers[-1]
@@ -150,7 +148,7 @@ class Caller:
                 try:
                     reply = await self._lead(question, trail)
                 except Failure as failure:
-                    history = history or History(replies, trail.failed_before)
+                    history = history or History(trail.failed_before)
                     await self._recover(question, failure, history)
         except StoreError as error:
             self.halt(str(error))
@@ -217,7 +215,7 @@ class Caller:
             if self.halted.done() or self.store.error:
                 raise self.store.error or Postponed
             doubtful = most
-            sent = self.in_flight[question.key] = self._loop.time()
+            sent = question.sent = self.in_flight[question.key] = self._loop.time()
             try:
                 reply = await self.model.provider.send(question.call)
             except Failure as failure:
@@ -242,7 +240,7 @@ class Caller:
                     account.rpm = limiter.stated.get("requests")
                     account.tpm = limiter.stated.get("tokens")
             self._limited_since = None
-            self.breaker.answered(proof=bool(question.call.candidates) or not trail.scores)
+            self.breaker.answered(sent, proof=bool(question.call.candidates) or not trail.scores)
             await self.store.committed()
         finally:
             del self.in_flight[question.key]
@@ -269,7 +267,7 @@ class Caller:
         self.note(failure)
         now, breaker = self._loop.time(), self.breaker
         if failure.fault is Fault.RETRY:
-            breaker.failed(question.key, failure, history, now)
+            breaker.failed(question.key, failure, history, question.sent)
         breaker.leave(asyncio.current_task())
         history.tries += 1
         wait = random.uniform(0.5, 1) * min(0.25 * 2.0 ** min(history.tries, 9), 30.0)

@@ -10,7 +10,7 @@ from . import keys
 
 Prompt = str | Sequence[Message]
 
-_KNOWN_PARAMS = frozenset({*PARAMS, "extra_body", "json"})
+_KNOWN_PARAMS = frozenset({*PARAMS, "extra_body"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +40,8 @@ class Question:
     call: Call
     key: bytes
     request: bytes
+    sent: float = 0.0
+    """When its latest attempt went."""
 
 
 class Voice:

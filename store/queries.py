@@ -90,7 +90,9 @@ def accounts(db: sqlite3.Connection) -> dict[str, Account]:
         total.calls += calls
         total.input_tokens += inputs
         total.output_tokens += outputs
-        if calls:
+        if total.calls == calls:
+            total.cost = cost  # Runs that got no reply leave the price open.
+        elif calls:
             total.cost = None if cost is None or total.cost is None else total.cost + cost
         total.unconfirmed += held
         total.seconds += seconds

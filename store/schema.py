@@ -5,7 +5,7 @@ file that is no store, or a store from a newer version, is refused before anythi
 """
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 KEY_SIZE = 16
 
-_APPLICATION_ID = b"HUST"
+_APPLICATION_ID = int.from_bytes(b"HUST")
 # Replies are a few KB. With larger pages one often fills a page alone, and each random insert
 # into the index of keys rewrites more.
 _PAGE_SIZE = 2048
@@ -27,18 +27,20 @@ def exists(path: Path) -> bool:
     """Whether there is a store at `path`. Raises if something else is there."""
     if not path.exists() or (path.is_file() and path.stat().st_size == 0):
         return False
-    # SQLite leaves side files even when it only reads, so the header is read without it.
-    header = b""
-    if path.is_file():
-        with path.open("rb") as file:
-            header = file.read(100)
-    if not header.startswith(b"SQLite format 3\0") or header[68:72] != _APPLICATION_ID:
-        raise StoreError(
-            f"{path} is not a hustings store, and was left as it is. "
-            'Move it away, or name another file with `store = "..."` in the study.'
-        )
-    _check_version(path, int.from_bytes(header[60:64]))
-    return True
+    # Only SQLite may open the file: closing a descriptor of our own would drop the locks that
+    # this process holds on it. As immutable, it gets no side files and no recovery.
+    with (
+        suppress(sqlite3.DatabaseError),
+        closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db,
+    ):
+        db.execute("PRAGMA writable_schema = ON")  # Accepts a header that is ahead of the file.
+        if db.execute("PRAGMA application_id").fetchone() == (_APPLICATION_ID,):
+            _version(db, path)
+            return True
+    raise StoreError(
+        f"{path} is not a hustings store or cannot be read, and was left as it is. "
+        'Move it away, or name another file with `store = "..."` in the study.'
+    )
 
 
 def lock(path: Path) -> BaseFileLock:
@@ -62,13 +64,13 @@ def open_for_writing(path: Path, wal: bool) -> sqlite3.Connection:
         draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
-            db.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
+            db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             _migrate(db, path)
         for side in ("wal", "shm", "journal"):
             path.with_name(f"{path.name}-{side}").unlink(missing_ok=True)
         draft.replace(path)
     # With a rollback journal a commit waits for readers, and an export can take minutes.
-    db = sqlite3.connect(path, isolation_level=None, timeout=3600)
+    db = sqlite3.connect(path, isolation_level=None, timeout=3600, check_same_thread=False)
     try:
         _migrate(db, path)
         _set_journal(db, path, wal)
@@ -138,13 +140,9 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
 
 def _version(db: sqlite3.Connection, path: Path) -> int:
     (version,) = db.execute("PRAGMA user_version").fetchone()
-    _check_version(path, version)
-    return version
-
-
-def _check_version(path: Path, version: int) -> None:
     if version > len(MIGRATIONS):
         raise StoreError(
             f"{path} was written by a newer hustings (store format {version}; this one reads up "
             f"to {len(MIGRATIONS)}), and was left as it is. Upgrade hustings."
         )
+    return version

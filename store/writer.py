@@ -210,11 +210,12 @@ async def open_store(path: Path, *, wal: bool = True) -> AsyncGenerator[Store]:
     schema.exists(path)
     held = schema.lock(path)
     try:
-        db = _Database(lambda: schema.open_for_writing(path, wal), iter_chunk_size=64)
         try:
-            await db
+            connection = schema.open_for_writing(path, wal)
         except sqlite3.Error as error:
             raise schema.explain(path, error) from None
+        db = _Database(lambda: connection, iter_chunk_size=64)
+        await db
         store = Store(path, db)
         committer = asyncio.create_task(store.keep_committing())
         try:

@@ -1,0 +1,32 @@
+# Every target installs what it needs into .venv. Python 3.11 or later is all that they ask for.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := analysis bench cli engine providers store studies
+
+.PHONY: install demo test lint bench
+
+install: .venv/with-local
+
+demo: .venv/with-local
+	test -f demo/study.toml || $(BIN)/hustings init assessment demo
+	$(BIN)/hustings run demo/study.toml --limit 12 --report demo/report
+
+test: .venv/with-local,test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/with-local,test,lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+bench: .venv/with-local
+	$(BIN)/python -m hustings.bench.peers
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# The stem lists the extras.
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	$(BIN)/python -m compileall -q $(SOURCE)
+	touch '$@'
