@@ -94,7 +94,7 @@ def summarise(model: str, provider: str, window: Window, simulated: bool) -> Lev
         scores_per_s=requests_per_s if timings and all(t.scored for t in timings) else None,
         ttft_p50=_percentile(_ttfts(timings), 50),
         ttft_p99=_percentile(_ttfts(timings), 99),
-        between_tokens_p50=_percentile([t.between for t in timings if t.between is not None], 50),
+        between_tokens_p50=_between(timings),
         latency_p50=_percentile(latencies, 50),
         latency_p90=_percentile(latencies, 90),
         latency_p99=_percentile(latencies, 99),
@@ -153,6 +153,15 @@ def _overlap(trial: Trial, window: Window) -> float:
 def _ttfts(timings: Iterable[Timing]) -> list[float]:
     """A score is not streamed, and is whole with its first token."""
     return [(timing.first or timing.end) - timing.start for timing in timings]
+
+
+def _between(timings: Iterable[Timing]) -> float | None:
+    """A reply counts by its length, since the one gap in a two-token label says little."""
+    gaps = [(t.between, t.output_tokens - 1) for t in timings if t.between is not None]
+    if not gaps:
+        return None
+    values, weights = zip(*gaps, strict=True)
+    return float(np.percentile(values, 50, weights=weights, method="inverted_cdf"))
 
 
 def _percentile(values: Sequence[float], percent: int) -> float | None:

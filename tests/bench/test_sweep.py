@@ -129,6 +129,13 @@ def one_request(start, end):
     return Trial(start, end, [Timing(1, start, end, end, None, 1, 1, None, False)], complete=True)
 
 
+def test_short_replies_do_not_decide_the_time_between_tokens():
+    replies = (0.02, 100), (0, 2), (0, 2)
+    timings = [Timing(1, 0, 1, 0.5, gap, 1, tokens, None, False) for gap, tokens in replies]
+    level = summarise("m", "p", Window(Load(1), 0, 1, [Trial(0, 1, timings)]), False)
+    assert level.between_tokens_p50 == 0.02
+
+
 def test_warm_up_is_left_out():
     trials = [one_request(0, 9), *(one_request(n, n + 1) for n in range(9, 14))]
     level = summarise("m", "p", Window(Load(1), 10, 13, trials), False)
