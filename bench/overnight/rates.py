@@ -1,0 +1,77 @@
+"""How much of what a provider allows is used. Shares are counted by the simulator."""
+
+import asyncio
+from pathlib import Path
+
+from ..simulator import Scenario, Simulator, Stats
+from .rig import Figures, Rig
+
+_SECONDS = 120
+_LIMITS = {"rpm": 1200, "tpm": 800_000}
+
+
+async def limits(scratch: Path) -> Figures:
+    """Two minutes under a limit with a second of burst, at 0.5 s latency. All cases run at once."""
+    cases = [
+        _limited(scratch, key, headers, told, 1)
+        for key in _LIMITS
+        for headers in (True, False)
+        for told in (True, False)
+    ]
+    cases += [_limited(scratch, "rpm", h, False, by) for h in (True, False) for by in (0.5, 2)]
+    return {name: value for case in await asyncio.gather(*cases) for name, value in case.items()}
+
+
+async def _limited(scratch: Path, key: str, headers: bool, told: bool, change: float) -> Figures:
+    """A limit that changes does so after a minute, and is measured 40 to 60 s later."""
+    limit = _LIMITS[key]
+    scenario = Scenario.model_validate({"latency": 0.5, "headers": headers, key: limit})
+    async with Simulator(scenario) as simulator:
+        rig = Rig(scratch, 5000).single(simulator, **({key: 2 * limit} if told else {}))
+        stats = simulator.stats
+
+        def over() -> bool:
+            if len(stats.timeline) > _SECONDS / 2:
+                setattr(scenario, key, limit * change)
+            return len(stats.timeline) > _SECONDS
+
+        await rig.command("run", kill_when=over)
+    seconds = stats.timeline[0 if change == 1 else _SECONDS - 20 : _SECONDS]
+    used = sum(s.answers if key == "rpm" else s.input_tokens + s.output_tokens for s in seconds)
+    name = f"{key}, {'headers' if headers else 'Retry-After'}, "
+    name += f"times {change}" if change != 1 else "told double" if told else "unset"
+    return {
+        f"{name}: % of the limit": 100 * used / (limit * change / 60 * len(seconds)),
+        f"{name}: % 429s": 100 * stats.statuses[429] / stats.requests,
+    }
+
+
+async def neighbours(scratch: Path) -> Figures:
+    """A provider's throughput beside a dead one and beside a slow one, as a share of its own."""
+
+    async def beside(other: Scenario | None) -> float:
+        async with Simulator(Scenario(latency=0.2)) as simulator, Simulator(other) as neighbour:
+            rig = Rig(scratch, 20_000).single(simulator, concurrency=128)
+            if other:
+                rig.provider("other", neighbour, concurrency=128)
+                rig.model("beta", "other")
+            return await _rate(rig, simulator.stats, 0, 30)
+
+    alone = await beside(None)
+    return {
+        "% beside a dead provider": 100 * await beside(Scenario(outage="503")) / alone,
+        "% beside one 100 times slower": 100 * await beside(Scenario(latency=20)) / alone,
+    }
+
+
+async def wide(scratch: Path) -> Figures:
+    """4,000 requests in flight at 5 s latency, over a minute after the first 20 s."""
+    async with Simulator(Scenario(latency=5)) as simulator:
+        rig = Rig(scratch, 100_000).single(simulator, concurrency=4000)
+        rate = await _rate(rig, simulator.stats, 20, 80)
+    return {"% of the ideal rate": rate / 8, "most in flight": simulator.stats.peak_in_flight}
+
+
+async def _rate(rig: Rig, stats: Stats, start: int, end: int) -> float:
+    await rig.command("run", kill_when=lambda: len(stats.timeline) > end)
+    return sum(second.answers for second in stats.timeline[start:end]) / (end - start)
