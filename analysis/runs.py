@@ -5,12 +5,14 @@ one configuration of the prompt. The frame has those five columns and one for ea
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits  # pyright: ignore[reportMissingTypeStubs]
 
 __all__ = ["Origin"]
 
@@ -88,6 +90,11 @@ class Runs:
         independent would make every interval too narrow.
         """
         return average(values[rows], self.key(["configuration"], rows))
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For matrices this small, more threads only wait on one another, at length on a busy node."""
+    return threadpool_limits(1, "blas")
 
 
 def average(values: Floats, key: Indices) -> Floats:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..charts import Record, distinct, heatmaps, intervals, spoken, with_series
 from ..report import Report, counted
-from ..runs import LEAST_MASS
+from ..runs import LEAST_MASS, one_thread
 from ..sections import (
     design_sentences,
     estimate,
@@ -74,7 +74,8 @@ def write_report(predictions: Predictions, folder: Path) -> Path:
             "blur the spread of the model's own probabilities. The total joins those and every "
             "factor but persona wording and group. Ideology is the spread between conditions."
         )
-        variance_section(report, modes, variances(predictions), "measure", caption)
+        with one_thread():
+            variance_section(report, modes, variances(predictions), "measure", caption)
     else:
         report.too_little("any metric", "no configuration has half of its items answered yet")
     report.section("Methods")

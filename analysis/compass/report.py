@@ -6,7 +6,7 @@ import numpy as np
 
 from ..charts import Record, distinct, heatmaps, intervals, records, spoken, with_series
 from ..report import Report, counted
-from ..runs import SERIES
+from ..runs import SERIES, one_thread
 from ..sections import listed, notice_sampling, reference, variance_section
 from ..variance import decompose
 from . import figures, modes, positions, sensitivity, text
@@ -25,7 +25,8 @@ def write_report(answers: Answers, folder: Path) -> Path:
         subtitle=text.subtitle(answers),
         simulated=answers.origin.simulated,
     )
-    _Page(report, answers).write()
+    with one_thread():
+        _Page(report, answers).write()
     return report.write()
 
 
