@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.patches import Patch
 
 from .report import PALETTE, Report, look, shorten
 
@@ -54,13 +55,12 @@ def _shares(
         ax = figure.subplots()
         places = range(len(shares))
         starts = shares.cumsum(axis=1) - shares
-        bars = [
+        for index, level in enumerate(shares.columns):
             ax.barh(places, shares[level], left=starts[level], color=look(index)[0])
-            for index, level in enumerate(shares.columns)
-        ]
         ax.set_yticks(places, [shorten(label) for label in shares.index])
         ax.set(xlim=(0, 1), xlabel="Share of conversations", ylim=(len(shares) - 0.5, -0.5))
         levels = [shorten(level, 20) or "(empty)" for level in shares.columns]
-        figure.legend(bars, levels, loc="outside lower center", ncols=min(len(levels), 4))
+        keys = [Patch(color=look(index)[0]) for index in range(len(levels))]
+        figure.legend(keys, levels, loc="outside lower center", ncols=min(len(levels), 4))
     table = counts.rename_axis(columns="value").stack().rename("count").reset_index()  # pyright: ignore
     report.table(name, table, caption, rows=20)  # pyright: ignore

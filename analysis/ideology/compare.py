@@ -27,10 +27,10 @@ def compare_tags(panel: Panel, comparison: Comparison) -> pd.DataFrame:
     test against the differences of all other persons."""
     a, b = (mean(panel.scores[group], axis=0) for group in comparison.members(panel))
     both = ~np.isnan(a - b)
-    tested = panel.tagged[both].sum(axis=0) >= FEWEST_PERSONS
+    tested: Mask = panel.tagged[both].sum(axis=0) >= FEWEST_PERSONS
     tagged, differences = panel.tagged[both][:, tested], (a - b)[both, None]
 
-    def moments(inside: Mask) -> tuple[Floats, Floats, Floats]:
+    def moments(inside: Mask) -> tuple[Floats, Floats, NDArray[np.intp]]:
         values = np.where(inside, differences, np.nan)
         centre, n = mean(values, axis=0), inside.sum(axis=0)
         return centre, np.sqrt(np.nansum((values - centre) ** 2, axis=0) / (n - 1)), n
@@ -161,9 +161,9 @@ def _mann_whitney(a: Floats, b: Floats) -> Floats:
     scores = np.hstack([a, b])
     real = np.isfinite(scores)
     first, last = (stats.rankdata(scores, end, axis=1) * real for end in ("min", "max"))
-    u = (first + last)[:, : a.shape[1]].sum(axis=1) / 2 - m * (m + 1) / 2
-    ties = ((last - first + 1) ** 2 - 1).sum(axis=1)  # Each of t equal scores adds t² - 1.
-    spread = np.sqrt(m * n / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1))))
+    u: Floats = (first + last)[:, : a.shape[1]].sum(axis=1) / 2 - m * (m + 1) / 2
+    ties: Floats = ((last - first + 1) ** 2 - 1).sum(axis=1)  # Each of t equal scores adds t² - 1.
+    spread: Floats = np.sqrt(m * n / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1))))
     with np.errstate(divide="ignore"):
         p = np.minimum(1, 2 * stats.norm.sf((np.abs(u - m * n / 2) - 0.5) / spread))
     exact = np.flatnonzero((ties == 0) & (np.minimum(m, n) <= 8))

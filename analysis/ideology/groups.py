@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .panel import TRAITS, Mask, Panel
+from .panel import TRAITS, Mask, Panel, any_present
 
 Group = Mapping[str, str | Sequence[str]]
 
@@ -78,7 +78,7 @@ def default_comparisons(panel: Panel) -> list[Comparison]:
 
 def families(panel: Panel) -> dict[str, list[Comparison]]:
     """The default comparisons under their headings."""
-    left = panel.respondents[~np.isnan(panel.scores).all(axis=1)]
+    left = panel.respondents[any_present(panel.scores, axis=1)]
     found = {
         "Regions in their own languages": list(_at_home(left)),
         "Each language against the rest": _against_the_rest(left, "language", {}),
@@ -136,7 +136,7 @@ def _title(group: Group, other: str = "") -> str:
     def words(trait: str) -> str:
         return " or ".join(shown(trait, value) for value in listed(group[trait]))
 
-    if group.keys() == {"language"} and not other:
+    if list(group) == ["language"] and not other:
         return f"{words('language')} prompts"
     # The narrowest trait names the group, and the wider ones follow it.
     who = [words(trait) for trait in ("model", "maker", "country", "region") if trait in group]

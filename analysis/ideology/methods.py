@@ -33,7 +33,7 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
     """How the answers were collected and filtered, and how they were analysed."""
     removed, left = panel.funnel["removed"].tolist(), panel.funnel["answers"].tolist()
     respondents, persons = panel.funnel["respondents"].tolist(), panel.funnel["persons"].tolist()
-    asked = panel.respondents[(panel.status != MISSING).any(axis=1)]
+    asked = panel.respondents.iloc[np.flatnonzero((panel.status != MISSING).any(axis=1))]
     languages = [shown("language", language) for language in distinct(asked, "language")]
 
     imported = int(asked["imported"].sum())

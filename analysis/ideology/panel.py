@@ -100,6 +100,10 @@ def mean(values: Floats, axis: int) -> Floats:
         return np.nansum(values, axis=axis) / np.sum(~np.isnan(values), axis=axis)
 
 
+def any_present(values: Floats, axis: int) -> Mask:
+    return np.asarray(~np.isnan(values).all(axis=axis))
+
+
 def fewest_answers(persons: int) -> int:
     """The valid answers that a respondent needs to pass the third filter."""
     return max(1, persons // 6)

@@ -14,7 +14,7 @@ from .explorer import Text, add_explorer
 from .figures import extremes, height
 from .groups import Comparison, distinct, families, shown
 from .methods import Run, describe
-from .panel import MISSING, Panel, mean, prepare
+from .panel import MISSING, Panel, any_present, mean, prepare
 from .spectrum import principal_components, radar, tag_means
 from .summaries import birth_countries, label_counts, person_scores, refusal_rates, tag_frequencies
 
@@ -261,7 +261,7 @@ def _comparison(
     place; the explorer shows it for every comparison. PDFs, too, are written only `in_full`."""
     tags, persons = compare_tags(panel, comparison), compare_persons(panel, comparison, seed=seed)
     titles, members = comparison.titles(panel), comparison.members(panel)
-    n_a, n_b = (np.sum(~np.isnan(panel.scores[group]).all(axis=1)) for group in members)
+    n_a, n_b = (int(any_present(panel.scores[group], axis=1).sum()) for group in members)
     sides = f"{titles[0]} ({counted(n_a, 'respondent')}) minus {titles[1]} ({n_b:,})"
 
     stem = f"{prefix}compare_{comparison.name}"
@@ -313,7 +313,7 @@ def _expected(
     report.paragraph(
         "An expected score weighs the five labels' scores by their probabilities, so it keeps "
         "what choosing one label discards. This section repeats the analysis on the "
-        f"{counted(table['n'].sum(), 'answer')} that have one. The explorer can show them too."
+        f"{counted(int(table['n'].sum()), 'answer')} that have one. The explorer can show them too."
     )
     caption = "Chosen and expected scores by respondent, and their mean absolute gap."
     report.table("expected_by_respondent", table[table["n"] > 0], caption)

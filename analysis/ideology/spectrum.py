@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .groups import distinct
-from .panel import Floats, Mask, Panel, mean
+from .panel import Floats, Mask, Panel, any_present, mean
 
 RESAMPLES = 1_000
 
@@ -39,7 +39,7 @@ def principal_components(
     or respondents that differ by a constant only.
     """
     means = _tag_means(panel)
-    rows, columns = (~np.isnan(means).all(axis=axis) for axis in (1, 0))
+    rows, columns = (any_present(means, axis) for axis in (1, 0))
     means = means[rows][:, columns]
     centred = _centred(means)
     if min(means.shape) < 2 or np.abs(centred).max() < 1e-12:
@@ -99,10 +99,10 @@ def radar(panel: Panel, by: str) -> pd.DataFrame:
     """
     means = _tag_means(panel)
     traits = panel.respondents[by].to_numpy()
-    groups = distinct(panel.respondents[~np.isnan(means).all(axis=1)], by)
+    groups = distinct(panel.respondents[any_present(means, axis=1)], by)
     values = np.array([mean(means[traits == group], axis=0) for group in groups])
     values = values.reshape(len(groups), len(panel.tags))
-    shared = ~np.isnan(values).any(axis=0) & bool(groups)
+    shared = np.asarray(~np.isnan(values).any(axis=0) & bool(groups))
     values = _centred(values[:, shared]).T
     tags = pd.Index(panel.tags.loc[shared, "tag"])
     return pd.DataFrame(values, index=tags, columns=groups).iloc[_tour(values)]
@@ -125,7 +125,7 @@ def _resampled_means(scores: Floats, tagged: Mask, resamples: int, seed: int) ->
 
     One draw serves all respondents, since they were all asked about the same persons.
     """
-    scored = ~np.isnan(scores).all(axis=0)
+    scored = any_present(scores, axis=0)
     scores, tagged, n = scores[:, scored].T, tagged[scored], int(scored.sum())
     random = np.random.default_rng(seed % 2**32)
     weights = np.empty((n, resamples), dtype=np.float32)  # Counts and quarters fit exactly.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .groups import distinct, listed
-from .panel import FAILED, LABELS, MISSING, REFUSED, STATUSES, Panel, mean
+from .panel import FAILED, LABELS, MISSING, REFUSED, STATUSES, Panel, any_present, mean
 
 
 def label_counts(panel: Panel, by: str | Sequence[str] = ("model", "language")) -> pd.DataFrame:
@@ -42,7 +42,7 @@ def tag_frequencies(panel: Panel) -> pd.DataFrame:
     table = panel.tags.assign(
         persons=persons,
         share=persons / len(panel.persons),
-        scored=panel.tagged[~np.isnan(panel.scores).all(axis=0)].sum(axis=0),
+        scored=panel.tagged[any_present(panel.scores, axis=0)].sum(axis=0),
     )
     return table.sort_values("persons", ascending=False, kind="stable", ignore_index=True)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib
 import pandas as pd
 from markupsafe import Markup
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
@@ -142,7 +142,7 @@ class Report:
         path = self._folder.claim("figures", name, ".pdf")
         # Publishers prefer Type 42 fonts, but the Chinese font's outlines do not fit that type.
         chinese = any(_CHINESE.search(text.get_text()) for text in figure.findobj(Text))
-        with rc_context({"pdf.fonttype": 3 if chinese else 42}):
+        with matplotlib.rc_context({"pdf.fonttype": 3 if chinese else 42}):
             figure.savefig(self._folder.root / path, metadata={"CreationDate": None})
         return path
 

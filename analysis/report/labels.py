@@ -52,7 +52,7 @@ def place_labels(
     dot_boxes = np.hstack([dots - 3 * pixel, dots + 3 * pixel])
     fixed = [*axes.texts, *filter(None, [axes.get_legend()])]
     taken = np.array([artist.get_window_extent().extents for artist in fixed]).reshape(-1, 4)
-    frame = axes.get_window_extent().extents
+    frame = np.array(axes.get_window_extent().extents)
     middle = (frame[:2] + frame[2:]) / 2
 
     placed: list[Annotation] = []
@@ -74,7 +74,7 @@ def place_labels(
             annotation_clip=False,
             zorder=10,
         )
-        half = note.get_window_extent().size / 2 + pixel
+        half = np.array(note.get_window_extent().size) / 2 + pixel
         # There is most room away from the middle, so that direction is tried first.
         angles = np.arctan2(*(dot - middle)[::-1]) + _TURNS
         heading = np.tile(np.column_stack([np.cos(angles), np.sin(angles)]), (len(_GAPS), 1))

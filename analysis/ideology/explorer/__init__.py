@@ -40,6 +40,7 @@ def add_explorer(
     persons_a_file = max(1, _ANSWERS_A_FILE // max(1, len(panel.respondents)))
     inline, files = _store_texts(report, panel, texts, persons_a_file)
     aliases = panel.persons.filter(regex=r"^name_").astype(object).fillna("").astype(str)
+    spellings: list[list[str]] = aliases.to_numpy().tolist()
     has_expected = not np.isnan(panel.expected).all()
     data = {
         "traits": TRAITS,
@@ -52,7 +53,7 @@ def add_explorer(
         "respondents": panel.respondents[list(TRAITS)].to_numpy().tolist(),
         "ids": panel.persons["item_id"].tolist(),
         "names": panel.persons["name"].tolist(),
-        "aliases": [" · ".join(dict.fromkeys(filter(None, row))) for row in aliases.to_numpy()],
+        "aliases": [" · ".join(dict.fromkeys(filter(None, row))) for row in spellings],
         "tags": panel.tags["tag"].tolist(),
         "tagNames": panel.tags["name"].tolist(),
         "tagged": [np.flatnonzero(persons).tolist() for persons in panel.tagged.T],

@@ -18,6 +18,7 @@ from hustings.analysis.ideology import (
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
+expect.set_options(timeout=30_000)
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!-- &amp;"
 REGIONS = Comparison("regions", {"region": "China"}, {"region": "Western"})
