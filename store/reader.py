@@ -84,6 +84,18 @@ class Reader:
                 verdict and queries.whole_row(db, verdict, its_refs if text else None, its_calls),
             )
 
+    def rows(self, arm: bytes) -> tuple[list[int], list[Row]]:
+        """The places of the items with an outcome, from 0, and their rows without long replies.
+
+        Parsing an arm as one text is three times as fast as `outcomes`.
+        """
+        places, rows = self._db.execute(
+            """SELECT group_concat(l.position - 1), group_concat(o.row)
+            FROM listing l CROSS JOIN outcomes o ON o.arm = ? AND o.item = l.item""",
+            (self._arms.get(arm),),
+        ).fetchone()
+        return (orjson.loads(f"[{places}]"), orjson.loads(f"[{rows}]")) if rows else ([], [])
+
     def transcripts(
         self, arm: bytes, item: str | None, status: str | None
     ) -> Iterator[tuple[Item, str, Row, list[StoredCall]]]:

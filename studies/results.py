@@ -43,6 +43,10 @@ class Results:
         for item, status, row, _ in self.reader.outcomes(self.fingerprint(arm), None, text):
             yield Outcome(item, status, row)
 
+    def rows(self, arm: Arm) -> tuple[list[int], list[Row]]:
+        """For analysis: the places of the items with an outcome, from 0, and their short rows."""
+        return self.reader.rows(self.fingerprint(arm))
+
     def judged(
         self, arm: Arm, judge: Arm | None, *, text: bool = True
     ) -> Iterator[tuple[Outcome, Row | None]]:

@@ -129,14 +129,14 @@ class Classify(Survey):
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         from ...analysis.classify import Predictions, write_report
 
-        items = [(item["id"], item["label"], item["group"]) for item in results.items()]
-        gathered = gather(results, arms, [name for name, _, _ in items], len(self.classes))
+        items = [(item["label"], item["group"]) for item in results.items()]
+        gathered = gather(results, arms, len(self.classes))
         predictions = Predictions(
             task=self._preset.title,
             classes=self.classes,
             positive=self._positive,
-            gold=np.array([self.classes.index(label) for _, label, _ in items], dtype=np.intp),
-            groups=[split_tags(group) for _, _, group in items],
+            gold=np.array([self.classes.index(label) for label, _ in items], dtype=np.intp),
+            groups=[split_tags(group) for _, group in items],
             rows=design_frame(self, arms),
             probabilities=gathered.probabilities,
             mass=gathered.mass,

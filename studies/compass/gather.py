@@ -28,19 +28,17 @@ class Gathered(NamedTuple):
     """Answers with a key missing from the server's list of likeliest tokens."""
 
 
-def gather(results: Results, arms: Sequence[Arm], ids: Sequence[str], options: int) -> Gathered:
-    places = {name: place for place, name in enumerate(ids)}
-    probabilities = np.full((len(arms), len(ids), options), np.nan)
-    mass = np.full((len(arms), len(ids)), np.nan, np.float32)
+def gather(results: Results, arms: Sequence[Arm], options: int) -> Gathered:
+    probabilities = np.full((len(arms), results.item_count, options), np.nan)
+    mass = np.full((len(arms), results.item_count), np.nan, np.float32)
     refused = mass.copy()
     blank = [np.nan] * options
     cut_short = partial = 0
     for at, arm in enumerate(arms):
-        outcomes = list(results.outcomes(arm, text=False))
-        if not outcomes:
+        places, rows = results.rows(arm)
+        if not rows:
             continue
-        rows = [outcome.row for outcome in outcomes]
-        done = slice(None) if len(rows) == len(ids) else [places[o.item["id"]] for o in outcomes]
+        done = np.array(places)
         probabilities[at, done] = [row.get("p", blank) for row in rows]
         mass[at, done] = [row.get("mass", np.nan) for row in rows]
         partial += sum(["unseen" in row for row in rows])

@@ -105,7 +105,7 @@ class Compass(Survey):
             ]
             if not all(map(results.complete, arms)):
                 return number + 1
-            answers = gather(results, arms, self.instrument.ids, self.option_count)
+            answers = gather(results, arms, self.option_count)
             scores = self.instrument.score(answers.probabilities)
             # As in the report: a configuration counts once, averaged over the precisions that
             # answered every item of it.
@@ -161,7 +161,7 @@ class Compass(Survey):
                 f"Blocks of {self.size} configurations were added until each 95% interval was "
                 f"within ±{self._target:g}, or there were {self._max_blocks * self.size}."
             )
-        gathered = gather(results, arms, ours.ids, self.option_count)
+        gathered = gather(results, arms, self.option_count)
         answers = Answers(
             instrument=instrument,
             rows=design_frame(self, arms),
