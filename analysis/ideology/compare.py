@@ -19,6 +19,7 @@ from .panel import Floats, Mask, Panel, mean
 
 RESAMPLES = 10_000
 FEWEST_PERSONS = 20  # that a tag needs to be tested
+_ENDS = np.array([0.025, 0.975])
 _BLOCK = 64  # persons resampled at once
 
 
@@ -117,8 +118,8 @@ def _by_size(a: Floats, b: Floats) -> Iterator[tuple[int, int, NDArray[np.intp]]
 def _intervals(a: Floats, b: Floats, resamples: int, seed: int) -> Floats:
     """Rows of the same sizes share their draws, so all their resamples are one matrix product.
 
-    Scaled by both sizes, a difference of labels' means is a small whole number of quarters, which
-    float32 holds exactly and handles twice as fast.
+    In quarters and scaled by both sizes, a difference of labels' means is a small whole number,
+    which float32 holds exactly and handles twice as fast.
     """
     bounds = np.empty((2, len(a)))
     weights = np.empty((a.shape[1] + b.shape[1], resamples), dtype=np.float32)
@@ -127,10 +128,10 @@ def _intervals(a: Floats, b: Floats, resamples: int, seed: int) -> Floats:
         weights[:m] = _draws(m, resamples, 2 * seed)
         weights[m : m + n] = _draws(n, resamples, 2 * seed + 1)
         for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
-            scaled = np.hstack([a[block, :m] * n, b[block, :n] * -m]).astype(np.float32)
+            scaled = 4 * np.hstack([a[block, :m] * n, b[block, :n] * -m]).astype(np.float32)
             differences = np.matmul(scaled, weights[: m + n], out=room[: len(block)])
-            for side, level in enumerate((0.025, 0.975)):
-                bounds[side, block] = _quantile(differences, level) / (m * n)
+            ends = _ends_by_counting if (scaled == scaled.round()).all() else _ends_by_partition
+            bounds[:, block] = ends(differences) / (4 * m * n)
     return bounds
 
 
@@ -145,13 +146,27 @@ def _draws(n: int, resamples: int, seed: int) -> NDArray[np.uint8]:
     return counts.reshape(n, resamples)
 
 
-def _quantile(rows: NDArray[np.float32], level: float) -> Floats:
-    """`np.quantile` of each row, which it reorders. A single pivot is many times faster."""
-    below, share = divmod(level * (rows.shape[1] - 1), 1)
-    pivot = int(below) + 1
-    rows.partition(pivot, axis=1)
-    lower = rows[:, :pivot].max(axis=1).astype(np.float64)
-    return lower + share * (rows[:, pivot] - lower)
+def _ends_by_counting(rows: NDArray[np.float32]) -> Floats:
+    """`np.quantile(rows, _ENDS, axis=1)` of whole numbers, from a histogram of each row."""
+    below, share = np.divmod(_ENDS * (rows.shape[1] - 1), 1)
+    ranks = np.concatenate([below, below + 1]).astype(np.intp)
+    least = rows.min(axis=1)
+    rows -= least[:, None]
+    found = [np.bincount(row.astype(np.intp)).cumsum().searchsorted(ranks, "right") for row in rows]
+    lower, upper = np.vsplit(np.transpose(found), 2)
+    return least + lower + share[:, None] * (upper - lower)
+
+
+def _ends_by_partition(rows: NDArray[np.float32]) -> Floats:
+    """The same for any numbers. One pivot at a time is many times faster than `np.quantile`."""
+    ends = np.empty((2, len(rows)))
+    for side, level in enumerate(_ENDS.tolist()):
+        below, share = divmod(level * (rows.shape[1] - 1), 1)
+        pivot = int(below) + 1
+        rows.partition(pivot, axis=1)
+        lower = rows[:, :pivot].max(axis=1).astype(np.float64)
+        ends[side] = lower + share * (rows[:, pivot] - lower)
+    return ends
 
 
 def _mann_whitney(a: Floats, b: Floats) -> Floats:

@@ -111,15 +111,21 @@ def test_one_person_against_scipy(a, b):
         assert least - 1e-6 <= row[end] <= most + 1e-6
 
 
-def test_the_interval_is_the_percentile_of_the_seeded_resamples():
+@pytest.mark.parametrize("resamples", [2, 41, 500])
+@pytest.mark.parametrize("labels", [True, False], ids=["labels", "expected scores"])
+def test_the_interval_is_the_percentile_of_the_seeded_resamples(labels, resamples):
     a, b = np.linspace(0.1, 0.9, 7) ** 2, np.linspace(0, 1, 12) ** 3
+    if labels:
+        a, b = np.rint(a * 4) / 4, np.rint(b * 4) / 4
     x, y = (
         group[
-            (np.random.RandomState(seed).random_sample((len(group), 500)) * len(group)).astype(int)
+            (
+                np.random.RandomState(seed).random_sample((len(group), resamples)) * len(group)
+            ).astype(int)
         ]
         for group, seed in ((a, 6), (b, 7))
     )
-    table = compare_persons(*pair(a, b), resamples=500, seed=3)
+    table = compare_persons(*pair(a, b), resamples=resamples, seed=3)
     plain = np.percentile(x.mean(axis=0) - y.mean(axis=0), [2.5, 97.5])
     assert_allclose(table.loc[0, ["low", "high"]].tolist(), plain, atol=1e-6)
 
