@@ -2,7 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -39,20 +40,29 @@ def as_text(value: object) -> str:
             return str(value)
 
 
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | dict)
+
+
+def _members(nested: Any) -> Iterable[Any]:
+    return nested.values() if hasattr(nested, "values") else nested
+
+
 def _depth(value: object) -> int:
     """Levels of lists and objects, counted no further than one past the limit."""
-    depth, level = 0, [value]
+    depth = 0
+    level: list[Any] = [value]
     while depth <= limits.NESTING:
-        nested = cast(list[Any], [one for one in level if isinstance(one, list | dict)])
+        nested = list(filter(_is_nested, level))
         if not nested:
             break
         depth += 1
-        level = [inner for one in nested for inner in (one if type(one) is list else one.values())]
+        level = list(chain.from_iterable(map(_members, nested)))
     return depth
 
 
 def _cells(values: list[object], path: Path, place: str) -> list[str]:
-    if any(_depth(value) > limits.NESTING for value in values if isinstance(value, list | dict)):
+    if any(_depth(value) > limits.NESTING for value in filter(_is_nested, values)):
         raise InputError(
             f"a value is nested more than {limits.NESTING} levels deep, which is the limit. "
             "Flatten it.",
@@ -96,11 +106,11 @@ def read_json_lines(path: Path, required: Required) -> Rows:
 
 def read_parquet(path: Path, required: Required) -> Rows:
     import pyarrow  # pyright: ignore[reportMissingTypeStubs]
-    import pyarrow.parquet  # pyright: ignore[reportMissingTypeStubs]
+    from pyarrow import parquet as untyped  # pyright: ignore[reportMissingTypeStubs]
 
-    arrow = cast(Any, pyarrow)
+    arrow, parquet = cast(Any, pyarrow), cast(Any, untyped)
     try:
-        with arrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+        with parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
             yield 1, names
             line = 0

@@ -83,12 +83,12 @@ def _write_json_lines(path: Path, columns: _Columns, rows: _Values) -> None:
 
 def _write_parquet(path: Path, columns: _Columns, rows: _Values) -> None:
     import pyarrow  # pyright: ignore[reportMissingTypeStubs]
-    import pyarrow.parquet  # pyright: ignore[reportMissingTypeStubs]
+    from pyarrow import parquet as untyped  # pyright: ignore[reportMissingTypeStubs]
 
-    arrow = cast(Any, pyarrow)
+    arrow, parquet = cast(Any, pyarrow), cast(Any, untyped)
     types: dict[type, str] = {str: "string", int: "int64", float: "float64", bool: "bool"}
     schema = arrow.schema([(name, types[kind]) for name, kind in columns.items()])
-    with arrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+    with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
         for group in _groups(rows):
             writer.write_batch(arrow.record_batch(list(zip(*group, strict=True)), schema=schema))
 
