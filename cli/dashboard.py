@@ -50,17 +50,17 @@ class Dashboard:
             account = row.account
             left, calls = before.get(row.model, (row.left, account.calls))
             ending = (left - row.left) / span
-            moving = ending > 0 and row.left and not row.state.startswith("stopped")
+            going = row.left and not row.state.startswith("stopped")
             lines.append(
                 Line(
                     row.model,
                     row.total,
                     row.left,
-                    (account.calls - calls) / span if row.left else 0.0,
+                    (account.calls - calls) / span if going else 0.0,
                     account.input_tokens + account.output_tokens,
                     account.cost,
                     row.errors,
-                    row.left / ending if moving else None,
+                    row.left / ending if going and ending > 0 else None,
                     " ".join(plain(row.state).split()),
                 )
             )

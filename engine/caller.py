@@ -321,4 +321,4 @@ class Caller:
         if self.in_flight:
             oldest = now - next(iter(self.in_flight.values()))
             return f"{len(self.in_flight)} out, {oldest:.0f} s"
-        return ""
+        return "a free slot" if self._sweeps and self.pool.slots.locked() else ""
