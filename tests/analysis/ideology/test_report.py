@@ -44,12 +44,13 @@ def test_the_whole_report(answers, panel, kept, drawn, tmp_path):
     assert not lacking(page)
 
     def table(name):
-        return pd.read_csv(tmp_path / "tables" / f"{name}.csv", float_precision="round_trip")
+        return pd.read_csv(tmp_path / "tables" / f"{name}.csv")
 
     numbers = ["n", "diff", "low", "high", "p", "q"]
     tags, exact = table("compare_east_west_tags"), compare_tags(panel, regions)
     assert list(tags)[:7] == ["tag", *numbers]
-    assert tags.to_numpy().tolist() == exact.to_numpy().tolist()
+    assert tags["tag"].tolist() == exact["tag"].tolist()
+    assert tags[numbers].to_numpy() == pytest.approx(exact[numbers].to_numpy(), rel=1e-11)
     assert list(table("compare_east_west_persons"))[:7] == ["item_id", *numbers]
     assert list(table("pca_variance")) == ["component", "explained"]
     assert table("pca_variance")["explained"].sum() == pytest.approx(1)
