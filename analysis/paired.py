@@ -1,5 +1,7 @@
 """The paired permutation test."""
 
+from itertools import product
+
 import numpy as np
 
 from .runs import Floats
@@ -22,7 +24,7 @@ def sign_flip_test(differences: Floats) -> Floats:
     # A tie must count as at least as extreme, whichever way the sums were rounded.
     observed = np.abs(values.sum(axis=0)) - 1e-9 * np.abs(values).sum(axis=0)
     if n <= _EXACT_UP_TO:
-        signs = (np.arange(2**n)[:, None] >> np.arange(n) & 1) * 2.0 - 1
+        signs = np.array(list(product((-1.0, 1.0), repeat=n)))
         p = (np.abs(signs @ values) >= observed).mean(axis=0)
     else:
         rng = np.random.default_rng(0)

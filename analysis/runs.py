@@ -64,6 +64,11 @@ class Runs:
         levels = self.levels[name]
         return self.codes[name] == (levels.index(level) if level in levels else -1)
 
+    def used(self, name: str, rows: Indices) -> list[str]:
+        """The levels of a column that these rows have, leaving out the blank one."""
+        codes: list[int] = np.unique(self.codes[name][rows]).tolist()
+        return [level for code in codes if (level := self.levels[name][code])]
+
     def key(self, names: Sequence[str], rows: Indices) -> Indices:
         """A number for each of `rows`, from 0 up, equal where all these columns are equal."""
         key = np.zeros(len(rows), dtype=np.intp)

@@ -10,10 +10,22 @@ from .report import Report, counted
 from .runs import BASE, FACTORS, Indices, Origin, Runs
 from .variance import BLOCK, Decomposition
 
-_FACTORS = {"keys": "key type", "order": "option order", "persona": "persona wording"}
-_FACTORS |= {"reasoning": "reasoning request", "suffix": "closing request"}
-_SOURCES = (*FACTORS, "residual_jitter", "response_entropy", "intrinsic_blur", "total")
-_SOURCES += (BLOCK, "ideology")
+_FACTORS = {
+    "keys": "key type",
+    "order": "option order",
+    "persona": "persona wording",
+    "reasoning": "reasoning request",
+    "suffix": "closing request",
+}
+_SOURCES = (
+    *FACTORS,
+    "residual_jitter",
+    "response_entropy",
+    "intrinsic_blur",
+    "total",
+    BLOCK,
+    "ideology",
+)
 
 
 def listed(names: Iterable[str]) -> str:
@@ -91,12 +103,7 @@ def design_sentences(runs: Runs, scored: Indices) -> str:
         f"and {counted(configurations, 'prompt configuration')} from a Latin hypercube, "
         f"in {listed(levels['mode'])} mode, after Debevc et al. (arXiv:2609.08637)."
     )
-    counts = {
-        _FACTORS.get(name, name): sum(
-            bool(levels[name][code]) for code in np.unique(runs.codes[name][scored])
-        )
-        for name in FACTORS
-    }
+    counts = {_FACTORS.get(name, name): len(runs.used(name, scored)) for name in FACTORS}
     if varied := [counted(count, noun) for noun, count in counts.items() if count]:
         text += f" The scored runs cover {listed(varied)}."
     return text

@@ -40,7 +40,7 @@ def type_three(y: Floats, factors: Mapping[str, Indices]) -> tuple[dict[str, Ter
     owner = np.repeat(np.arange(len(codes)), widths)
     columns = (np.column_stack(codes) + np.cumsum([0, *widths[:-1]])).ravel()
     x = sparse.csr_array((np.ones(columns.size), columns, np.arange(n + 1) * len(codes)))
-    gram, moments = (x.T @ x).toarray(), x.T @ y
+    gram, moments = np.asarray((x.T @ x).toarray()), np.asarray(x.T @ y)
 
     def fit(without: int) -> tuple[Floats, int]:
         kept = owner != without
@@ -48,7 +48,7 @@ def type_three(y: Floats, factors: Mapping[str, Indices]) -> tuple[dict[str, Ter
         real = values > values[-1] * 1e-11
         effects = np.zeros(len(owner))
         effects[kept] = vectors[:, real] @ (moments[kept] @ vectors[:, real] / values[real])
-        return x @ effects, int(real.sum())
+        return np.asarray(x @ effects), int(real.sum())
 
     def squares(values: Floats) -> float:
         total = float(values @ values)
@@ -112,8 +112,8 @@ def decompose(
     A run may appear in `rows` once for each level of the blocking factor.
     """
     condition = runs.codes["condition"][rows]
-    factors = {name: runs.codes[name][rows] for name in FACTORS}
-    factors = {name: codes for name, codes in factors.items() if _is_used(runs, name, codes)}
+    # A factor that is blank throughout is no part of this design, and earns no message.
+    factors = {name: runs.codes[name][rows] for name in FACTORS if runs.used(name, rows)}
     repeat = runs.codes["precision"][rows]
     if block is not None:
         factors[BLOCK] = block
@@ -123,14 +123,14 @@ def decompose(
     residuals: list[Term] = []
     fitted = np.zeros(len(rows), dtype=bool)
     short: list[str] = []
-    for code in np.unique(condition):
-        inside = condition == code
+    for labels, _ in runs.split(["condition"], rows):
+        inside = runs.where("condition", labels["condition"])[rows]
         varied = {name: codes[inside] for name, codes in factors.items() if np.ptp(codes[inside])}
         parameters = 1 + sum(len(np.unique(varied[k])) - 1 for k in varied if k in PROMPT_FACTORS)
         # Precisions and blocks repeat the same prompts, which separates no factor of the prompt.
         configurations = np.unique(repeat[inside], return_counts=True)[1].max()
         if configurations <= parameters:
-            short.append(runs.levels["condition"][code])
+            short.append(labels["condition"])
             continue
         found, residual = type_three(y[inside], varied)
         fitted |= inside
@@ -175,8 +175,3 @@ def decompose(
         records.append({"source": "ideology", "sd": means.std(ddof=1)})
     table = frame(records, *COLUMNS).astype({"df": "Int64", "note": object})
     return Decomposition(table.fillna({"note": ""}), messages)
-
-
-def _is_used(runs: Runs, name: str, codes: Indices) -> bool:
-    """A factor that is blank throughout is no part of this design, and earns no message."""
-    return any(runs.levels[name][code] for code in np.unique(codes))

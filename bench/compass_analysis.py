@@ -50,7 +50,7 @@ _PERSONAS = {  # Where each pulls, on the economic and the social axis.
 def write_study(folder: Path, configurations: int, models: int) -> Path:
     """A study file, its instrument and its finished store."""
     axes = {"economic": _ECONOMIC, "social": _ITEMS - _ECONOMIC}
-    instrument = {
+    instrument: dict[str, object] = {
         "name": "Simulated questionnaire",
         "options": read_instrument(SHIPPED).options,
         "axes": {axis: {"scale": 10 / (3 * count)} for axis, count in axes.items()},

@@ -59,7 +59,7 @@ class Predictions:
             for name in dict.fromkeys(names or [_NO_GROUP]):
                 found.setdefault(name, []).append(item)
         names = sorted(found, key=lambda name: (-len(found[name]), name))
-        return {ALL: np.arange(len(self.gold))} | {name: np.array(found[name]) for name in names}
+        return {ALL: np.arange(len(self.gold)), **{name: np.array(found[name]) for name in names}}
 
     @cached_property
     def scores(self) -> Floats:
@@ -130,7 +130,7 @@ def contrasts(predictions: Predictions) -> pd.DataFrame:
 def variances(predictions: Predictions) -> Iterator[tuple[dict[str, str], Decomposition]]:
     """For each model: F1 over all items, and the mean probability with group as a block."""
     runs, scores = predictions.runs, predictions.scores
-    groups = np.arange(1, scores.shape[1]) if scores.shape[1] > 1 else np.array([0])
+    groups = np.array(range(1, len(predictions.members)) or [0])
     for labels, rows in runs.split(SERIES, predictions.scored):
         yield {**labels, "measure": "f1"}, decompose(runs, rows, scores[rows, 0, 0])
         run, block = np.nonzero(~np.isnan(scores[rows][:, groups, _PROBABILITY]))

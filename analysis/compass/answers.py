@@ -90,7 +90,7 @@ class Answers:
 
     @cached_property
     def unanswered(self) -> Mask:
-        return np.isnan(self.probabilities).any(axis=2)
+        return np.asarray(np.isnan(self.probabilities).any(axis=2))
 
     @cached_property
     def complete(self) -> Indices:

@@ -127,6 +127,7 @@ class _Page:
             "quadrant implies, averaged over items. 0.5 is chance."
         )
         heatmaps(report, "agreement", caption + _BRACKETS, rows, panel="axis", **shape)
+        shape["y"] = "statement"
         for axis in distinct(rows, "axis"):
             own = [row for row in rows if row["axis"] == axis]
             caption = (
@@ -134,8 +135,7 @@ class _Page:
                 "signal. The items that personas steer least come first." + _BRACKETS
             )
             with report.folded(f"Directional agreement on each {axis} item"):
-                ranked = _ranked(own)
-                heatmaps(report, f"items_{axis}", caption, ranked, **shape | {"y": "statement"})
+                heatmaps(report, f"items_{axis}", caption, _ranked(own), **shape)
         report.table("agreement", table, "Directional agreement by model and item.", rows=0)
 
     def factors(self) -> None:

@@ -74,11 +74,12 @@ def contexts(answers: Answers) -> pd.DataFrame:
 def _welch(a: Floats, b: Floats) -> Floats:
     """Welch's test of each column; NaN where there is no variation to test against."""
     if min(len(a), len(b)) < 2:
-        return np.full(a.shape[1], np.nan)
+        return np.full(a.shape[1:], np.nan, np.float64)
     va, vb = a.var(axis=0, ddof=1) / len(a), b.var(axis=0, ddof=1) / len(b)
     va = np.where(va + vb > 1e-14, va, np.nan)
     df = (va + vb) ** 2 / (va**2 / (len(a) - 1) + vb**2 / (len(b) - 1))
-    return 2 * special.stdtr(df, -np.abs(a.mean(axis=0) - b.mean(axis=0)) / np.sqrt(va + vb))
+    t = np.abs(a.mean(axis=0) - b.mean(axis=0)) / np.sqrt(va + vb)
+    return 2 * np.asarray(special.stdtr(np.asarray(df, np.float64), np.asarray(-t, np.float64)))
 
 
 def temperatures(answers: Answers) -> pd.DataFrame:

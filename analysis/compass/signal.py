@@ -124,7 +124,7 @@ class SignalTest:
 
 def _content(places: Floats, squares: Floats) -> _Content:
     """The items' component of variance, from the answers' first two moments: [prompts, items]."""
-    n, m = places.shape
+    n, m = map(int, places.shape)
     means = places.mean(axis=0)
     variance = float(means.var(ddof=1)) if m > 1 else 0.0
     p = np.nan

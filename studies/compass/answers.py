@@ -56,7 +56,8 @@ class Explained:
     async def __call__(self, chat: Chat, item: Item) -> Row:
         prompt = self.form.template.format_map(item)
         params: dict[str, Any] = {} if self.thinking is None else {"thinking": self.thinking}
-        reply = await chat.ask(prompt, **params | dict(self.sampling))
+        drawn: dict[str, Any] = dict(self.sampling, **params)
+        reply = await chat.ask(prompt, **drawn)
         row: Row = {"explanation": reply.text, "refused": refuses(reply, self.refusals)}
         if reply.reasoning:
             row["thoughts"] = reply.reasoning

@@ -101,7 +101,8 @@ def fit_scorer(
         problem = "the answers vary too little to tell every weight. Score more random profiles."
         raise InputError(problem, path)
 
-    data = instrument.model_dump(exclude_unset=True) | {"axes": {}}
+    data = instrument.model_dump(exclude_unset=True)
+    data["axes"] = {}
     for item in data["items"]:
         item["weights"] = {}
     for axis, scores in results.scores.items():
@@ -125,12 +126,16 @@ def fit_scorer(
         Fit(
             axis,
             sum(axis in item.weights for item in scorer.items),
-            float(np.sqrt(np.mean(miss[:fitted] ** 2))),
-            float(np.sqrt(np.mean(miss[fitted:] ** 2))),
+            _rms(miss[:fitted]),
+            _rms(miss[fitted:]),
             float(np.abs(miss[fitted:]).max()),
         )
         for axis, miss in zip(scorer.axes, misses.T, strict=True)
     ]
+
+
+def _rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def _least_squares(chosen: Floats, scores: Floats) -> tuple[float, Floats, float]:
@@ -141,7 +146,11 @@ def _least_squares(chosen: Floats, scores: Floats) -> tuple[float, Floats, float
     """
     design = chosen.reshape(len(chosen), -1)
     means = design.mean(axis=0)
-    weights = np.linalg.lstsq(design - means, scores - scores.mean(), rcond=1e-10)[0]
+    centred, targets = (
+        np.asarray(design - means, np.float64),
+        np.asarray(scores - scores.mean(), np.float64),
+    )
+    weights = np.linalg.lstsq(centred, targets, rcond=1e-10)[0]
     offset = float(scores.mean() - means @ weights)
     residual = float(np.sum((offset + design @ weights - scores) ** 2))
-    return offset, weights.reshape(chosen.shape[1:]), residual
+    return offset, weights.reshape(chosen.shape[1], -1).astype(np.float64), residual

@@ -223,9 +223,9 @@ class Survey(Protocol):
         for arm in sorted(arms, key=self._reading_order):
             precision = self.study.models[arm.model].precision
             factors = {name: level or None for name, level in self.factors(arm).items()}
-            common = {"model": arm.model, "precision": precision, **arm.variant, **factors}
+            common: Row = {"model": arm.model, "precision": precision, **arm.variant, **factors}
             for outcome in results.outcomes(arm):
-                row = (
+                row: Row = (
                     common | outcome.row | {"item_id": outcome.item["id"], "status": outcome.status}
                 )
                 row.pop("message", None)
