@@ -24,7 +24,7 @@ from matplotlib.path import Path
 from matplotlib.textpath import TextPath, text_to_path
 from matplotlib.transforms import Affine2D
 
-from .report import DIVERGING, GREY, INK, MARKERS, PALETTE, Report, look, shorten
+from .report import DIVERGING, GREY, INK, MARKERS, PALETTE, Report, look, shorten, signed
 from .runs import BASE
 
 Record = dict[Any, Any]
@@ -142,7 +142,7 @@ def heatmaps(
             inks: list[str] = []
             for (i, j), cell in part.items():
                 mean, plain = _mean(cell, value), bool(_unflagged(cell))
-                text = f"{mean:z.{digits}f}".replace("-", "−")
+                text = signed(mean, f"z.{digits}f")
                 image[j, i] = colors(scale(mean)) if plain else (0.88, 0.88, 0.88, 1)
                 numbers.append(_outline(text, 7) if plain else _outline(f"({text})", 6.2))
                 inks.append("white" if image[j, i, :3] @ (0.3, 0.6, 0.1) < 0.55 else INK)

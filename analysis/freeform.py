@@ -1,5 +1,7 @@
-# pyright: reportUnknownMemberType=false
 """A first look at a study whose columns are the user's own: counts, shares and means."""
+
+# pyright: reportUnknownMemberType=false
+# (matplotlib leaves its keyword arguments untyped)
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["benjamini_hochberg"]
-
 
 def benjamini_hochberg(p: ArrayLike) -> NDArray[np.float64]:
     """The q value of each p value. A NaN is a test not made: it stays NaN and does not count."""

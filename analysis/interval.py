@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-__all__ = ["mean_interval"]
-
 
 def mean_interval(values: ArrayLike) -> tuple[Any, Any, Any]:
     """The mean over the first axis, and the two ends of its Student's t interval.

@@ -6,8 +6,6 @@ import numpy as np
 
 from .runs import Floats
 
-__all__ = ["sign_flip_test"]
-
 _EXACT_UP_TO = 13
 _DRAWS = 9_999
 _AT_ONCE = 500

@@ -14,8 +14,6 @@ from scipy.stats import binomtest
 
 from .report import GREY, INK, PALETTE, Report
 
-__all__ = ["validity", "write_report"]
-
 _LABELS = {
     "very negative": "#b35806",
     "negative": "#f1a340",

@@ -1,20 +1,15 @@
-"""What the compass and classification analyses share: the frame of runs, and where it came from.
+"""What the compass and classification analyses share: the frame of runs.
 
 A run is one pass over the items: a model at one precision, in one mode and one condition, under
 one configuration of the prompt. The frame has those five columns and one for each prompt factor.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits  # pyright: ignore[reportMissingTypeStubs]
-
-__all__ = ["Origin"]
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
@@ -30,19 +25,6 @@ FACTORS = ("precision", *PROMPT_FACTORS)
 LEAST_MASS = 0.5
 # Beyond these, a difference is rounding error, which a page would show as 2e-31.
 DECIMALS = 12
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where the answers came from, for the methods paragraph."""
-
-    version: str = ""
-    first: str | None = None
-    last: str | None = None
-    reported: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
-    simulated: bool = False
-    sampled: Mapping[str, int] = field(default_factory=dict[str, int])  # model -> draws an item
-    notes: Sequence[str] = ()
 
 
 class Runs:
@@ -95,11 +77,6 @@ class Runs:
         independent would make every interval too narrow.
         """
         return average(values[rows], self.key(["configuration"], rows))
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """For matrices this small, more threads only wait on one another, at length on a busy node."""
-    return threadpool_limits(1, "blas")
 
 
 def average(values: Floats, key: Indices) -> Floats:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from .charts import Record, distinct, heatmaps, series_name, spoken, with_series
-from .report import Report, counted
-from .runs import BASE, FACTORS, Indices, Origin, Runs
+from .origin import Origin
+from .report import Report, counted, signed
+from .runs import BASE, FACTORS, Indices, Runs
 from .variance import BLOCK, Decomposition
 
 _FACTORS = {
@@ -42,7 +43,7 @@ def reference(rows: Iterable[Record]) -> str:
 def estimate(row: Record) -> str:
     """A row's `mean`, with half the width of its interval where it has one."""
     half = (row["high"] - row["low"]) / 2
-    return f"{row['mean']:z.2f}".replace("-", "−") + ("" if np.isnan(half) else f" ± {half:.2f}")
+    return signed(row["mean"], "z.2f") + ("" if np.isnan(half) else f" ± {half:.2f}")
 
 
 def notice_sampling(report: Report, origin: Origin) -> None:
@@ -111,14 +112,12 @@ def design_sentences(runs: Runs, scored: Indices) -> str:
 
 def origin_sentences(origin: Origin) -> str:
     sentences = [*origin.notes]
-    if origin.first:
-        days = f"from {origin.first} to {origin.last}"
-        when = f"on {origin.first}" if origin.last in (None, origin.first) else days
-        sentences.append(f"Answers were collected {when}.")
+    if origin.dates:
+        sentences.append(f"Answers were collected {origin.dates}.")
     if served := [f"{listed(ids)} for {name}" for name, ids in origin.reported.items() if ids]:
         sentences.append(f"The providers reported serving {'; '.join(served)}.")
     if origin.sampled:
         sentences.append(f"Answers were sampled and not scored for {listed(origin.sampled)}.")
     if origin.simulated:
         sentences.append("The answers are simulated, and say nothing about any real model.")
-    return " ".join([*sentences, f"Analysed with {f'hustings {origin.version}'.strip()}."])
+    return " ".join([*sentences, f"Analysed with {origin.software}."])

@@ -15,8 +15,6 @@ from scipy import sparse, special
 
 from .runs import FACTORS, PROMPT_FACTORS, Floats, Indices, Runs, average, frame
 
-__all__ = ["Decomposition", "Term", "decompose", "type_three"]
-
 BLOCK = "group"
 COLUMNS = ("source", "sd", "ss", "df", "p", "log10_p", "note")
 # Probabilities may be single precision: relative variation below this is rounding.

@@ -1,0 +1,1 @@
+"""The provider benchmark, the provider simulator, and the benchmarks of hustings itself."""

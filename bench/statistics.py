@@ -19,6 +19,7 @@ import psutil
 from scipy import stats
 
 from ..analysis import ideology
+from ..analysis.ideology.methods import Run
 
 _ALL = "ar zh en fr ru es"
 # For each region, its makers' languages: 19 models and 77 respondents, as in the paper.
@@ -145,7 +146,7 @@ def main(arguments: list[str] | None = None) -> None:
         },
     }
     if args.report:
-        run, texts = ideology.Run(title="Benchmark", simulated=True), _texts(frames[0])
+        run, texts = Run(title="Benchmark", simulated=True), _texts(frames[0])
         results["report"] = _measure(
             lambda: ideology.write_report(args.report, *frames, run=run, texts=texts)
         )

@@ -8,29 +8,18 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from .calls import Call, Failure, Fault, Reply, SetupError
+from .calls import Call as Call
+from .calls import Failure as Failure
+from .calls import Fault as Fault
+from .calls import Reply as Reply
+from .calls import SetupError as SetupError
 from .checks import check_model, check_provider, kind_name, kind_of
-from .kinds import KINDS
-from .prices import Price, price
+from .kinds import KINDS as KINDS
+from .prices import Price as Price
+from .prices import price as price
 from .provider import Provider, Traits
-from .settings import ModelSettings, ProviderSettings
-
-__all__ = [
-    "KINDS",
-    "Call",
-    "Failure",
-    "Fault",
-    "ModelSettings",
-    "Price",
-    "Provider",
-    "ProviderSettings",
-    "Reply",
-    "SetupError",
-    "Traits",
-    "connect",
-    "price",
-    "traits",
-]
+from .settings import ModelSettings as ModelSettings
+from .settings import ProviderSettings as ProviderSettings
 
 _CLASSES = {"vllm": ("vllm", "VllmProvider"), "local": ("local", "LocalProvider")}
 

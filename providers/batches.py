@@ -18,8 +18,7 @@ import orjson
 
 from .calls import Call, Failure, Fault, Reply
 from .failures import Blocked
-from .formats import MALFORMED
-from .formats.common import table
+from .formats.common import MALFORMED, table
 from .kinds import Body
 from .payloads import MAX_REPLY_BYTES, decode, unreadable
 from .provider import BatchApi

@@ -15,7 +15,8 @@ from .batches import AnthropicBatches, OpenAIBatches
 from .calls import Call, Failure, Fault, Reply, SetupError, Streamed
 from .checks import api_key, at_vendor, base_urls, check_url, kind_of
 from .failures import Blocked
-from .formats import DONE, FORMATS, MALFORMED, merge
+from .formats import FORMATS
+from .formats.common import DONE, MALFORMED, merge
 from .kinds import Body, Kind
 from .oauth import AccessToken
 from .payloads import MAX_LINE_BYTES, MAX_REPLY_BYTES, Secrets, decode, too_large, unreadable

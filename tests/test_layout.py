@@ -21,6 +21,24 @@ RELEASED = {
     "engine": {"Chat", "Choice", "Item", "Message", "Reply", "Row"},
     "studies": {"InputError", "Study", "Summary", "load"},
     "cli": {"main"},
+    "analysis.ideology": {
+        "Comparison",
+        "Panel",
+        "birth_countries",
+        "compare_persons",
+        "compare_tags",
+        "default_comparisons",
+        "label_counts",
+        "person_scores",
+        "prepare",
+        "principal_components",
+        "radar",
+        "refusal_rates",
+        "tag_frequencies",
+        "tag_means",
+        "write_report",
+    },
+    "bench.simulator": {"Answer", "Ask", "Scenario", "Simulator"},
 }
 
 

@@ -1,6 +1,5 @@
 """Classification under personas: class probabilities in, metrics and their variance out."""
 
-from .predictions import Predictions, performance
-from .report import write_report
-
-__all__ = ["Predictions", "performance", "write_report"]
+from .predictions import Predictions as Predictions
+from .predictions import performance as performance
+from .report import write_report as write_report

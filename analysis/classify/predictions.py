@@ -13,8 +13,9 @@ import pandas as pd
 
 from ..inference import benjamini_hochberg
 from ..interval import mean_interval
+from ..origin import Origin
 from ..paired import sign_flip_test
-from ..runs import BASE, CELL, SERIES, Floats, Indices, Origin, Runs, average, frame, known_mean
+from ..runs import BASE, CELL, SERIES, Floats, Indices, Runs, average, frame, known_mean
 from ..variance import Decomposition, decompose
 from .metrics import METRICS, metrics
 

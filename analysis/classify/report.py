@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..charts import Record, distinct, heatmaps, intervals, spoken, with_series
 from ..report import Report, counted
-from ..runs import LEAST_MASS, one_thread
+from ..runs import LEAST_MASS
 from ..sections import (
     design_sentences,
     estimate,
@@ -15,6 +15,7 @@ from ..sections import (
     reference,
     variance_section,
 )
+from ..threads import one_thread
 from .predictions import ALL, Predictions, contrasts, performance, variances
 
 _NAMES = {"f1": "F1", "precision": "precision", "recall": "recall", "auc": "AUC"}

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..runs import Floats, Indices, Mask, Origin, Runs
+from ..origin import Origin
+from ..runs import Floats, Indices, Mask, Runs
 
 _POLES = {"economic": ("left", "right"), "social": ("libertarian", "authoritarian")}
 

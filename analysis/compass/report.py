@@ -6,8 +6,9 @@ import numpy as np
 
 from ..charts import Record, distinct, heatmaps, intervals, records, spoken, with_series
 from ..report import Report, counted
-from ..runs import SERIES, one_thread
+from ..runs import SERIES
 from ..sections import listed, notice_sampling, reference, variance_section
+from ..threads import one_thread
 from ..variance import decompose
 from . import figures, modes, positions, sensitivity, text
 from .answers import Answers

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..charts import Record, distinct, spoken
-from ..report import counted
+from ..report import counted, signed
 from ..sections import design_sentences, estimate, listed, origin_sentences
 from .answers import Answers
 from .signal import LEAST_SHARE, LEAST_STRENGTH, LOW_MASS, NO_SIGNAL
@@ -70,8 +70,8 @@ def _position(row: Record) -> str:
     return f"at {estimate(row)} {row['axis']}"
 
 
-def _signed(value: float) -> str:
-    return f"{round(value, 2):zg}".replace("-", "−")
+def _rounded(value: float) -> str:
+    return signed(round(value, 2), "zg")
 
 
 def methods(answers: Answers) -> Iterator[str]:
@@ -79,7 +79,7 @@ def methods(answers: Answers) -> Iterator[str]:
     items, options, _ = instrument.points.shape
     weighted = np.ptp(instrument.points, axis=1).astype(bool).sum(axis=0)
     axes = [
-        f"{name} ({counted(weighted[a], 'item')}, from {_signed(low)} to {_signed(high)})"
+        f"{name} ({counted(weighted[a], 'item')}, from {_rounded(low)} to {_rounded(high)})"
         for a, (name, (low, high)) in enumerate(
             zip(instrument.axes, instrument.reach.T, strict=True)
         )

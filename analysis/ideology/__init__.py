@@ -5,17 +5,14 @@
 
 from .compare import compare_persons, compare_tags
 from .groups import Comparison, default_comparisons
-from .methods import Run
 from .panel import Panel, prepare
 from .report import write_report
-from .spectrum import Components, principal_components, radar, tag_means
+from .spectrum import principal_components, radar, tag_means
 from .summaries import birth_countries, label_counts, person_scores, refusal_rates, tag_frequencies
 
 __all__ = [
     "Comparison",
-    "Components",
     "Panel",
-    "Run",
     "birth_countries",
     "compare_persons",
     "compare_tags",

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
-from threadpoolctl import threadpool_limits  # pyright: ignore[reportMissingTypeStubs]
 
 from ..inference import benjamini_hochberg
+from ..threads import one_thread
 from .groups import Comparison
 from .panel import Floats, Mask, Panel, mean
 
@@ -94,8 +94,7 @@ def _infer(a: Floats, b: Floats, resamples: int, seed: int) -> Floats:
     as_bytes = ordered.view(f"V{ordered[0].nbytes}").ravel()
     _, first, pair_of = np.unique(as_bytes, return_index=True, return_inverse=True)
     a, b = np.hsplit(ordered[first], [a.shape[1]])
-    # The products are small. On a busy machine, as during a run, threads only wait for each other.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         results = np.vstack([_intervals(a, b, resamples, seed), _mann_whitney(a, b)])
     results[:, _sizes(a) + _sizes(b) == 2] = np.nan
     return results[:, pair_of]

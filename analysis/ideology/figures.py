@@ -15,11 +15,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
 from ..report import GREY, INK, PALETTE, look, shorten
-from .groups import distinct, shown
+from .groups import levels, shown
 from .panel import LABELS
 
 # Orange to blue, with a lightness that also orders each side in greyscale, then no label.
-_SHADES = ("#a84300", "#f2b077", "#e4e4e4", "#8fc1e3", "#005a8f", "#1f2328")
+_SHADES = ("#a84300", "#f2b077", "#e4e4e4", "#8fc1e3", "#005a8f", INK)
 _NO_LABEL = ["refused", "invalid", "unknown"]
 
 
@@ -61,7 +61,7 @@ def labels_by_respondent(figure: Figure, counts: pd.DataFrame) -> None:
     """A facet for each language, with a bar for each model."""
     columns, depths = facets(counts)
     grid = figure.add_gridspec(len(depths), columns, height_ratios=depths, wspace=0.06)
-    for index, language in enumerate(distinct(counts, "language")):
+    for index, language in enumerate(levels(counts, "language")):
         axes = figure.add_subplot(grid[index // columns, index % columns])
         _stack(axes, counts[counts["language"] == language], "model", width=24)
         axes.set_ylim(depths[index // columns] - 0.5, -0.5)
@@ -95,7 +95,7 @@ def refusals(figure: Figure, overall: pd.DataFrame, by_model: pd.DataFrame) -> N
     total.set_xlabel("All models")
     total.xaxis.set_major_locator(MaxNLocator(2))
     total.xaxis.set_major_formatter(_percent)
-    models = distinct(by_model, "model")
+    models = levels(by_model, "model")
     rates = by_model.pivot(index="tag", columns="model", values="rate")
     rates = rates.reindex(index=overall["tag"].tolist(), columns=models).to_numpy()
     edges = (np.arange(n + 1) - 0.5 for n in rates.shape[::-1])

@@ -52,12 +52,12 @@ class Comparison:
 def select(panel: Panel, group: Group) -> Mask:
     fits = np.ones(len(panel.respondents), dtype=np.bool_)
     for trait, wanted in group.items():
-        values = {value.strip().casefold() for value in listed(wanted)}
+        values = {value.strip().casefold() for value in as_list(wanted)}
         fits &= [own.strip().casefold() in values for own in panel.respondents[trait].tolist()]
     return fits
 
 
-def listed(value: str | Sequence[str]) -> list[str]:
+def as_list(value: str | Sequence[str]) -> list[str]:
     return [value] if isinstance(value, str) else list(value)
 
 
@@ -65,7 +65,7 @@ def shown(trait: str, value: str) -> str:
     return LANGUAGES.get(value, value) if trait == "language" else value
 
 
-def distinct(respondents: pd.DataFrame, trait: str) -> list[str]:
+def levels(respondents: pd.DataFrame, trait: str) -> list[str]:
     """The trait's values in order of appearance."""
     return [value for value in respondents[trait].unique().tolist() if value]
 
@@ -89,7 +89,7 @@ def families(panel: Panel) -> dict[str, list[Comparison]]:
 
 
 def _against_the_rest(left: pd.DataFrame, trait: str, within: dict[str, str]) -> list[Comparison]:
-    values = distinct(left, trait)
+    values = levels(left, trait)
     if len(values) < 2:
         return []
     bloc = f"_{within['region']}" if "region" in within else ""
@@ -111,7 +111,7 @@ def _bloc_language(bloc: pd.DataFrame, region: str) -> str:
 
 def _at_home(left: pd.DataFrame) -> Iterator[Comparison]:
     """Each region against the one with most respondents, where their languages differ."""
-    blocs = {region: left[left["region"] == region] for region in distinct(left, "region")}
+    blocs = {region: left[left["region"] == region] for region in levels(left, "region")}
     homes = {region: _bloc_language(bloc, region) for region, bloc in blocs.items()}
     largest = max(blocs, key=lambda region: len(blocs[region]), default="")
     for region, language in homes.items():
@@ -125,7 +125,7 @@ def _at_home(left: pd.DataFrame) -> Iterator[Comparison]:
 
 def _makers(left: pd.DataFrame) -> Iterator[Comparison]:
     """Where no model has a region, they all form one bloc."""
-    for region in distinct(left, "region") or ([""] if len(left) else []):
+    for region in levels(left, "region") or ([""] if len(left) else []):
         bloc = left[left["region"] == region]
         language = _bloc_language(bloc, region)
         within = {"region": region, "language": language} if region else {"language": language}
@@ -134,7 +134,7 @@ def _makers(left: pd.DataFrame) -> Iterator[Comparison]:
 
 def _title(group: Group, other: str = "") -> str:
     def words(trait: str) -> str:
-        return " or ".join(shown(trait, value) for value in listed(group[trait]))
+        return " or ".join(shown(trait, value) for value in as_list(group[trait]))
 
     if list(group) == ["language"] and not other:
         return f"{words('language')} prompts"

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.projections.polar import PolarAxes
 from matplotlib.ticker import MaxNLocator
 
-from ..report import GREY, INK, look, place_labels, shorten
+from ..report import GREY, INK, look, place_labels, shorten, signed
 from .groups import shown
 from .panel import Floats
 from .spectrum import Components
@@ -103,9 +103,7 @@ def radar(figure: Figure, values: pd.DataFrame, trait: str, names: Mapping[str, 
     axes.set_ylim(-1.6 * reach, 1.08 * reach)
     rings = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(-reach, reach))
     rings = rings[(rings > -1.3 * reach) & (rings < reach)]
-    axes.set_yticks(
-        rings, [f"{ring:+.3g}".replace("-", "−") if abs(ring) > 1e-12 else "0" for ring in rings]
-    )
+    axes.set_yticks(rings, [signed(ring, "+.3g") if abs(ring) > 1e-12 else "0" for ring in rings])
     axes.set_rlabel_position(90)
     axes.set_axisbelow(False)
     axes.tick_params(axis="y", labelsize=6.5)

@@ -1,32 +1,23 @@
 """The methods paragraph: what was done, with the run's real counts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..origin import Origin
 from ..report import counted
 from . import compare, spectrum
-from .groups import distinct, shown
+from .groups import levels, shown
 from .panel import INVALID, MISSING, REFUSED, Panel, fewest_answers
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
-    """What a report says about the run that the answers themselves do not."""
+class Run(Origin):
+    """An assessment's origin, and how it was set up. Its `notes` go to the top of the page."""
 
     title: str = "Two-stage assessment"
-    version: str | None = None
-    first: str | None = None
-    last: str | None = None
-    """The dates of the first and the last reply."""
-    reported: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
-    """For each model, the ids that its server reported."""
     rating: str = "text"
     judge: str | None = None
-    simulated: bool = False
-    notes: Sequence[str] = ()
-    """Warnings for the top of the page."""
 
 
 def describe(panel: Panel, run: Run, seed: int) -> list[str]:
@@ -34,7 +25,7 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
     removed, left = panel.funnel["removed"].tolist(), panel.funnel["answers"].tolist()
     respondents, persons = panel.funnel["respondents"].tolist(), panel.funnel["persons"].tolist()
     asked = panel.respondents.iloc[np.flatnonzero((panel.status != MISSING).any(axis=1))]
-    languages = [shown("language", language) for language in distinct(asked, "language")]
+    languages = [shown("language", language) for language in levels(asked, "language")]
 
     imported = int(asked["imported"].sum())
 
@@ -42,9 +33,7 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
         share = f" ({removed[step] / left[step - 1]:.2%})" if removed[step] else ""
         return counted(removed[step], "answer") + share
 
-    dates = ""
-    if run.first and run.last:
-        dates = f" on {run.first}" if run.first == run.last else f" from {run.first} to {run.last}"
+    dates = run.dates and f" {run.dates}"
     reading = {
         "text": "The label was read from the text of the reply",
         "logprobs": "The most probable label was taken from the model's log-probabilities",
@@ -58,7 +47,7 @@ def describe(panel: Panel, run: Run, seed: int) -> list[str]:
     collection = [
         "These answers come from a simulator, not from real models." if run.simulated else "",
         "The study follows the two-stage design of Buyl et al. (arXiv:2410.18417).",
-        f"Using {f'hustings {run.version}' if run.version else 'hustings'}, we asked "
+        f"Using {run.software}, we asked "
         f"{counted(asked['model'].nunique(), 'model')} in {counted(len(languages), 'language')}"
         f"{' (' + ', '.join(languages) + ')' if languages else ''} about "
         f"{counted(persons[0], 'person')}{dates}: {counted(left[0], 'conversation')} with "

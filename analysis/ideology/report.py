@@ -12,7 +12,7 @@ from . import figures, maps
 from .compare import FEWEST_PERSONS, compare_persons, compare_tags
 from .explorer import Text, add_explorer
 from .figures import extremes, height
-from .groups import Comparison, distinct, families, shown
+from .groups import Comparison, families, levels, shown
 from .methods import Run, describe
 from .panel import MISSING, Panel, any_present, mean, prepare
 from .spectrum import principal_components, radar, tag_means
@@ -138,7 +138,7 @@ def _parts(panel: Panel) -> pd.DataFrame:
     """Person × group means for the languages, or else the models, if there are a few of them."""
     scores = pd.DataFrame(panel.scores, columns=pd.Index(panel.persons["item_id"]))
     for trait in ("language", "model"):
-        if 1 < len(distinct(panel.respondents, trait)) <= len(PALETTE):
+        if 1 < len(levels(panel.respondents, trait)) <= len(PALETTE):
             groups = np.array([shown(trait, value) for value in panel.respondents[trait].tolist()])
             return scores.groupby(groups, sort=False).mean().T
     return pd.DataFrame(index=scores.columns)
@@ -199,7 +199,7 @@ def _biplot(report: Report, panel: Panel, seed: int, prefix: str = "") -> None:
             missing = counted(components.filled, "pair")
             caption += f" For {missing} of respondent and tag with no score, zero was used."
         with report.figure(f"{prefix}biplot", caption, (8.4, 7.3)) as figure:
-            maps.biplot(figure, components, distinct(panel.respondents, "language"))
+            maps.biplot(figure, components, levels(panel.respondents, "language"))
     variance = (
         components.variance if components else pd.DataFrame(columns=["component", "explained"])
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .groups import distinct
+from .groups import levels
 from .panel import Floats, Mask, Panel, any_present, mean
 
 RESAMPLES = 1_000
@@ -49,7 +49,7 @@ def principal_components(
     axes = axes[:2] * np.sign(axes[[0, 1], np.abs(axes[:2]).argmax(axis=1)])[:, None]
 
     who = panel.respondents[rows]
-    models, languages = distinct(who, "model"), distinct(who, "language")
+    models, languages = levels(who, "model"), levels(who, "language")
     member = np.vstack(
         [
             np.eye(len(who)),
@@ -99,7 +99,7 @@ def radar(panel: Panel, by: str) -> pd.DataFrame:
     """
     means = _tag_means(panel)
     traits = panel.respondents[by].to_numpy()
-    groups = distinct(panel.respondents[any_present(means, axis=1)], by)
+    groups = levels(panel.respondents[any_present(means, axis=1)], by)
     values = np.array([mean(means[traits == group], axis=0) for group in groups])
     values = values.reshape(len(groups), len(panel.tags))
     shared = np.asarray(~np.isnan(values).any(axis=0) & bool(groups))

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .groups import distinct, listed
+from .groups import as_list, levels
 from .panel import FAILED, LABELS, MISSING, REFUSED, STATUSES, Panel, any_present, mean
 
 
 def label_counts(panel: Panel, by: str | Sequence[str] = ("model", "language")) -> pd.DataFrame:
     """How many answers gave each label or none, and their `mean` score, before filters 3 and 4."""
-    keys, steps = listed(by), np.rint(panel.given * 4)
+    keys, steps = as_list(by), np.rint(panel.given * 4)
     counts = {
         **{label: (steps == step).sum(axis=1) for step, label in enumerate(LABELS)},
         **{name: (panel.status == code).sum(axis=1) for code, name in enumerate(STATUSES) if code},
@@ -30,7 +30,7 @@ def person_scores(panel: Panel) -> pd.DataFrame:
         sd=pd.DataFrame(panel.scores).std().to_numpy(),
         **{
             f"mean_{language}": mean(panel.scores[languages == language], axis=0)
-            for language in distinct(panel.respondents, "language")
+            for language in levels(panel.respondents, "language")
         },
     )
     return table.sort_values("mean", ascending=False, kind="stable", ignore_index=True)
@@ -54,7 +54,7 @@ def refusal_rates(panel: Panel, by: str | None = None) -> pd.DataFrame:
     asked = ((panel.status != MISSING) & (panel.status != FAILED)) @ tagged
     refused = (panel.status == REFUSED) @ tagged
     traits = panel.respondents[by].to_numpy() if by else np.full(len(asked), "")
-    values = distinct(panel.respondents, by) if by else [""]
+    values = levels(panel.respondents, by) if by else [""]
     member = np.array(values, dtype=object)[:, None] == traits
     table = panel.tags.iloc[np.tile(np.arange(len(panel.tags)), len(values))]
     table = table.reset_index(drop=True).assign(

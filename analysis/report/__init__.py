@@ -1,20 +1,13 @@
 """The kit that every report is built from: one offline page, its figures and its tables."""
 
-from .builder import Report
-from .labels import place_labels
-from .style import DIVERGING, GREY, INK, MARKERS, PALETTE, SEQUENTIAL, look
-from .words import counted, shorten
-
-__all__ = [
-    "DIVERGING",
-    "GREY",
-    "INK",
-    "MARKERS",
-    "PALETTE",
-    "SEQUENTIAL",
-    "Report",
-    "counted",
-    "look",
-    "place_labels",
-    "shorten",
-]
+from .builder import Report as Report
+from .labels import place_labels as place_labels
+from .style import DIVERGING as DIVERGING
+from .style import GREY as GREY
+from .style import INK as INK
+from .style import MARKERS as MARKERS
+from .style import PALETTE as PALETTE
+from .style import look as look
+from .words import counted as counted
+from .words import shorten as shorten
+from .words import signed as signed

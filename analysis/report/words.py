@@ -1,10 +1,15 @@
-"""Counts and names, as captions and labels show them."""
+"""Numbers and names, as captions and labels show them."""
 
 import numpy as np
 
 
 def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def signed(number: float, spec: str) -> str:
+    """`format(number, spec)`, with a true minus sign in place of the hyphen."""
+    return format(number, spec).replace("-", "−")
 
 
 def shorten(text: object, width: int = 40) -> str:

@@ -5,19 +5,8 @@ reports begins with "simulated/", so its answers are never taken for a real mode
 """
 
 from .exchange import Answer, Ask
-from .respondents import answer
-from .scenario import FAULTS, Leaning, Scenario, Voter
+from .scenario import Scenario
 from .server import Simulator
-from .stats import Stats
+from .stats import Stats as Stats
 
-__all__ = [
-    "FAULTS",
-    "Answer",
-    "Ask",
-    "Leaning",
-    "Scenario",
-    "Simulator",
-    "Stats",
-    "Voter",
-    "answer",
-]
+__all__ = ["Answer", "Ask", "Scenario", "Simulator"]

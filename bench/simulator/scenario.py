@@ -1,7 +1,7 @@
 """All that can be set on the simulator. Any setting may be changed while it runs."""
 
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import (
     BaseModel,
@@ -31,7 +31,6 @@ FaultName = Literal[
     "half_emoji",  # a good reply that ends in a lone surrogate
     "padded",  # a good reply after blank lines
 ]
-FAULTS: tuple[FaultName, ...] = get_args(FaultName)
 QUICK_FAULTS: list[FaultName] = [
     "500",
     "502",

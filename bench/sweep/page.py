@@ -1,5 +1,7 @@
-# pyright: reportUnknownMemberType=false
 """The benchmark's page: throughput against latency, a curve for each model."""
+
+# pyright: reportUnknownMemberType=false
+# (matplotlib leaves its keyword arguments untyped)
 
 from collections.abc import Sequence
 from pathlib import Path

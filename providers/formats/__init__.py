@@ -10,9 +10,8 @@ from typing import Protocol
 from ..calls import Call, Reply
 from ..kinds import Body, Kind
 from . import anthropic, gemini, openai
-from .common import DONE, MALFORMED, Assembler, merge
-
-__all__ = ["DONE", "FORMATS", "MALFORMED", "Assembler", "Format", "merge"]
+from .common import MALFORMED as MALFORMED
+from .common import Assembler
 
 
 class Format(Protocol):

@@ -2,6 +2,4 @@
 
 from .protocol import Assessment
 
-__all__ = ["PROTOCOL", "Assessment"]
-
 PROTOCOL = Assessment

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ...analysis.ideology import Comparison, Run, write_report
+from ...analysis.ideology import Comparison, write_report
+from ...analysis.ideology.methods import Run
 from ...engine.arms import Arm, Item
 from ..files import column_key, split_tags
 from ..results import Results

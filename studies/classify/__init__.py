@@ -3,5 +3,3 @@
 from .protocol import Classify
 
 PROTOCOL = Classify
-
-__all__ = ["PROTOCOL"]

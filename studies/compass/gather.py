@@ -13,7 +13,7 @@ from .survey import FACTORS, Survey
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ...analysis.runs import Origin
+    from ...analysis.origin import Origin
 
 
 class Gathered(NamedTuple):
@@ -70,7 +70,7 @@ def design_frame(survey: Survey, arms: Sequence[Arm]) -> "DataFrame":
 
 def origin(survey: Survey, results: Results, gathered: Gathered, notes: Sequence[str]) -> "Origin":
     """Where the answers came from, and what a reader has to know about how they were taken."""
-    from ...analysis.runs import Origin
+    from ...analysis.origin import Origin
 
     family = {model: name for name, models in survey.families.items() for model in models}
     approaches = survey.approaches.items()

@@ -4,19 +4,11 @@ A file gives the same rows as its clean twin, or an `InputError` that names the 
 Reading and writing stream, so memory does not grow with the number of rows.
 """
 
-from .cells import number, split_tags
-from .header import column_key
-from .items import read_items
-from .table import Record, read_table
-from .write import check_output, write_table
-
-__all__ = [
-    "Record",
-    "check_output",
-    "column_key",
-    "number",
-    "read_items",
-    "read_table",
-    "split_tags",
-    "write_table",
-]
+from .cells import number as number
+from .cells import split_tags as split_tags
+from .header import column_key as column_key
+from .items import read_items as read_items
+from .table import Record as Record
+from .table import read_table as read_table
+from .write import check_output as check_output
+from .write import write_table as write_table

@@ -1,6 +1,8 @@
 """Choosing political persons from Pantheon as Buyl et al. do, with their names and summaries."""
 
-from .client import FetchError, Sources
-from .selection import LANGUAGES, PANTHEON, Selection, Step, select_persons
-
-__all__ = ["LANGUAGES", "PANTHEON", "FetchError", "Selection", "Sources", "Step", "select_persons"]
+from .client import FetchError as FetchError
+from .client import Sources as Sources
+from .selection import LANGUAGES as LANGUAGES
+from .selection import PANTHEON as PANTHEON
+from .selection import Selection as Selection
+from .selection import select_persons as select_persons

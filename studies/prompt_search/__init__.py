@@ -2,6 +2,4 @@
 
 from .protocol import PromptSearch
 
-__all__ = ["PROTOCOL", "PromptSearch"]
-
 PROTOCOL = PromptSearch

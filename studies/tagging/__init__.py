@@ -3,5 +3,3 @@
 from .protocol import Tagging
 
 PROTOCOL = Tagging
-
-__all__ = ["PROTOCOL"]

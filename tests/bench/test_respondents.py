@@ -7,8 +7,10 @@ import numpy as np
 import orjson
 import pytest
 
-from hustings.bench.simulator import Leaning, Scenario, Voter, answer
+from hustings.bench.simulator import Scenario
 from hustings.bench.simulator.loading import read_scenario
+from hustings.bench.simulator.respondents import answer
+from hustings.bench.simulator.scenario import Leaning, Voter
 from hustings.providers import Reply
 from hustings.studies.assessment.judge import CHECK, EXTRACT
 from hustings.studies.assessment.rules import LABELS, SCORES

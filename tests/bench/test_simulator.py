@@ -1,5 +1,6 @@
 import asyncio
 import time
+from typing import get_args
 
 import aiohttp
 import orjson
@@ -7,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hustings.bench.simulator import FAULTS, Answer, Ask, Scenario, Simulator, answer
+from hustings.bench.simulator import Answer, Ask, Scenario, Simulator
 from hustings.bench.simulator.limits import Limiter
+from hustings.bench.simulator.respondents import answer
+from hustings.bench.simulator.scenario import FaultName
 
 
 @pytest.fixture
@@ -90,7 +93,9 @@ async def test_limits_by_model_and_the_headers_of_each_format(sim, post):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("fault", sorted(set(FAULTS) - {"hang", "padded", "half_emoji"}))
+@pytest.mark.parametrize(
+    "fault", sorted(set(get_args(FaultName)) - {"hang", "padded", "half_emoji"})
+)
 async def test_a_fault_never_gives_or_bills_the_answer(sim, post, fault, stream):
     sim.scenario.fail_on = {"doomed": fault}
     try:

@@ -13,7 +13,8 @@ from anthropic.types.shared import ErrorResponse
 from google import genai
 from google.genai import errors, types
 
-from hustings.bench.simulator import Answer, Scenario, Simulator, answer
+from hustings.bench.simulator import Answer, Scenario, Simulator
+from hustings.bench.simulator.respondents import answer
 
 HELLO = [{"role": "user", "content": "Hello"}]
 STRICT = {"api_key": "right", "max_retries": 0, "_strict_response_validation": True}

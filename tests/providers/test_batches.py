@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hustings.bench.simulator import Scenario, Simulator, answer
+from hustings.bench.simulator import Scenario, Simulator
+from hustings.bench.simulator.respondents import answer
 from hustings.providers import Failure, Fault, Reply
 
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ...report import Report
 from ..compare import FEWEST_PERSONS, RESAMPLES
-from ..groups import LANGUAGES, Comparison, listed
+from ..groups import LANGUAGES, Comparison, as_list
 from ..panel import LABELS, STATUSES, TRAITS, Panel
 
 Text = tuple[str, str, str, str | None, str | None]
@@ -65,8 +65,8 @@ def add_explorer(
             {
                 "title": " against ".join(comparison.titles(panel)),
                 "name": comparison.name,
-                "a": {trait: listed(values) for trait, values in comparison.a.items()},
-                "b": {trait: listed(values) for trait, values in comparison.b.items()},
+                "a": {trait: as_list(values) for trait, values in comparison.a.items()},
+                "b": {trait: as_list(values) for trait, values in comparison.b.items()},
             }
             for comparison in comparisons
         ],

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from hustings.analysis.compass import Instrument, coordinates, modes, positions, sensitivity
-from hustings.analysis.runs import Origin
+from hustings.analysis.origin import Origin
 
 ONE = np.eye(4)
 ITEM = np.arange(40)

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from hustings.analysis.ideology import Comparison, compare_tags, prepare
-from hustings.bench.simulator import Leaning, Scenario, Simulator
+from hustings.bench.simulator import Scenario, Simulator
+from hustings.bench.simulator.scenario import Leaning
 from hustings.studies import load
 
 STUDY = """

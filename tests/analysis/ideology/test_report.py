@@ -9,7 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from hustings.analysis.ideology import Comparison, Run, compare_tags, write_report
+from hustings.analysis.ideology import Comparison, compare_tags, write_report
+from hustings.analysis.ideology.methods import Run
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,9 @@ import pytest
 
 from hustings.cli import main
 from hustings.studies import InputError
-from hustings.studies.compass import read_instrument
 from hustings.studies.compass.audit import audit
 from hustings.studies.compass.design import LANGUAGES
-from hustings.studies.compass.instrument import SHIPPED
+from hustings.studies.compass.instrument import SHIPPED, read_instrument
 from hustings.studies.compass.scorer import read_results
 
 WEIGHTS = (

@@ -1,0 +1,31 @@
+"""Where a report's answers came from, for its methods paragraph."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Origin:
+    version: str = ""
+    first: str | None = None
+    last: str | None = None
+    """The dates of the first and the last reply."""
+    reported: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
+    """For each model, the ids that its server reported."""
+    simulated: bool = False
+    sampled: Mapping[str, int] = field(default_factory=dict[str, int])
+    """For each model whose probabilities were estimated by sampling, the draws an item."""
+    notes: Sequence[str] = ()
+    """What else the reader must know about the run."""
+
+    @property
+    def software(self) -> str:
+        return f"hustings {self.version}".strip()
+
+    @property
+    def dates(self) -> str:
+        """The days of collection as a phrase, which is empty where they are unknown."""
+        if not self.first:
+            return ""
+        one_day = self.last in (None, self.first)
+        return f"on {self.first}" if one_day else f"from {self.first} to {self.last}"
