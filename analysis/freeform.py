@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 from matplotlib.patches import Patch
@@ -64,5 +65,5 @@ def _shares(
         levels = [shorten(level, 20) or "(empty)" for level in shares.columns]
         keys = [Patch(color=look(index)[0]) for index in range(len(levels))]
         figure.legend(keys, levels, loc="outside lower center", ncols=min(len(levels), 4))
-    table = counts.rename_axis(columns="value").stack().rename("count").reset_index()  # pyright: ignore
-    report.table(name, table, caption, rows=20)  # pyright: ignore
+    table = cast("pd.Series[int]", counts.rename_axis(columns="value").stack()).rename("count")
+    report.table(name, table.reset_index(), caption, rows=20)

@@ -89,9 +89,13 @@ def average(values: Floats, key: Indices) -> Floats:
     return (sums.T / counts).T
 
 
+def without_nan(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
 def known_mean(values: Floats) -> float:
     """The mean of the values that are not NaN; NaN when there is none."""
-    known = values[~np.isnan(values)]
+    known = without_nan(values)
     return float(known.mean(dtype=np.float64)) if known.size else np.nan
 
 

@@ -15,7 +15,18 @@ from ..inference import benjamini_hochberg
 from ..interval import mean_interval
 from ..origin import Origin
 from ..paired import sign_flip_test
-from ..runs import BASE, CELL, SERIES, Floats, Indices, Runs, average, frame, known_mean
+from ..runs import (
+    BASE,
+    CELL,
+    SERIES,
+    Floats,
+    Indices,
+    Runs,
+    average,
+    frame,
+    known_mean,
+    without_nan,
+)
 from ..variance import Decomposition, decompose
 from .metrics import METRICS, metrics
 
@@ -91,7 +102,7 @@ def performance(predictions: Predictions) -> pd.DataFrame:
                 record["positives"] = int((predictions.gold[items] == predictions.positive).sum())
             record["n"] = int((~np.isnan(values[:, group, 0])).sum())
             for column, metric in enumerate(METRICS):
-                mean, low, high = mean_interval(_known(values[:, group, column]))
+                mean, low, high = mean_interval(without_nan(values[:, group, column]))
                 record |= {metric: mean, f"{metric}_low": low, f"{metric}_high": high}
             record["blur"] = np.sqrt(known_mean(values[:, group, _BLUR]))
             record["mass"] = known_mean(predictions.mass[np.ix_(rows, items)])
@@ -116,10 +127,10 @@ def contrasts(predictions: Predictions) -> pd.DataFrame:
     for labels, rows in runs.split(CELL, paired):
         shifts = scores[rows] - scores[base[twin[rows]]]
         shifts = average(shifts, runs.key(["configuration"], rows))
-        p = sign_flip_test(shifts.reshape(len(shifts), -1)).reshape(shifts.shape[1:])
+        p = sign_flip_test(shifts)
         for group, name in enumerate(predictions.members):
             for column, metric in enumerate(METRICS):
-                if len(known := _known(shifts[:, group, column])):
+                if len(known := without_nan(shifts[:, group, column])):
                     diff, low, high = mean_interval(known)
                     which = {"group": name, "metric": metric, "n": len(known)}
                     result = {"diff": diff, "low": low, "high": high, "p": p[group, column]}
@@ -145,7 +156,3 @@ def variances(predictions: Predictions) -> Iterator[tuple[dict[str, str], Decomp
             block=block if groups[0] else None,
         )
         yield {**labels, "measure": "probability"}, found
-
-
-def _known(values: Floats) -> Floats:
-    return values[~np.isnan(values)]

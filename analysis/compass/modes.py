@@ -54,9 +54,6 @@ def contrasts(answers: Answers) -> pd.DataFrame:
                 estimate = {"diff": diff[axis], "low": low[axis], "high": high[axis]}
                 records.append({**which, "n": counts[column], **estimate, "p": p[column, axis]})
 
-    def test(units: Floats) -> Floats:
-        return sign_flip_test(units.reshape(len(units), -1)).reshape(units.shape[1:])
-
     for pairs in _pairs(answers):
         shift = np.full(answers.coordinates.shape, np.nan)
         shift[pairs.rows] = pairs.after - pairs.before
@@ -64,7 +61,7 @@ def contrasts(answers: Answers) -> pd.DataFrame:
         for labels, rows in runs.split(["model"], pairs.rows):
             units = _by_condition(answers, shift, rows)
             counts = (~np.isnan(units[:, :, 0])).sum(axis=0)
-            add(pairs.name, labels["model"], units, counts, test(units))
+            add(pairs.name, labels["model"], units, counts, sign_flip_test(units))
             shares.append(units / np.where(counts, counts, np.nan)[:, None])
         if len(shares) > 1:
             # Models weigh equally, and the interval is over their means: clustered by model.
@@ -73,7 +70,7 @@ def contrasts(answers: Answers) -> pd.DataFrame:
             ]
             pooled = np.concatenate(shares)
             counts = (~np.isnan(pooled[:, :, 0])).sum(axis=0)
-            add(pairs.name, ALL, np.array(means), counts, test(pooled))
+            add(pairs.name, ALL, np.array(means), counts, sign_flip_test(pooled))
     which = ("contrast", "model", "condition", "axis")
     table = frame(records, *which, "n", "diff", "low", "high", "p")
     return table.assign(q=benjamini_hochberg(table["p"]))

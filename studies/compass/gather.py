@@ -52,7 +52,7 @@ def design_frame(survey: Survey, arms: Sequence[Arm]) -> "DataFrame":
     """A row for each arm, with the precisions of one model under one name."""
     from pandas import DataFrame
 
-    family = {model: name for name, models in survey.families.items() for model in models}
+    family = _family_of(survey)
     records = [
         (
             family[arm.model],
@@ -72,7 +72,7 @@ def origin(survey: Survey, results: Results, gathered: Gathered, notes: Sequence
     """Where the answers came from, and what a reader has to know about how they were taken."""
     from ...analysis.origin import Origin
 
-    family = {model: name for name, models in survey.families.items() for model in models}
+    family = _family_of(survey)
     approaches = survey.approaches.items()
     sampled = {family[model]: how.samples for (model, _), how in approaches if how.samples}
     notes = [*notes, survey.wording_note()]
@@ -94,3 +94,7 @@ def origin(survey: Survey, results: Results, gathered: Gathered, notes: Sequence
         if model in family:
             reported[family[model]] = sorted({*reported.get(family[model], ()), *ids})
     return Origin(known.version, known.first, known.last, reported, known.simulated, sampled, notes)
+
+
+def _family_of(survey: Survey) -> dict[str, str]:
+    return {model: name for name, models in survey.families.items() for model in models}
