@@ -9,7 +9,7 @@ install: .venv/with-local
 
 demo: .venv/with-local
 	test -f demo/study.toml || $(BIN)/hustings init assessment demo
-	$(BIN)/hustings run demo/study.toml --limit 12 --report demo/report
+	$(BIN)/hustings run demo/study.toml --limit 24 --report demo/report
 
 test: .venv/with-local,test
 	$(BIN)/pytest -q -n auto --maxprocesses 4

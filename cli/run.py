@@ -38,6 +38,8 @@ def execute(args: argparse.Namespace) -> int:
     runner = study.runner(
         limit=args.limit, budget=args.budget, retry_failed=args.retry_failed, replay=args.replay
     )
+    if args.report:
+        args.report.mkdir(parents=True, exist_ok=True)  # A wrong path is found before the night.
     try:
         with _quiet_collector():
             summary = asyncio.run(_watched(runner))
@@ -116,17 +118,16 @@ def _say(text: str) -> None:
         err.print(plain(text), soft_wrap=True)
 
 
-def _again(args: argparse.Namespace, *more: str, budget: object = None) -> str:
+def _again(args: argparse.Namespace, retry: bool = False, budget: object = None) -> str:
     kept = {"--limit": args.limit, "--budget": budget or args.budget, "--report": args.report}
     flags = [word for flag, value in kept.items() if value is not None for word in (flag, value)]
-    return command("run", args, *flags, *more)
+    return command("run", args, *flags, *["--retry-failed"] * (retry or args.retry_failed))
 
 
 def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
     if not summary.finished:
-        retry = ["--retry-failed"] if summary.failed else []
         spent = any(model.stopped == OUT_OF_BUDGET for model in summary.models.values())
-        again = _again(args, *retry, budget="MORE" if spent else None)
+        again = _again(args, summary.failed > 0, budget="MORE" if spent else None)
         left = f"{summary.pending:,} pending and {summary.failed:,} failed; the log is {log}."
         return f"{left}\nOnce the causes above are mended: {again}"
     if args.limit:

@@ -46,6 +46,9 @@ class Batcher:
         self._failed: dict[bytes, Failure] = {}
         self._unaffordable = False
         self._open: dict[str, int] = {}
+        self._fatal: Failure | None = None
+        if caller.budget:
+            caller.budget.collectors[caller.model.name] = caller.halted
 
     @property
     def waiting(self) -> str:
@@ -66,7 +69,10 @@ class Batcher:
 
     async def recover(self, earlier: list[Batch]) -> None:
         """Collect the batches that an earlier run left with the provider."""
+        if budget := self._caller.budget:
+            budget.collectors |= {batch.model: self._caller.halted for batch in earlier}
         await self._until_stopped(self._collect_all(earlier))
+        self._fatal = None  # Its cause may have been mended since.
 
     async def round(self) -> None:
         """Submit what has been deferred, and return when its results are stored."""
@@ -86,7 +92,7 @@ class Batcher:
         waiting: list[Batch] = []
         owner = (model.name, model.settings.provider, model.settings.id)
         most_bytes = min(self._api.max_bytes // 2, _MOST_BYTES)
-        while not self._caller.halted.done() and (
+        while not (self._caller.halted.done() or self._fatal) and (
             batch := await self._store.do(batches.create, *owner, self._size, most_bytes)
         ):
             sent += 1
@@ -95,12 +101,14 @@ class Batcher:
                 await self._collect_all(waiting)
                 waiting = []
         await self._collect_all(waiting)
+        if self._fatal:
+            raise self._fatal  # Only now, so that no batch is left to report it again.
         if not sent:
             budget = self._caller.budget
-            if unaffordable and not (budget and any(budget.queued.values())):
+            if unaffordable and not (budget and budget.unsettled):
                 self._caller.halt(OUT_OF_BUDGET)
             else:
-                await asyncio.sleep(self._poll)  # Another model's batch holds the calls or money.
+                await asyncio.sleep(self._poll)  # Another model holds the calls or the money.
 
     async def _submit(self, batch: Batch) -> Batch:
         calls = {name: asked.call for name, asked in (await self._questions(batch)).items()}
@@ -141,7 +149,8 @@ class Batcher:
                     raise failure
         except Failure as failure:
             # Results expire. Asking again is paid for, so it takes the user's word.
-            if failure.fault is Fault.ACCOUNT or not (self._retry_failed and batch.remote):
+            gone = failure.fault in (Fault.ITEM, Fault.MODEL)
+            if not (gone and self._retry_failed and batch.remote):
                 raise
         finally:
             del self._open[batch.token]
@@ -188,7 +197,7 @@ class Batcher:
     def _strike(self, key: bytes, failure: Failure) -> None:
         """Count a failure against a call; against submitting as such, for the empty key."""
         if failure.fault in (Fault.MODEL, Fault.ACCOUNT):
-            self._caller.give_up(failure)
+            self._fatal = failure
             return
         self._strikes[key] += 1
         attempts = self._model.provider_settings.attempts

@@ -1,7 +1,8 @@
 """Telling an outage from a bad item, and waiting the outage out.
 
 While a breaker is open one call goes at a time, after a growing pause, and the first reply closes
-it. One that starts open lets a model's first call go alone, so a wrong setting costs one request.
+it. Calls that have not failed yet go first, since those that have may be bad items after all.
+A breaker that starts open lets a model's first call go alone, so a wrong setting costs one request.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from ..providers.calls import Failure
 _TRIP_AFTER = 5  # failures in a row
 _TRIP_CALLS = 3  # of different calls, unless the server as a whole is away
 _LONGEST_PAUSE = 8.0
+_MOST_SCOUTS = 500
 
 
 @dataclass(slots=True)
@@ -23,12 +25,15 @@ class History:
 
     suspect: bool
     """It has failed while later calls were answered, so its failures are no sign of an outage."""
+    trips: int
+    """How often the breaker had tripped when this call last failed."""
     sent: float = inf
     """When its last failed attempt went."""
     tries: int = 0
     strikes: int = 0
     """The failures that count against it."""
-    trips: int = -1
+    proven: int = 0
+    """Those of them that had a reply to a later call as witness."""
 
 
 class Breaker:
@@ -43,7 +48,10 @@ class Breaker:
         self._holder: asyncio.Task[Any] | None = None
         self._failures = 0
         self._failed_calls: set[bytes] = set()
-        self._trips = 0
+        self.trips = 0
+        self._untried = 0
+        self.scouts = 0
+        """How many cases a lane may draw beyond its window, so that there is a new one to try."""
         self._pause = 0.0
 
     @property
@@ -53,11 +61,18 @@ class Breaker:
     def admits(self) -> bool:
         return self.closed or self._holder is asyncio.current_task()
 
-    async def wait(self) -> None:
+    async def wait(self, untried: bool) -> None:
         """Return once this task may send. It keeps that turn until it leaves or ends."""
         if self.admits():
             return
-        await self._turn.acquire()
+        self._untried += untried
+        try:
+            await self._turn.acquire()
+            while self._untried and not untried:
+                self._turn.release()
+                await self._turn.acquire()
+        finally:
+            self._untried -= untried
         self._holder = task = asyncio.current_task()
         assert task is not None
         task.add_done_callback(self.leave)
@@ -79,6 +94,7 @@ class Breaker:
         if self._failures:
             self._failures, self._pause, self.down_since = 0, 0.0, None
             self._failed_calls.clear()
+            self.scouts = 0
         if proof and not self.closed:
             self.closed = True
             self.leave(self._holder)
@@ -89,19 +105,23 @@ class Breaker:
         witnessed = self._worked_at > min(history.sent, sent)
         history.sent = sent
         history.suspect |= witnessed
+        history.proven += witnessed and not self.tripped
+        # A gateway's 502 or 504 is usually an outage, but one prompt can cause it every time.
+        outage = failure.outage and (history.proven < 2 or failure.cause == "no connection")
         if self.tripped:
             if self._holder is asyncio.current_task():
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-        elif failure.outage or not history.suspect:
+                self.scouts = min(self.scouts + 1, _MOST_SCOUTS)
+        elif outage or not history.suspect:
             self._failures += 1
             self._failed_calls.add(key)
             self.down_since = self.down_since or self._loop.time()
-            widespread = failure.outage or len(self._failed_calls) >= _TRIP_CALLS
+            widespread = outage or len(self._failed_calls) >= _TRIP_CALLS
             if self._failures >= _TRIP_AFTER and widespread:
                 self.closed, self._pause = False, 0.5
-                self._trips += 1
-        if history.trips != self._trips:
-            # What looked like the call's own failures were the start of an outage.
-            history.strikes, history.trips = 0, self._trips
-        if not self.tripped and (witnessed or not failure.outage):
+                self.trips += 1
+        if not self.tripped and (witnessed or not outage):
             history.strikes += 1
+        if history.trips != self.trips:
+            # What looked like the call's own failures were the start of an outage.
+            history.strikes, history.trips = history.proven, self.trips

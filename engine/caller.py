@@ -10,7 +10,7 @@ import random
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from ..providers.calls import Failure, Fault, Reply
 from ..store.schema import StoreError
@@ -47,6 +47,17 @@ class Trail:
     scores: bool
     failed_before: bool
     calls: list[tuple[bytes, Reply]] = field(default_factory=list[tuple[bytes, Reply]])
+    sending: int = 0
+    unwound: Postponed | Unanswered | None = None
+    """What ended it, even if the protocol swallowed that."""
+
+
+async def _unwind(trail: Trail, ending: Postponed | Unanswered) -> NoReturn:
+    """End a conversation, once the calls that it has under way beside this one are stored."""
+    trail.unwound = trail.unwound or ending
+    while trail.sending:
+        await asyncio.sleep(0.02)
+    raise ending from None
 
 
 class Caller:
@@ -79,7 +90,10 @@ class Caller:
         self._sweeps = 0
         self._rejections = 0
         self._limited_since: float | None = None
+        self._can_score = False
 
+        self.room = asyncio.Event()
+        """Set when its lanes may be able to draw another case."""
         self.halted: asyncio.Future[None] = self._loop.create_future()
         self.in_flight: dict[bytes, float] = {}
         """When each call that is not yet committed was sent, oldest first."""
@@ -94,6 +108,11 @@ class Caller:
     def patience(self) -> float:
         patience = self.model.provider_settings.patience
         return PATIENCE if patience is None else patience
+
+    @property
+    def window(self) -> int:
+        """How many conversations each of its lanes may have open."""
+        return self.pool.window(self.cap) + self.breaker.scouts
 
     def halt(self, reason: str | None = None) -> None:
         """Send nothing more. What is in flight is still stored, and the rest stays pending."""
@@ -140,7 +159,7 @@ class Caller:
                     if history is None and (stored := await self.store.find(key)):
                         reply = revived(stored)
                         break
-                    await breaker.wait()
+                    await breaker.wait(untried=history is None)
                 if (followers := self._flights.get(key)) is not None:
                     followers.append(self._loop.create_future())
                     reply = await followers[-1]
@@ -148,11 +167,15 @@ class Caller:
                 try:
                     reply = await self._lead(question, trail)
                 except Failure as failure:
-                    history = history or History(trail.failed_before)
+                    history = history or History(trail.failed_before, breaker.trips)
                     await self._recover(question, failure, history)
         except StoreError as error:
             self.halt(str(error))
-            raise Postponed from None
+            await _unwind(trail, Postponed())
+        except (Postponed, Unanswered) as ending:
+            await _unwind(trail, ending)
+        if question.call.candidates:
+            self._can_score = True
         trail.calls.append((key, reply))
         return reply
 
@@ -177,7 +200,11 @@ class Caller:
                     if self.pool.gate and (turn := self.pool.gate.enter(ticket, self._loop.time())):
                         await self._wait(turn)
                     if self.breaker.admits():
-                        reply = await self._send(question, ticket, trail)
+                        trail.sending += 1
+                        try:
+                            reply = await self._send(question, ticket, trail)
+                        finally:
+                            trail.sending -= 1
             return reply
         finally:
             del self._flights[question.key]
@@ -212,7 +239,7 @@ class Caller:
             if budget:
                 # On record first, so that the cap holds after a crash too.
                 await self.store.committed()
-            if self.halted.done() or self.store.error:
+            if self.halted.done() or self.store.error or trail.unwound:
                 raise self.store.error or Postponed
             doubtful = most
             sent = question.sent = self.in_flight[question.key] = self._loop.time()
@@ -240,7 +267,8 @@ class Caller:
                     account.rpm = limiter.stated.get("requests")
                     account.tpm = limiter.stated.get("tokens")
             self._limited_since = None
-            self.breaker.answered(sent, proof=bool(question.call.candidates) or not trail.scores)
+            proof = self._can_score or not trail.scores or bool(question.call.candidates)
+            self.breaker.answered(sent, proof)
             await self.store.committed()
         finally:
             del self.in_flight[question.key]
@@ -268,12 +296,13 @@ class Caller:
         now, breaker = self._loop.time(), self.breaker
         if failure.fault is Fault.RETRY:
             breaker.failed(question.key, failure, history, question.sent)
+            self.room.set()
         breaker.leave(asyncio.current_task())
         history.tries += 1
         wait = random.uniform(0.5, 1) * min(0.25 * 2.0 ** min(history.tries, 9), 30.0)
 
         if failure.fault is Fault.ITEM:
-            self._rejections += 1
+            self._rejections += not history.suspect
             if not self._has_answered and self._rejections >= _FIRST_REJECTIONS:
                 self.halt(f"its first {self._rejections} calls were all rejected. {failure}")
             raise Unanswered(failure.cause, failure.message)

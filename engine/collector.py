@@ -85,16 +85,17 @@ class Collector:
 
     async def _budget(self, cap: float) -> Budget:
         """This shard's part of what was left when the study was split as it now is."""
-        shard, own = self._options.shard, 0.0
+        shard, own, left = self._options.shard, 0.0, cap
         for label, name, spent, inputs, outputs in await self._store.do(queries.spending):
             if name in self._models and (price := self._models[name].price):
                 # What ran before its price was known.
                 spent += (price.input * inputs + price.output * outputs) / 1e6
+            left -= spent
             if shard.count == 1 or label == str(shard):
                 own += spent
             elif not (label or "").endswith(f"/{shard.count}"):
                 cap -= spent
-        budget = Budget(cap / shard.count, own)
+        budget = Budget(min(cap / shard.count, own + left), own)
         budget.queued = await self._store.do(batches.holds)
         return budget
 
@@ -162,7 +163,7 @@ class Collector:
         named = [(self._fingerprint(arm), arm.model, arm.variant) for arm in everyone]
         ids = dict(zip(everyone, await store.register(named), strict=True))
         if options.replay:
-            await store.forget([ids[arm] for arm in arms])
+            await store.forget([ids[arm] for arm in arms], options.limit)
 
         known: dict[Share, tuple[int, dict[int, dict[str, int]]]] = {}
         stints: dict[tuple[str, bool], list[Stint]] = defaultdict(list)

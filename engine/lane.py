@@ -51,7 +51,6 @@ class Lane:
         self._voice = Voice(caller.model.settings, caller.model.provider_settings)
         self._retry_before = caller.store.run if retry_failed else 0
         self._tasks: set[asyncio.Task[None]] = set()
-        self._room = asyncio.Event()
         self._postponed = False
         self._bugs = 0
 
@@ -106,9 +105,9 @@ class Lane:
                     after = 0
                     while stint.left and (cases := await self._page(stint, after)):
                         for case in cases:
-                            while len(tasks) >= caller.pool.window(caller.cap):
-                                self._room.clear()
-                                await self._room.wait()
+                            while len(tasks) >= caller.window:
+                                caller.room.clear()
+                                await caller.room.wait()
                             if caller.halted.done():
                                 await asyncio.wait(tasks or [caller.halted])
                                 return 0.0
@@ -134,7 +133,7 @@ class Lane:
 
     def _leave(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        self._room.set()
+        self.caller.room.set()
 
     async def _converse(self, stint: Stint, case: Case, scope: bytes) -> None:
         arm, caller = stint.arm, self.caller
@@ -147,6 +146,9 @@ class Lane:
                 status, refs, row = _packed(await arm.converse(chat, item), trail)
             except BaseExceptionGroup as group:  # from a protocol's own TaskGroup
                 raise _first(group) from None
+            finally:
+                if trail.unwound:
+                    raise trail.unwound
             self._bugs = 0
         except Postponed:
             self._postponed = True
@@ -154,7 +156,7 @@ class Lane:
         except Unanswered as error:
             status, refs, row = _failure(error.cause, error.message)
             log.warning("%s, %s: failed: %s: %s", arm.model, item["id"], *error.args)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__} in the protocol"
             status, refs, row = _failure(cause, ascii(str(error))[1:-1][:500])
             log.exception("%s, %s: %s", arm.model, item["id"], cause)

@@ -7,6 +7,7 @@ file that is no store, or a store from a newer version, is refused before anythi
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -31,7 +32,7 @@ def exists(path: Path) -> bool:
     # this process holds on it. As immutable, it gets no side files and no recovery.
     with (
         suppress(sqlite3.DatabaseError),
-        closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db,
+        closing(sqlite3.connect(_uri(path, "immutable=1"), uri=True)) as db,
     ):
         db.execute("PRAGMA writable_schema = ON")  # Accepts a header that is ahead of the file.
         if db.execute("PRAGMA application_id").fetchone() == (_APPLICATION_ID,):
@@ -87,7 +88,7 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
         _migrate(db, path)
         return db
     # Not `mode=ro`, which could neither roll back a crashed journal nor tidy its side files.
-    db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, timeout=60)
+    db = sqlite3.connect(_uri(path, "mode=rw"), uri=True, timeout=60)
     db.isolation_level = None
     try:
         if _version(db, path) < len(MIGRATIONS):
@@ -120,6 +121,11 @@ _USE_ROLLBACK = (
     "SQLite's write-ahead log does not work on NFS or Lustre: there, keep the store on a local "
     'disk, or set `journal = "rollback"` in the study.'
 )
+
+
+def _uri(path: Path, options: str) -> str:
+    # `Path.as_uri` would make a Windows share's server the host, which SQLite refuses.
+    return f"file:///{quote(path.resolve().as_posix().removeprefix('/'))}?{options}"
 
 
 def _set_journal(db: sqlite3.Connection, path: Path, wal: bool) -> None:

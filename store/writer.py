@@ -117,9 +117,11 @@ class Store:
 
         return await self.do(job)
 
-    async def forget(self, arms: Sequence[int]) -> None:
-        """Drop these arms' outcomes, so that they replay against the stored calls."""
+    async def forget(self, arms: Sequence[int], limit: int | None) -> None:
+        """Drop these arms' outcomes of the first `limit` items, so that they replay."""
         delete = "DELETE FROM outcomes WHERE arm = ?"
+        if limit:
+            delete += f" AND item IN (SELECT item FROM listing WHERE position <= {limit:d})"
         await self.do(lambda db: db.executemany(delete, ((arm,) for arm in arms)).rowcount)
 
     def account(self, model: str) -> Account:
@@ -222,6 +224,8 @@ async def open_store(path: Path, *, wal: bool = True) -> AsyncGenerator[Store]:
             yield store
         finally:
             try:
+                if committer.done() or committer.cancelling():  # as when a loop shuts down
+                    committer = asyncio.create_task(store.keep_committing())
                 with suppress(StoreError):
                     await store.committed()
                     ended = "UPDATE runs SET ended = ? WHERE id = ?"

@@ -53,7 +53,7 @@ class FreeForm(Protocol):
         """The columns that conversations returned, each with a type that fits all its values."""
         kinds: dict[str, set[type]] = {}
         for arm in arms:
-            for _, status, row in results.outcomes(arm, text=False):
+            for _, status, row in results.outcomes(arm):
                 for column, value in row.items() if status != FAILED else ():
                     kinds.setdefault(column, set()).add(type(value))  # pyright: ignore
         found: dict[str, type] = {}

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from hashlib import file_digest
 from os import PathLike
@@ -69,6 +69,8 @@ class Study:
         with ThreadPoolExecutor(1) as thread:
             outcome = thread.submit(work)
             try:
+                while not wait([outcome], timeout=0.2).done:
+                    pass  # On Windows, Ctrl-C cannot break into an endless wait.
                 return outcome.result()
             except KeyboardInterrupt:
                 loop.call_soon_threadsafe(runner.stop)

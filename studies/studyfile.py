@@ -18,6 +18,7 @@ from .errors import InputError, suggest
 from .validation import read_toml, validate
 
 T = TypeVar("T")
+_SECRET = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
 
 
 class _Common(Table):
@@ -125,7 +126,9 @@ class StudyFile:
         def safe(key: str, value: Any) -> Any:
             if key in hidden:
                 return "(not recorded)"
-            if key == "base_url":
+            if key == "extra_body":
+                return {k: "(not recorded)" if _SECRET.search(k) else v for k, v in value.items()}
+            if key in ("base_url", "token_url"):
                 urls = [value] if isinstance(value, str) else value
                 return [re.sub(r"(?<=//)[^/]*@|\?.*", "", url) for url in urls]
             return value

@@ -1,6 +1,7 @@
 """Which folder may import which, and which names are public."""
 
 import ast
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -66,3 +67,11 @@ def test_a_folder_imports_only_those_below_it(folder):
 def test_released_names_are_still_public(folder):
     module = import_module(f"hustings.{folder}")
     assert RELEASED[folder] <= set(module.__all__) <= set(vars(module))
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_no_other_module_has_public_names(folder):
+    for file in (ROOT / folder).rglob("*.py"):
+        if re.search(r"^__all__\b.*= \[(?!\])", file.read_text("utf-8"), re.MULTILINE):
+            module = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+            assert module.removesuffix(".__init__") in RELEASED

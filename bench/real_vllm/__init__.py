@@ -1,5 +1,5 @@
 """Speed against a real vLLM on a CPU, which the tests share."""
 
-from .server import MODEL, provider_table, running
-
-__all__ = ["MODEL", "provider_table", "running"]
+from .server import MODEL as MODEL
+from .server import provider_table as provider_table
+from .server import running as running

@@ -10,7 +10,6 @@ from typing import Protocol
 from ..calls import Call, Reply
 from ..kinds import Body, Kind
 from . import anthropic, gemini, openai
-from .common import MALFORMED as MALFORMED
 from .common import Assembler
 
 

@@ -1,6 +1,8 @@
 """Exact scoring of candidate replies, as far as it is the same for `vllm` and `local`."""
 
-from .encoder import Encoder, raw_text, template_options
-from .labels import Labels, Tokens, spellings
-
-__all__ = ["Encoder", "Labels", "Tokens", "raw_text", "spellings", "template_options"]
+from .encoder import Encoder as Encoder
+from .encoder import raw_text as raw_text
+from .encoder import template_options as template_options
+from .labels import Labels as Labels
+from .labels import Tokens as Tokens
+from .labels import spellings as spellings

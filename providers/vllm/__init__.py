@@ -1,5 +1,3 @@
 """The `vllm` kind: a running vLLM server, or one that hustings starts for each model in turn."""
 
-from .provider import VllmProvider
-
-__all__ = ["VllmProvider"]
+from .provider import VllmProvider as VllmProvider

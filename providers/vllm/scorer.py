@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..calls import Call, Failure, Fault, Message, Reply
-from ..formats import MALFORMED
+from ..formats.common import MALFORMED
 from ..kinds import Body
 from ..payloads import unreadable
 from ..scoring import Encoder, Labels, Tokens, raw_text

@@ -82,3 +82,13 @@ def test_a_store_of_another_study_is_refused(trial, capsys, edit):
 def test_a_bad_shard_is_refused(trial, text):
     with pytest.raises(SystemExit, match="2"):
         trial.run("--shard", text)
+
+
+def test_a_late_shard_gets_no_more_than_is_left(trial):
+    trial.persons(100)
+    trial.model["price"] = {"input": 1000, "output": 1000}
+    trial.run("--shard", "1/2", "--budget", 6)
+    trial.command("merge")
+    trial.run("--budget", 6)
+    trial.run("--shard", "2/2", "--budget", 6)
+    assert (trial.stats.input_tokens + trial.stats.output_tokens) / 1000 <= 6

@@ -165,3 +165,29 @@ def test_an_echoed_key_reaches_no_file_and_no_screen(trial, capsys, monkeypatch)
     trial.path.unlink()
     assert "0123456789" not in "".join(capsys.readouterr())
     assert not [file for file in trial.folder.iterdir() if b"0123456789" in file.read_bytes()]
+
+
+@pytest.mark.parametrize("fault", ["500", "502"])
+def test_a_window_full_of_bad_items_is_no_outage(trial, fault):
+    trial.persons(30)
+    trial.provider.update(concurrency=2, attempts=3)
+    trial.scenario.fail_on = {f"Person {n:04}": fault for n in range(5, 11)}
+    assert trial.run() == 3
+    status = trial.load().status()
+    assert (status.done, status.failed) == (24, 6)
+
+
+def test_rejected_first_items_stop_a_model_only_once(trial):
+    trial.scenario.reject_on = [f"Person {n:04}" for n in range(6)]
+    assert trial.run() == trial.run("--retry-failed") == 3
+    assert trial.load().status().done == 4
+
+
+def test_stored_scores_prove_that_a_model_can_score(trial):
+    first = {"name": "a", "prompt": "{name}?\nA. Agree\nB. Disagree", "choices": ["A", "B"]}
+    trial.data.update(protocol="prompts", stages=[first])
+    trial.run()
+    trial.data["stages"].append({"name": "b", "prompt": "Why {a}, {name}?"})
+    trial.scenario.latency, trial.stats.peak_in_flight = 0.3, 0
+    assert trial.run() == 0
+    assert trial.stats.peak_in_flight > 1

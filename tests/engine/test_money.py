@@ -1,5 +1,6 @@
 """The budget, and the Batch APIs."""
 
+import asyncio
 import json
 
 import pytest
@@ -93,3 +94,28 @@ def test_batches_keep_to_a_budget(batched):
     batched.persons(100)
     assert batched.run("--budget", 3) == 3
     assert 2 < billed(batched) / 2 <= 3
+
+
+def test_a_batch_that_a_model_refused_is_not_reported_again_once_mended(batched):
+    batched.scenario.models = ["another"]
+    assert batched.run("--budget", 50) == 3
+    batched.scenario.models = None
+    assert batched.run("--budget", 50) == 0
+
+
+def test_a_live_model_waits_for_the_money_that_a_batch_holds(batched):
+    batched.model["max_tokens"] = 1000
+    batched.data["models"]["live"] = batched.model | {"id": "live-1", "batch": False}
+    batched.scenario.batch_delay, batched.scenario.latency = 0.5, 0.02
+    assert batched.run("--budget", 11) == 0
+    assert billed(batched) <= 11
+
+
+def test_a_swallowed_postponement_stores_no_row(batched):
+    async def careless(chat, item):
+        (reply,) = await asyncio.gather(chat.ask(item["name"]), return_exceptions=True)
+        return {"text": getattr(reply, "text", None)}
+
+    study = batched.load(protocol=careless)
+    assert study.run().finished
+    assert [bool(row["text"]) for row in study.rows()] == [True] * 10

@@ -160,3 +160,22 @@ def test_a_full_disk_stops_the_run_cleanly_and_it_resumes_whole(trial):
     assert trial.run() == 0
     assert trial.stats.repeats <= 8
     assert len(trial.rows()) == 200
+
+
+@posix
+def test_a_run_outlives_the_reader_of_its_progress(trial):
+    trial.persons(200)
+    trial.scenario.latency = 0.3
+    child = trial.spawn()
+    trial.until(lambda: trial.stats.in_flight >= 4)
+    child.stderr.close()
+    child.terminate()
+    assert child.wait(60) == 130
+    trial.children.clear()
+    assert trial.sql("SELECT count(*) FROM calls") == [(trial.stats.answers,)]
+
+
+def test_a_replayed_pilot_keeps_the_other_rows(trial):
+    trial.run()
+    trial.run("--replay", "--limit", 2)
+    assert len(trial.rows()) == 10

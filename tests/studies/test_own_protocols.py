@@ -114,3 +114,26 @@ def test_a_broken_protocol_file_is_explained(trial, source, words):
     trial.data["protocol"] = "mine.py:go"
     with pytest.raises(InputError, match=words):
         trial.load()
+
+
+def test_a_call_is_kept_when_one_beside_it_fails(trial):
+    async def together(chat, item):
+        await chat.ask("First")
+        async with asyncio.TaskGroup() as group:
+            group.create_task(chat.ask("Good"))
+            group.create_task(chat.ask("Bad"))
+
+    trial.persons(1)
+    trial.scenario.latency, trial.scenario.reject_on = 0.3, ["Bad"]
+    assert trial.load(protocol=together).run().failed == 1
+    assert trial.sql("SELECT count(*) FROM calls") == [(trial.stats.answers,)]
+
+
+def test_a_column_may_mix_numbers_and_replies(trial):
+    async def mixed(chat, item):
+        return {"value": (await chat.ask("Speak")).text if item["id"] == "p1" else 3}
+
+    study = trial.load(protocol=mixed)
+    study.run()
+    assert study.export(trial.folder / "rows.parquet") == 10
+    assert study.frame()["value"][0] == "3"
