@@ -29,6 +29,7 @@ with Simulator(Scenario(description_size=60)).in_thread() as simulator:
         study["providers"] = {"lab": {"kind": "openai", "base_url": simulator.url}}
         study["models"] = {"alpha": {"provider": "lab", "id": "alpha-1", "max_tokens": 1000}}
         if protocol == "assessment":
+            study.pop("comparisons", None)
             study |= {"languages": LANGUAGES, "assessment": {"judge": "alpha"}}
             summaries = ",".join(f"summary_{code}" for code in LANGUAGES)
             persons = "".join(f"Person {n}{',A minister.' * 6}\n" for n in range(3))
