@@ -45,7 +45,7 @@ def write_report(
             report.section(column)
             caption = f"The values of {column}, among conversations that ended well."
             _shares(report, f"column_{number}", who[labels.index], labels, caption)
-    report.paragraph("For the replies themselves, use hustings export or hustings show.")
+    report.paragraph("The replies themselves are in the study's export.")
     return report.write()
 
 

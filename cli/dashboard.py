@@ -47,7 +47,7 @@ class Dashboard:
         span = now - then or 1.0
         lines: list[Line] = []
         for row in rows:
-            account = row.account
+            account, earlier = row.account, row.earlier
             left, calls = before.get(row.model, (row.left, account.calls))
             ending = (left - row.left) / span
             going = row.left and not row.state.startswith("stopped")
@@ -57,8 +57,8 @@ class Dashboard:
                     row.total,
                     row.left,
                     (account.calls - calls) / span if going else 0.0,
-                    account.input_tokens + account.output_tokens,
-                    account.cost,
+                    sum(each.input_tokens + each.output_tokens for each in (account, earlier)),
+                    None if account.cost is None else account.cost + (earlier.cost or 0.0),
                     row.errors,
                     row.left / ending if going and ending > 0 else None,
                     " ".join(plain(row.state).split()),

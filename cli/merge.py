@@ -1,11 +1,10 @@
 """`hustings merge`: join the stores of a sharded run into the study's own."""
 
 import argparse
-import glob
 from pathlib import Path
 
 from ..studies import InputError
-from .options import add_study, command, study_of
+from .options import add_study, command, shard_stores, study_of
 from .summary import show_summary
 from .terminal import err, plain
 
@@ -18,16 +17,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     study = study_of(args)
-    main = study.file.store
-    pattern = f"{glob.escape(main.stem)}.shard-*-of-*{main.suffix}"
-    named: list[Path] = args.stores or sorted(main.parent.glob(pattern))
+    named: list[Path] = args.stores or shard_stores(study)
     stores = [store for store in named if store.resolve() != study.store.resolve()]
     if not stores:
-        raise InputError(f"found no {pattern} to merge. Name the stores.", main.parent)
+        raise InputError("found no shard's store beside this one. Name the stores.", study.store)
     study.merge(stores)
     summary = study.status()
     show_summary(err, summary)
-    err.print(plain(f"Merged {len(stores)} stores into {study.store}."), soft_wrap=True)
+    err.print(plain(f"Merged into {study.store}."), soft_wrap=True)
     if summary.finished:
         return 0
     retry = ["--retry-failed"] if summary.failed else []

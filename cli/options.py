@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import glob
 import os
 import shlex
 import subprocess
@@ -25,6 +26,11 @@ def study_of(args: argparse.Namespace) -> Study:
         study.use_shard(args.shard)
     study.store = args.store or study.store
     return study
+
+
+def shard_stores(study: Study) -> list[Path]:
+    main = study.file.store
+    return sorted(main.parent.glob(f"{glob.escape(main.stem)}.shard-*-of-*{main.suffix}"))
 
 
 def command(name: str, args: argparse.Namespace, *more: object) -> str:

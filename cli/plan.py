@@ -95,11 +95,16 @@ def _verdict(study: Study, estimate: Plan, args: argparse.Namespace) -> None:
     unknown = [model for model, each in models.items() if each.cost is None]
     known = sum(model.cost or 0.0 for model in models.values())
     cost = "an unknown cost" if unknown and not known else f"about {money(known)}"
+    cost = cost.replace("about <", "under ")
     calls = sum(model.load.calls for model in models.values())
     _say(f"Left to do: {calls:,.0f} calls, {cost}, {duration(slowest.hours * 3600)}.", "bold")
     _say(f"The bottleneck is {name}: {slowest.bottleneck}.")
     if unknown:
         _say(f"That leaves out {', '.join(unknown)}: the price is unknown. Give each a `price`.")
+    if estimate.reuses:
+        _say("These are upper bounds: calls that the store already holds are not sent again.")
+    if any(study.file.traits(model).exact for model in models):
+        _say("A local model's time depends on the machine, and may be far longer than this.")
     if study.protocol.adaptive:
         _say("This study adds work as results come in, and only its next round is counted.")
     if not all(model.measured for model in models.values()):

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..engine.caller import OUT_OF_BUDGET
 from ..engine.collector import GRACE
 from ..store.schema import StoreError
-from ..studies import Summary
+from ..studies import InputError, Summary
 from ..studies.runner import Runner
 from .dashboard import Dashboard
 from .options import add_study, command, quoted, study_of
@@ -39,6 +39,8 @@ def execute(args: argparse.Namespace) -> int:
         limit=args.limit, budget=args.budget, retry_failed=args.retry_failed, replay=args.replay
     )
     if args.report:
+        if args.report.is_file():
+            raise InputError("--report takes a folder, and this is a file.", args.report)
         args.report.mkdir(parents=True, exist_ok=True)  # A wrong path is found before the night.
     try:
         with _quiet_collector():
@@ -129,6 +131,9 @@ def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
         spent = any(model.stopped == OUT_OF_BUDGET for model in summary.models.values())
         again = _again(args, summary.failed > 0, budget="MORE" if spent else None)
         left = f"{summary.pending:,} pending and {summary.failed:,} failed; the log is {log}."
+        if spent:
+            left += f"\nNo further call fits into ${args.budget:g}. For the cost of the rest: "
+            left += quoted("hustings", "plan", args.study)
         return f"{left}\nOnce the causes above are mended: {again}"
     if args.limit:
         return f"The pilot is finished. For the cost of the rest: {command('plan', args)}"

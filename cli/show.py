@@ -38,13 +38,16 @@ def execute(args: argparse.Namespace) -> int:
     wanted |= {"language": args.language} if args.language else {}
     shown = 0
     with study.results() as results:
+        arms = study.protocol.arms(results)
+        _check(wanted, arms)
         arms = [
             arm
-            for arm in study.protocol.arms(results)
+            for arm in arms
             if args.model in (None, arm.model, arm.source and arm.source.model)
             and all(str(arm.variant.get(key)) == value for key, value in wanted.items())
         ]
-        found = _conversations(results, arms, args.item or args.named, args.status)
+        item = args.item or args.named
+        found = _conversations(results, arms, item, args.status)
         for conversation in islice(found, max(args.limit, 0)):
             shown += 1
             if args.json:
@@ -53,9 +56,32 @@ def execute(args: argparse.Namespace) -> int:
                 _show(conversation)
         if next(found, None):
             err.print("There are more: narrow the choice, or raise --limit.")
+        if item and not shown:
+            _check_item(item, results)
     if not shown:
         err.print("No finished conversation matches. `hustings status` shows what there is.")
     return 0
+
+
+def _check(wanted: dict[str, str], arms: list[Arm]) -> None:
+    for key, value in wanted.items():
+        values = {str(arm.variant[key]) for arm in arms if key in arm.variant}
+        if not values:
+            keys = {known for arm in arms for known in arm.variant}
+            raise InputError(f"this study has no {key!r}. {suggest(key, keys)}")
+        if value not in values:
+            raise InputError(f"this study has no {key} {value!r}. {suggest(value, values)}")
+
+
+def _check_item(item: str, results: Results) -> None:
+    word, similar = item.casefold(), ""
+    for cells in results.items():
+        for name in (cells["id"], cells.get("name", "")):
+            if word == name.casefold():
+                return
+            similar = similar or (name if word in name.casefold() else "")
+    remedy = f"Did you mean {similar!r}?" if similar else "Give its id or its whole name."
+    raise InputError(f"there is no item {item!r}. {remedy}")
 
 
 def _conversations(
@@ -93,7 +119,8 @@ def _show(conversation: dict[str, Any]) -> None:
     out.print(plain(f"== {' · '.join(title)}"), style="bold", soft_wrap=True)
     for call in conversation["calls"]:
         for message in call["messages"]:
-            say(f"-- {message['role']}", message["content"])
+            raw = " (no chat template where the provider allows)" if call.get("raw") else ""
+            say(f"-- {message['role']}{raw}", message["content"])
         if call["reasoning"]:
             say("-- reasoning", call["reasoning"])
         facts = [call["reported"], call["finish"], *(f"{k} {v}" for k, v in call["params"].items())]

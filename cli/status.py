@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from .options import add_study, study_of
+from .options import add_study, command, shard_stores, study_of
 from .summary import show_summary
-from .terminal import out
+from .terminal import err, out, plain
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    summary = study_of(args).status()
+    study = study_of(args)
+    summary = study.status()
     if args.json:
         names = ("total", "done", "failed", "pending", "cost", "finished")
         data = {name: getattr(summary, name) for name in names} | asdict(summary)
@@ -23,4 +24,9 @@ def execute(args: argparse.Namespace) -> int:
         print(json.dumps(data, indent=2))
     else:
         show_summary(out, summary)
+    if summary.pending and not args.shard and shard_stores(study):
+        note = f"Shards count once they are merged: {command('merge', args)}"
+        err.print(plain(note), soft_wrap=True)
+    elif not study.store.exists():
+        err.print(plain(f"There is no store at {study.store} yet."), soft_wrap=True)
     return 0

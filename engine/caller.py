@@ -341,7 +341,7 @@ class Caller:
         if self._serving_lock.locked():
             return "model to load"
         if self.breaker.tripped and self.last_failure:
-            return f"outage: {self.last_failure.cause}"
+            return f"outage: {self.last_failure}"
         pause = max((each.pace.paused_for(now) for each in self._limiters if each.pace), default=0)
         if pause > 2:
             return f"retry in {pause:.0f} s"

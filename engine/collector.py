@@ -33,7 +33,7 @@ class Options:
 
 
 class Progress(NamedTuple):
-    """Where one model stands. `account` and `errors` cover this run alone."""
+    """Where one model stands. `account` and `errors` cover this run, and `earlier` the others."""
 
     model: str
     total: int
@@ -42,6 +42,7 @@ class Progress(NamedTuple):
     errors: int
     account: Account
     state: str
+    earlier: Account
 
 
 class Collector:
@@ -57,6 +58,7 @@ class Collector:
         self._callers: dict[str, Caller] = {}
         self._batchers: dict[str, Batcher] = {}
         self._lanes: list[Lane] = []
+        self._earlier: dict[str, Account] = {}
         self._totals: dict[str, int] = defaultdict(int)
         self._failed: dict[str, int] = defaultdict(int)
         self._stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -68,7 +70,7 @@ class Collector:
         await store.do(batches.drop_unsubmitted)
         if options.budget is not None:
             self.budget = await self._budget(options.budget)
-        earlier = await store.do(queries.accounts)
+        earlier = self._earlier = await store.do(queries.accounts)
         pools: dict[str, Pool] = {}
         flights: Flights = {}
         for name, model in self._models.items():
@@ -197,7 +199,7 @@ class Collector:
 
     def progress(self) -> list[Progress]:
         rows: list[Progress] = []
-        for name, total in self._totals.items():
+        for name, total in list(self._totals.items()):  # Another thread may be asking.
             caller = self._callers[name]
             lanes = [lane for lane in self._lanes if lane.caller is caller]
             account = caller.meter.account
@@ -210,5 +212,6 @@ class Collector:
                 state = (batcher and batcher.waiting) or caller.waiting_for()
                 state = state or ("answers to judge" if any(x.sources for x in lanes) else "")
             failed = self._failed[name] + sum(lane.failed for lane in lanes)
-            rows.append(Progress(name, total, caller.left, failed, caller.errors, account, state))
+            counts = (total, caller.left, failed, caller.errors)
+            rows.append(Progress(name, *counts, account, state, self._earlier.get(name, Account())))
         return rows

@@ -101,22 +101,7 @@ class Lane:
         async with caller.sweeping():
             try:
                 for stint in self.stints:
-                    scope = keys.canonical(stint.arm.case or stint.arm.variant)
-                    after = 0
-                    while stint.left and (cases := await self._page(stint, after)):
-                        for case in cases:
-                            while len(tasks) >= caller.window:
-                                caller.room.clear()
-                                await caller.room.wait()
-                            if caller.halted.done():
-                                await asyncio.wait(tasks or [caller.halted])
-                                return 0.0
-                            task = asyncio.create_task(self._converse(stint, case, scope))
-                            tasks.add(task)
-                            task.add_done_callback(self._leave)
-                        if len(cases) < _PAGE:
-                            break
-                        after = cases[-1].position
+                    await self._draw(stint)
                 drawn = asyncio.get_running_loop().time()
                 if tasks:
                     await asyncio.wait(tasks)
@@ -127,9 +112,25 @@ class Lane:
                 if tasks:
                     await asyncio.wait(tasks)
 
-    async def _page(self, stint: Stint, after: int) -> list[Case]:
-        where = (stint.id, stint.source, stint.share, after, self._retry_before)
-        return await self._store.do(queries.pending, *where, _PAGE)
+    async def _draw(self, stint: Stint) -> None:
+        """Start each of the stint's ready cases as the window has room, until a halt."""
+        caller, after = self.caller, 0
+        scope = keys.canonical(stint.arm.case or stint.arm.variant)
+        while stint.left and not caller.halted.done():
+            where = (stint.id, stint.source, stint.share, after, self._retry_before)
+            cases = await self._store.do(queries.pending, *where, _PAGE)
+            for case in cases:
+                while len(self._tasks) >= caller.window:
+                    caller.room.clear()
+                    await caller.room.wait()
+                if caller.halted.done():
+                    return
+                task = asyncio.create_task(self._converse(stint, case, scope))
+                self._tasks.add(task)
+                task.add_done_callback(self._leave)
+            if len(cases) < _PAGE:
+                return
+            after = cases[-1].position
 
     def _leave(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
@@ -145,7 +146,7 @@ class Lane:
             try:
                 status, refs, row = _packed(await arm.converse(chat, item), trail)
             except BaseExceptionGroup as group:  # from a protocol's own TaskGroup
-                raise _first(group) from None
+                raise group.exceptions[0] from None
             finally:
                 if trail.unwound:
                     raise trail.unwound
@@ -168,12 +169,6 @@ class Lane:
         stint.left -= 1
         caller.left -= 1
         self.failed += status == FAILED
-
-
-def _first(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]  # pyright: ignore
-    return error  # pyright: ignore
 
 
 def _failure(cause: str, message: str) -> tuple[str, None, bytes]:

@@ -191,7 +191,8 @@ def classify(
     fault, cause, remedy = _sort(status, facts, headers.get("x-should-retry"))
 
     said = " ".join(" ".join(value for name, value in fields if name in _WORDS).split())
-    message = f"{said[:_SHOWN]}{'…' * (len(said) > _SHOWN)} {remedy}".strip()
+    end = "…" if len(said) > _SHOWN else "." if remedy and said[-1:].isalnum() else ""
+    message = f"{said[:_SHOWN]}{end} {remedy}".strip()
     if cause == _BLOCKED:
         return Blocked(fault, cause, message)
     failure = Failure(fault, cause, message, delay, limits=limits.read(headers))

@@ -64,6 +64,8 @@ class Plan:
     providers: dict[str, ProviderPlan]
     samples: list[tuple[Arm, Item, list[Call]]]
     """One rehearsed conversation in each of the first languages."""
+    reuses: bool
+    """Whether the study was edited after a run, so that some of these calls may be stored."""
 
 
 async def plan(study: Study) -> Plan:
@@ -101,7 +103,8 @@ async def plan(study: Study) -> Plan:
         model.cost = price and price.cost(*tokens) * calls * discount
         by_provider[settings.provider][name] = model
     plans = {name: _provider(study, name, its, accounts) for name, its in by_provider.items()}
-    return Plan(dict(models), plans, list(samples.values()))
+    reuses = bool(accounts) and not all(model.measured for model in models.values())
+    return Plan(dict(models), plans, list(samples.values()), reuses)
 
 
 def _assumed_seconds(output_tokens: float) -> float:

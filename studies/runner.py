@@ -15,6 +15,7 @@ from ..store.schema import StoreError
 from ..store.writer import Store, open_store
 from .connections import connected
 from .errors import InputError
+from .printable import plain
 from .results import version
 from .summary import Summary, summarise
 
@@ -123,8 +124,7 @@ class Runner:
 class _LogFile(logging.FileHandler):
     def format(self, record: logging.LogRecord) -> str:
         # Servers' words end up here, and the log ends up in a terminal.
-        text = super().format(record)
-        return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+        return plain(super().format(record))
 
     def handleError(self, record: logging.LogRecord) -> None:
         """A full disk is the store's to report."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -61,6 +62,7 @@ class Study:
         """Collect what is pending. Works in a notebook too, and an interrupt stops it cleanly."""
         runner = self.runner(limit=limit, budget=budget, retry_failed=retry_failed)
         loop = asyncio.new_event_loop()
+        watched = "ipykernel" in sys.modules or sys.stderr.isatty()
 
         def work() -> Summary:
             with asyncio.Runner(loop_factory=lambda: loop) as running:
@@ -69,9 +71,14 @@ class Study:
         with ThreadPoolExecutor(1) as thread:
             outcome = thread.submit(work)
             try:
-                while not wait([outcome], timeout=0.2).done:
-                    pass  # On Windows, Ctrl-C cannot break into an endless wait.
-                return outcome.result()
+                # In short waits, since on Windows Ctrl-C cannot break into a long one.
+                while not wait([outcome], timeout=1).done:
+                    if watched and (rows := runner.progress()):
+                        left = sum(row.left for row in rows)
+                        print(f"\r{left:,} conversations left ", end="", file=sys.stderr)
+                if watched:
+                    print(f"\r{'':40}\r", end="", file=sys.stderr)
+                return _told(outcome.result(), runner.log_path)
             except KeyboardInterrupt:
                 loop.call_soon_threadsafe(runner.stop)
                 raise
@@ -80,7 +87,8 @@ class Study:
         self, *, limit: int | None = None, budget: float | None = None, retry_failed: bool = False
     ) -> Summary:
         """Like `run`, on the running loop. Cancelling it loses only the calls in flight."""
-        return await self.runner(limit=limit, budget=budget, retry_failed=retry_failed).run()
+        runner = self.runner(limit=limit, budget=budget, retry_failed=retry_failed)
+        return _told(await runner.run(), runner.log_path)
 
     def status(self) -> Summary:
         with self.results() as results:
@@ -191,3 +199,9 @@ class Study:
             with source.open("rb") as file:
                 parts.append(file_digest(file, "sha256").digest())
         return Items(keys.digest(*parts), self.protocol.items, self.protocol.uses)
+
+
+def _told(summary: Summary, log_path: Path) -> Summary:
+    if not summary.finished:
+        log.warning("%r\nThe log is %s.", summary, log_path)
+    return summary

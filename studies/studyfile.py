@@ -1,5 +1,6 @@
 """The study file: the keys that every protocol shares, checked before anything is sent."""
 
+import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -15,8 +16,10 @@ from ..providers.local_settings import Table
 from ..providers.provider import Traits
 from ..providers.settings import ModelSettings, ProviderSettings
 from .errors import InputError, suggest
+from .printable import plain
 from .validation import read_toml, validate
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 _SECRET = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
 
@@ -34,6 +37,8 @@ class _Common(Table):
 class StudyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        if path.is_dir() or path.suffix == ".db":
+            raise InputError("this is no study file. Name the study's .toml file.", path)
         self.data = read_toml(path)
         shared = {key: value for key, value in self.data.items() if key in _Common.model_fields}
         common = validate(_Common, shared, path)
@@ -49,6 +54,7 @@ class StudyFile:
         }
         self.respondents = {name: model for name, model in self.models.items() if model.respondent}
         self._traits: dict[str, Traits] = {}
+        self._warned: set[str] = set()
 
     def check(self, own_keys: Collection[str]) -> None:
         """Check the file as a whole, given the top-level keys that its protocol reads."""
@@ -89,6 +95,10 @@ class StudyFile:
     def languages_of(self, model: str, default: Sequence[str]) -> list[str]:
         """The study's languages, or else `default`, cut to those that the model lists."""
         own = self.models[model].languages
+        if not self.languages and model not in self._warned and set(own or ()) - set(default):
+            self._warned.add(model)
+            problem = "only narrows the study's. To add a language, set `languages` at the top."
+            log.warning("%s", plain(self.error(f"models.{model}.languages", f"this {problem}")))
         return [code for code in self.languages or default if own is None or code in own]
 
     def file(self, key: str) -> Path | None:

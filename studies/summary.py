@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..engine.arms import Arm, Shard
 from ..store.records import FAILED, Account
+from .printable import plain
 from .results import Results
 
 
@@ -38,7 +39,7 @@ class FailureSummary:
     example: str
 
 
-@dataclass
+@dataclass(repr=False)
 class Summary:
     models: dict[str, ModelSummary]
     failures: list[FailureSummary]
@@ -72,6 +73,17 @@ class Summary:
     def finished(self) -> bool:
         return not (self.pending or self.failed)
 
+    def __repr__(self) -> str:
+        cost = "an unknown cost" if self.cost is None else f"${self.cost:,.2f}"
+        counts = f"{self.done:,} done, {self.failed:,} failed and {self.pending:,} pending"
+        lines = [f"{counts}, at {cost}{' (simulated)' if self.simulated else ''}."]
+        lines += [f"Stopped {name}: {m.stopped}" for name, m in self.models.items() if m.stopped]
+        lines += [
+            f"Failed, {each.count:,} of {each.model}: {each.cause} ({each.example[:200]})"
+            for each in self.failures[:5]
+        ]
+        return plain("\n".join(lines))
+
 
 def summarise(
     results: Results, arms: Sequence[Arm], shard: Shard, limit: int | None = None
@@ -94,6 +106,9 @@ def summarise(
             failures.setdefault((arm.model, cause), entry).count += count
 
     accounts = reader.accounts()
+    for name, account in accounts.items():
+        if account.calls:
+            models.setdefault(name, ModelSummary())  # What a renamed or removed model cost stays.
     waiting: Counter[str] = Counter()
     for batch in reader.batches():
         waiting[batch.model] += batch.size

@@ -12,6 +12,7 @@ from .errors import InputError, suggest
 T = TypeVar("T")
 
 MOST_BYTES = 8 << 20
+_TOP_KEYS = ("protocol", "items", "instrument", "languages", "samples", "store", "journal")
 _SECRET_KEYS = ("api_key", "key", "token")
 
 
@@ -60,7 +61,11 @@ def validate(shape: type[T], data: object, file: Path | str, place: str = "") ->
     if error["type"] == "extra_forbidden":
         key, known = str(error["loc"][-1]), _keys_at(shape, error["loc"][:-1])
         problem = f"unknown key {key!r}. {suggest(key, known)}"
-        if key in _SECRET_KEYS and "api_key_env" in known:
+        if key in _TOP_KEYS and (place or path[:-1]):
+            problem = f"unknown key {key!r} here. Move it above the file's first [table]."
+        elif path[:1] == ["models"] and isinstance(error["input"], dict) and key[0].isdigit():
+            problem = f'a name with a dot needs quotes: [models."{".".join(path[1:])}"].'
+        elif key in _SECRET_KEYS and "api_key_env" in known:
             problem = (
                 f"unknown key {key!r}. Keys stay out of study files: put it in the environment "
                 "or in .env, and give the variable's name as 'api_key_env'."

@@ -21,6 +21,8 @@ NASTY = "\x1b[2J\x1b]0;title\x07[bold red]loud[/] :smile: \x9b1m"
         (lambda t: t.provider.update(concurency=4), ["providers.lab", "'concurrency'"]),
         (lambda t: t.data.update(langauges=["en"]), ["study.toml", "'languages'"]),
         (lambda t: t.data.update(protocol="asessment"), ["protocol", "'assessment'"]),
+        (lambda t: t.model.update(items="a.csv"), ["models.alpha", "above the file's first"]),
+        (lambda t: t.data.update(models={"gpt-4": {"1": t.model}}), ['[models."gpt-4.1"]']),
         (lambda t: t.data.update(items="gone.csv"), ["items", "gone.csv"]),
         (lambda t: t.model.update(provider="lap"), ["models.alpha", "'lab'"]),
         (lambda t: t.provider.update(rpm=-1), ["providers.lab.rpm"]),
@@ -82,11 +84,37 @@ def test_show_gives_the_exact_words_and_no_control_code(trial, capsys):
     assert json.dumps(NASTY) in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        (["0003"], "'Person 0003'"),
+        (["--where", "langage=en"], "'language'"),
+        (["--language", "fr"], "en"),
+    ],
+)
+def test_show_names_what_was_meant(trial, capsys, words, remedy):
+    assert trial.command("show", *words) == 2
+    assert remedy in capsys.readouterr().err
+
+
+def test_a_renamed_model_keeps_its_spending_in_view(trial):
+    trial.model["price"] = {"input": 1, "output": 1}
+    spent = trial.load().run().cost
+    trial.data["models"] = {"renamed": trial.model}
+    assert trial.load().status().cost == spent > 0
+
+
+def test_languages_that_slipped_into_a_models_table_get_a_warning(trial, caplog):
+    trial.model["languages"] = [*trial.data.pop("languages"), "zh"]
+    assert trial.command("plan") == 0
+    assert caplog.text.count("set `languages` at the top") == 1
+
+
 def progress(count, left):
     account = Account(10**6 - left, 9 * 10**8, 10**8, 1234.5)
     state = f"outage: {NASTY}\nmore"
     return [
-        Progress(f"a-model-with-a-long-name-{n}", 10**6, left, 7, 12345, account, state)
+        Progress(f"a-model-with-a-long-name-{n}", 10**6, left, 7, 12345, account, state, account)
         for n in range(count)
     ]
 
