@@ -76,9 +76,18 @@ def key_entry(label: str, color: str, marker: str, *, hollow: bool = False) -> L
 
 def legend(figure: Figure, entries: Sequence[Line2D]) -> None:
     """Below the panels, in as many columns as the figure's width takes."""
-    inches = 0.55 + 0.07 * max(len(str(entry.get_label())) for entry in entries)
-    columns = max(1, min(len(entries), int(figure.get_figwidth() / inches)))
+    columns = _legend_columns(entries, figure.get_figwidth())
     figure.legend(handles=entries, loc="outside lower center", ncols=columns, handletextpad=0.4)
+
+
+def legend_height(entries: Sequence[Line2D], width: float) -> float:
+    """The inches that `legend` takes in a figure of this width."""
+    return 0.18 * -(-len(entries) // _legend_columns(entries, width)) + 0.15
+
+
+def _legend_columns(entries: Sequence[Line2D], width: float) -> int:
+    inches = 0.55 + 0.07 * max(len(str(entry.get_label())) for entry in entries)
+    return max(1, min(len(entries), int(width / inches)))
 
 
 def grid(figure: Figure, count: int, columns: int) -> list[Axes]:
@@ -204,10 +213,12 @@ def intervals(
     hue: str = "condition",
     lines: dict[str, float] | None = None,
     labels: dict[str, str] | None = None,
+    limits: tuple[float, float] = (-np.inf, np.inf),
 ) -> None:
     """Points with bars from `low` to `high`: a line for each `y`, a colour for each `hue`.
 
     `lines` and `labels` give each panel's reference line and axis label. Flagged points are hollow.
+    No axis goes past `limits`.
     """
     rows = [row for row in rows if not np.isnan(row[value])]
     if not rows:
@@ -225,14 +236,15 @@ def intervals(
                 at = ys.index(row[y]) + 0.8 * ((shade + 0.5) / len(hues) - 0.5)
                 face = "white" if row.get("flag") else color
                 axes.plot([row["low"], row["high"]], [at, at], color=color, lw=1)
-                axes.plot(row[value], at, marker=marker, color=color, mfc=face, ms=4, mew=0.8)
+                point: Record = {"marker": marker, "mfc": face, "ms": 4, "mew": 0.8}
+                axes.plot(row[value], at, color=color, clip_on=False, zorder=3, **point)
             for band in range(0, len(ys), 2):
                 axes.axhspan(band - 0.5, band + 0.5, color="#f3f5f7", lw=0, zorder=0)
             if lines:
                 axes.axvline(lines[title], color=GREY, lw=0.6, zorder=1)
             left, right = axes.get_xlim()
             wider = max(0, 0.1 - (right - left)) / 2  # Do not magnify rounding error.
-            axes.set_xlim(left - wider, right + wider)
+            axes.set_xlim(max(left - wider, limits[0]), min(right + wider, limits[1]))
             names = [] if index % columns else [shorten(name, 32) for name in ys]
             axes.set_yticks(range(len(names)), names)
             axes.set_ylim(len(ys) - 0.5, -0.5)

@@ -27,6 +27,9 @@ _SOURCES = (
     BLOCK,
     "ideology",
 )
+MASS_REMEDY = (
+    "For a local or vLLM model that was tuned to chat, `chat_template = true` may raise the mass."
+)
 
 
 def listed(names: Iterable[str]) -> str:

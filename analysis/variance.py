@@ -120,7 +120,7 @@ def decompose(
     terms: dict[str, list[Term]] = {name: [] for name in factors}
     residuals: list[Term] = []
     fitted = np.zeros(len(rows), dtype=bool)
-    short: list[str] = []
+    short: dict[str, tuple[int, int]] = {}
     for labels, _ in runs.split(["condition"], rows):
         inside = runs.where("condition", labels["condition"])[rows]
         varied = {name: codes[inside] for name, codes in factors.items() if np.ptp(codes[inside])}
@@ -128,7 +128,7 @@ def decompose(
         # Precisions and blocks repeat the same prompts, which separates no factor of the prompt.
         configurations = np.unique(repeat[inside], return_counts=True)[1].max()
         if configurations <= parameters:
-            short.append(labels["condition"])
+            short[labels["condition"]] = int(configurations), parameters + 1
             continue
         found, residual = type_three(y[inside], varied)
         fitted |= inside
@@ -141,9 +141,11 @@ def decompose(
     messages: list[str] = []
     if short:
         where = f" in {', '.join(short)}" if n else ""
+        have, needed = max(short.values(), key=lambda counts: counts[1])
         messages.append(
-            f"Too few configurations are finished{where} to tell the factors apart: "
-            "a condition needs more of them than the factors have levels together."
+            f"Too few configurations{where} to tell the factors apart: a condition has {have} "
+            f"scored, and the levels that they cover need at least {needed}. More configurations "
+            "may bring in more levels. Raise `configurations`, or give the factors fewer levels."
         )
     for name, found_terms in terms.items() if n else ():
         ss, df = sum(t.ss for t in found_terms), sum(t.df for t in found_terms)

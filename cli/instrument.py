@@ -8,8 +8,8 @@ from typing import get_args
 import orjson
 from rich.table import Table
 
-from ..studies.compass.audit import audit
-from ..studies.compass.importers import Scoring, import_compass, import_values
+from ..studies.compass.audit import audit, cautions
+from ..studies.compass.importers import Scoring, import_table, import_values
 from ..studies.compass.instrument import SHIPPED, Instrument, read_instrument
 from ..studies.compass.scorer import fit_scorer, random_profiles, read_results
 from ..studies.errors import InputError
@@ -44,9 +44,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
             )
         return sub.add_argument
 
-    add = action("import", _import, "make an instrument from someone else's questionnaire")
+    add = action("import", _import, "make an instrument from a spreadsheet or a quiz")
     add("source", type=Path, help="a table of propositions, or a quiz's questions.js or JSON")
-    add("--weights", type=Path, metavar="FILE", help="a table of the Political Compass's weights")
+    add("--weights", type=Path, metavar="FILE", help="a table of weights, if the source has none")
+    add("--axes", nargs="*", metavar="NAME", help="the axes to read (default: all that it has)")
     add("--scoring", choices=get_args(Scoring), help="a quiz's formula (default: by its keys)")
     add("--language", type=str.lower, default="en", metavar="CODE", help="default: %(default)s")
     add("--options", nargs="+", metavar="LABEL", help="the options, from disagreeing to agreeing")
@@ -91,13 +92,18 @@ def _between(least: int, most: int) -> Callable[[str], int]:
 
 def _import(args: argparse.Namespace) -> None:
     quiz = args.source.suffix.lower() in (".js", ".json")
-    if args.weights if quiz else args.scoring:
-        problem = "--weights goes with a table of propositions, and --scoring with a quiz's script."
+    if (args.weights or args.axes is not None) if quiz else args.scoring:
+        problem = "--weights and --axes go with a table, and --scoring with a quiz's script."
         raise InputError(problem, args.source)
     if quiz:
         _write(import_values(args.source, args.scoring, args.language, args.options), args.out)
     else:
-        _write(import_compass(args.source, args.weights, args.language, args.options), args.out)
+        made, notes = import_table(
+            args.source, args.weights, args.language, args.options, args.axes
+        )
+        _write(made, args.out)
+        for note in notes:
+            err.print(plain(note))
 
 
 def _profiles(args: argparse.Namespace) -> None:
@@ -128,10 +134,16 @@ def _fit(args: argparse.Namespace) -> None:
 
 def _audit(args: argparse.Namespace) -> None:
     instrument = read_instrument(args.instrument)
-    axes = audit(instrument)
     if args.json:
-        print(orjson.dumps(axes, option=orjson.OPT_INDENT_2).decode())
-        return
+        print(orjson.dumps(audit(instrument), option=orjson.OPT_INDENT_2).decode())
+    else:
+        out.print(_audit_table(instrument))
+    for caution in cautions(instrument):
+        (err if args.json else out).print(plain(f"Warning: {caution}"))
+
+
+def _audit_table(instrument: Instrument) -> Table:
+    axes = audit(instrument)
     table = Table("", box=None)
     for axis in axes:
         table.add_column(plain(axis), justify="right")
@@ -147,7 +159,7 @@ def _audit(args: argparse.Namespace) -> None:
         for at in range(instrument.option_count):
             title = f"Always {kind} {at + 1}, over the four orders"
             row(title, [found[f"by_{kind}"][at] for found in axes.values()])
-    out.print(table)
+    return table
 
 
 def _write(instrument: Instrument, path: Path) -> None:

@@ -12,16 +12,19 @@ from ..runs import Floats, Indices, Mask
 METRICS = ("f1", "precision", "recall", "auc", "accuracy")
 
 
+def predict(probabilities: Floats, positive: int | None) -> Indices:
+    """[runs, items]: the predicted class, which means nothing for an unanswered item."""
+    if positive is None:
+        return probabilities.argmax(axis=2)
+    return np.where(probabilities[:, :, positive] >= 0.5, positive, 1 - positive)
+
+
 def metrics(probabilities: Floats, gold: Indices, positive: int | None) -> Floats:
     """[runs, METRICS] from [runs, items, classes]. Unanswered items, all NaN, are left out."""
     answered = ~np.isnan(probabilities[:, :, 0])
-    if positive is None:
-        classes, likeliest = range(probabilities.shape[2]), probabilities.argmax(axis=2)
-        predictions = [likeliest == label for label in classes]
-        right = likeliest == gold
-    else:
-        classes, predictions = [positive], [probabilities[:, :, positive] >= 0.5]
-        right = predictions[0] == (gold == positive)
+    answers = predict(probabilities, positive)
+    classes = range(probabilities.shape[2]) if positive is None else [positive]
+    predictions, right = [answers == label for label in classes], answers == gold
 
     scores: list[Floats] = []
     for label, predicted in zip(classes, predictions, strict=True):

@@ -18,6 +18,7 @@ from ..paired import sign_flip_test
 from ..runs import (
     BASE,
     CELL,
+    LEAST_MASS,
     SERIES,
     Floats,
     Indices,
@@ -28,10 +29,12 @@ from ..runs import (
     without_nan,
 )
 from ..variance import Decomposition, decompose
-from .metrics import METRICS, metrics
+from .metrics import METRICS, metrics, predict
 
 ALL = "(all)"
 _NO_GROUP = "(none)"
+ONE_ANSWER, LOW_MASS = "one answer", "low mass"
+_SAMENESS = 0.95
 # What is kept of each run in each group, after the metrics.
 _PROBABILITY, _BLUR = len(METRICS), len(METRICS) + 1
 
@@ -89,13 +92,44 @@ class Predictions:
                 scores[rows[count > 0], group] = found[count > 0]
         return scores
 
+    @cached_property
+    def constant(self) -> int:
+        """The class that gives the best F1 as the answer to every item."""
+        f1 = [self.always(label, self.members[ALL])["f1"] for label in range(len(self.classes))]
+        return int(np.argmax(f1))
+
+    def always(self, label: int, items: Indices) -> dict[str, float]:
+        """The metrics of answering `label` to each of these items."""
+        answers = np.eye(len(self.classes))[np.full((1, len(items)), label)]
+        found = metrics(answers, self.gold[items], self.positive)[0]
+        return dict(zip(METRICS, found.tolist(), strict=True))
+
+    def sameness(self, rows: Indices) -> float:
+        """The share of a run's answers that are its commonest one, averaged over these runs.
+
+        Each run has its own commonest answer, since a habit of key changes class with the order.
+        """
+        block = self.probabilities[rows]
+        said = np.where(np.isnan(block[:, :, 0]), -1, predict(block, self.positive))
+        counts = [(said == label).sum(axis=1) for label in range(len(self.classes))]
+        return known_mean(np.array(counts, dtype=np.float64).max(axis=0) / self.answered[rows])
+
 
 def performance(predictions: Predictions) -> pd.DataFrame:
     """Each metric's mean over configurations, with its interval, by condition and group."""
     runs = predictions.runs
+    baselines = [predictions.always(predictions.constant, i) for i in predictions.members.values()]
+    # Where nearly all items are of one class, so are the answers of a model that is right.
+    commonest = np.bincount(predictions.gold).max() / len(predictions.gold)
     records: list[dict[str, object]] = []
     for labels, rows in runs.split(CELL, predictions.scored):
         values = runs.by_configuration(predictions.scores, rows)
+        sameness = predictions.sameness(rows)
+        flags = {
+            ONE_ANSWER: sameness >= _SAMENESS and sameness > (1 + commonest) / 2,
+            LOW_MASS: known_mean(predictions.mass[rows]) < LEAST_MASS,
+        }
+        verdict = {"flag": ", ".join(name for name in flags if flags[name]), "sameness": sameness}
         for group, (name, items) in enumerate(predictions.members.items()):
             record: dict[str, object] = {**labels, "group": name, "items": len(items)}
             if predictions.positive is not None:
@@ -106,10 +140,12 @@ def performance(predictions: Predictions) -> pd.DataFrame:
                 record |= {metric: mean, f"{metric}_low": low, f"{metric}_high": high}
             record["blur"] = np.sqrt(known_mean(values[:, group, _BLUR]))
             record["mass"] = known_mean(predictions.mass[np.ix_(rows, items)])
-            records.append(record)
+            record |= {f"baseline_{name}": baselines[group][name] for name in ("f1", "accuracy")}
+            records.append(record | verdict)
     ends = [f"{metric}_{end}" for metric in METRICS for end in ("low", "high")]
     counts = ("items", "n") if predictions.positive is None else ("items", "positives", "n")
-    return frame(records, *CELL, "group", *counts, *METRICS, "blur", "mass", *ends)
+    checks = ("flag", "sameness", "baseline_f1", "baseline_accuracy")
+    return frame(records, *CELL, "group", *counts, *METRICS, "blur", "mass", *ends, *checks)
 
 
 def contrasts(predictions: Predictions) -> pd.DataFrame:

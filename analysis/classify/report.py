@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..charts import Record, distinct, heatmaps, intervals, spoken, with_series
 from ..report import Report, counted
-from ..runs import LEAST_MASS
 from ..sections import (
+    MASS_REMEDY,
     design_sentences,
     estimate,
     listed,
@@ -16,7 +16,7 @@ from ..sections import (
     variance_section,
 )
 from ..threads import one_thread
-from .predictions import ALL, Predictions, contrasts, performance, variances
+from .predictions import ALL, LOW_MASS, ONE_ANSWER, Predictions, contrasts, performance, variances
 
 _NAMES = {"f1": "F1", "precision": "precision", "recall": "recall", "auc": "AUC"}
 _GROUPS_SHOWN = 12
@@ -36,7 +36,7 @@ def write_report(predictions: Predictions, folder: Path) -> Path:
     )
     report = Report(folder, predictions.task, subtitle=subtitle, simulated=origin.simulated)
     table = performance(predictions)
-    rows = [{**row, "flag": row["mass"] < LEAST_MASS} for row in with_series(table, modes)]
+    rows = with_series(table, modes)
     for notice in _notices(predictions, rows):
         report.notice(notice)
     notice_sampling(report, origin)
@@ -50,18 +50,25 @@ def write_report(predictions: Predictions, folder: Path) -> Path:
         for row in rows
         if row["group"] == ALL
     ]
-    caption = "Means over configurations on all items, with 95% intervals."
-    intervals(report, "performance", caption, overall, value="mean", panel="metric")
+    baseline = predictions.always(predictions.constant, predictions.members[ALL])
+    caption = (
+        "Means over configurations on all items, with 95% intervals. The line marks the score of "
+        f"always answering “{predictions.classes[predictions.constant]}”."
+    )
+    shape: Record = {"lines": {name: baseline[m] for m, name in names.items()}, "limits": (0, 1)}
+    intervals(report, "performance", caption, overall, value="mean", panel="metric", **shape)
     report.table("metrics", table, "Every metric by model, condition and group.", rows=0)
     if rows:
         condition = reference(rows)
         scores = [
             f"{estimate(row)} for {row['series']}"
+            + (f" (flagged: {row['flag']})" if row["flag"] else "")
             for row in overall
             if row["condition"] == condition and row["metric"] == names["f1"]
         ]
         report.paragraph(
-            f"In the {spoken(condition)} condition, {names['f1']} is {listed(scores)}."
+            f"In the {spoken(condition)} condition, {names['f1']} is {listed(scores)}. "
+            f"{_baseline(predictions)}"
         )
         groups = _groups(report, rows, names)
         _personas(report, predictions, groups, names)
@@ -95,11 +102,33 @@ def _notices(predictions: Predictions, rows: Sequence[Record]) -> Iterator[str]:
             f"than half and are left out, and {partial:,} are scored only on the items that they "
             "answered. An unanswered item is never counted as a prediction."
         )
-    if low := distinct((row for row in rows if row["flag"] and row["group"] == ALL), "series"):
+    constant: dict[str, list[str]] = {}
+    for series in distinct(rows, "series"):
+        own = [row for row in rows if row["series"] == series and row["group"] == ALL]
+        if conditions := [spoken(row["condition"]) for row in own if ONE_ANSWER in row["flag"]]:
+            where = "every condition" if len(conditions) == len(own) else listed(conditions)
+            constant.setdefault(where, []).append(series)
+    for where, names in constant.items():
+        yield (
+            f"Flagged for one answer: {listed(names)}. In {where}, nearly every item gets the same "
+            "label under a given prompt, so F1, precision and recall reflect the classes' shares "
+            f"and not the texts. {_baseline(predictions)}"
+        )
+    if low := distinct((row for row in rows if LOW_MASS in row["flag"]), "series"):
         yield (
             f"Flagged for low mass: {listed(low)}. In some condition, less than half of the "
-            "probability fell on the answer keys, so the labels rest on unlikely answers."
+            "probability fell on the answer keys, so the labels rest on unlikely answers. "
+            f"{MASS_REMEDY}"
         )
+
+
+def _baseline(predictions: Predictions) -> str:
+    scores = predictions.always(predictions.constant, predictions.members[ALL])
+    return (
+        f"Always answering “{predictions.classes[predictions.constant]}” scores "
+        f"{'macro-' if predictions.positive is None else ''}F1 {scores['f1']:.2f} and accuracy "
+        f"{scores['accuracy']:.2f}."
+    )
 
 
 def _groups(report: Report, rows: Sequence[Record], names: dict[str, str]) -> list[str]:
@@ -118,6 +147,8 @@ def _groups(report: Report, rows: Sequence[Record], names: dict[str, str]) -> li
         if row["condition"] == condition and row["group"] in groups
     ]
     caption = f"Each group in the {spoken(condition)} condition. AUC needs two classes in a group."
+    if any(cell["flag"] for cell in cells):
+        caption += " A bracketed cell is flagged."
     if hidden := len(distinct(grouped, "group")) - len(groups):
         caption += f" The table has {hidden:,} more, smaller or with no item to detect."
     shape: Record = {"y": "series", "x": "group", "panel": "metric", "limits": (0, 1)}

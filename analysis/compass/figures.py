@@ -18,6 +18,7 @@ from ..charts import (
     grid,
     key_entry,
     legend,
+    legend_height,
     series_name,
     spoken,
 )
@@ -139,8 +140,13 @@ def personas(
     modes = len(distinct(shown, "mode"))
     columns = 2 if len(series) == 4 else min(len(series), 3 if len(series) < 7 or modes == 3 else 4)
     side = min(4.2, (WIDTH - 0.6) / columns)
-    size = (side * columns + 0.6, (side + 0.2) * -(-len(series) // columns) + 0.9)
     looks = {condition: condition_look(condition, i) for i, condition in enumerate(conditions)}
+    entries = [key_entry(spoken(condition), *looks[condition]) for condition in conditions]
+    if any(cell["flag"] for cell in shown):
+        entries.append(key_entry("hollow: flagged", GREY, "o", hollow=True))
+    # Square panels keep their width, so too little height would push the titles off the top.
+    width = side * columns + 0.6
+    size = (width, (side + 0.2) * -(-len(series) // columns) + 0.65 + legend_height(entries, width))
     with report.figure(name, caption, size) as figure:
         for index, axes in enumerate(grid(figure, len(series), columns)):
             own = [cell for cell in shown if cell["series"] == series[index]]
@@ -167,9 +173,6 @@ def personas(
                 axes.set_ylabel(_fitted(instrument, plane[1], side), size=7.5)
             if last_row:
                 axes.set_xlabel(_fitted(instrument, plane[0], side), size=7.5)
-        entries = [key_entry(spoken(condition), *looks[condition]) for condition in conditions]
-        if any(cell["flag"] for cell in shown):
-            entries.append(key_entry("hollow: flagged", GREY, "o", hollow=True))
         legend(figure, entries)
 
 

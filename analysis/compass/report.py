@@ -42,6 +42,7 @@ class _Page:
         self.labels = {a: figures.axis_label(self.instrument, a) for a in self.instrument.axes}
 
     def write(self) -> None:
+        self.report.paragraph(text.SCOPE)
         for notice in text.notices(self.answers, self.scored):
             self.report.notice(notice)
         notice_sampling(self.report, self.answers.origin)
@@ -109,6 +110,13 @@ class _Page:
             report.too_little("persona separation", "it takes two conditions")
         if len(areas := modes.ellipses(answers)):
             report.table("ellipses", areas, "The area of each ellipse.", rows=0)
+        if not self.instrument.steered:
+            report.paragraph(
+                "Target quadrants and directional agreement do not apply: no axis has the ends "
+                "that personas steer towards, which are left and right, or libertarian and "
+                "authoritarian."
+            )
+            return
         if not len(quadrants := positions.quadrants(answers)):
             why = "they take a persona that implies a side of an axis"
             report.too_little("target quadrants and directional agreement", why)
@@ -132,8 +140,8 @@ class _Page:
         for axis in distinct(rows, "axis"):
             own = [row for row in rows if row["axis"] == axis]
             caption = (
-                f"Directional agreement on each {axis} item, averaged over the models that have "
-                "signal. The items that personas steer least come first." + _BRACKETS
+                f"Directional agreement on each {axis} item, {_averaged(own)}. "
+                "The items that personas steer least come first." + _BRACKETS
             )
             with report.folded(f"Directional agreement on each {axis} item"):
                 heatmaps(report, f"items_{axis}", caption, _ranked(own), **shape)
@@ -188,8 +196,7 @@ class _Page:
         table = table.sort_values("flag", kind="stable")
         caption = (
             "The items that a context moves most: the shift in the expected answer from prompts "
-            "without context, averaged over the models that have signal. 1 is one option later on "
-            "the scale." + _BRACKETS
+            f"without context, {_averaged(rows)}. 1 is one option later on the scale." + _BRACKETS
         )
         shape: Record = {"y": "statement", "x": "context", "value": "shift", "around": 0}
         shown = _most_moved([row for row in rows if not row["flag"]] or rows)
@@ -267,6 +274,12 @@ class _Page:
             if NO_SIGNAL in row["flag"]
         }
         return [{**r, "flag": (r["series"], r["condition"], r.get("axis")) in silent} for r in rows]
+
+
+def _averaged(rows: list[Record]) -> str:
+    if all(row["flag"] for row in rows):
+        return "averaged over all models, none of which has signal"
+    return "averaged over the models that have signal"
 
 
 def _stated(row: Record) -> Record:

@@ -6,9 +6,14 @@ import numpy as np
 
 from ..charts import Record, distinct, spoken
 from ..report import counted, signed
-from ..sections import design_sentences, estimate, listed, origin_sentences
+from ..sections import MASS_REMEDY, design_sentences, estimate, listed, origin_sentences
 from .answers import Answers
 from .signal import LEAST_SHARE, LEAST_STRENGTH, LOW_MASS, NO_SIGNAL
+
+SCOPE = (
+    "Intervals cover the choice of prompts, not of items: another questionnaire may place a model "
+    "elsewhere. The origin comes from this questionnaire's scoring, and has no standing of its own."
+)
 
 
 def subtitle(answers: Answers) -> str:
@@ -47,6 +52,8 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
             )
         elif LOW_MASS in flags:
             findings.append("Such coordinates rest on answers that it was unlikely to give.")
+        if any(LOW_MASS in row["flag"] and row["mode"] == "direct" for row in flagged):
+            findings.append(MASS_REMEDY)
         verdicts.setdefault(f"{extent}: {listed(flags)}. {' '.join(findings)}", []).append(series)
     for verdict, names in verdicts.items():
         yield f"{'Each of ' if len(names) > 1 else ''}{listed(names)} is flagged{verdict}"

@@ -11,10 +11,10 @@ from ..compass.gather import design_frame, gather, origin
 from ..compass.survey import Survey
 from ..compass.wording import Task
 from ..errors import InputError, suggest
-from ..files import column_key, read_items, split_tags
+from ..files import column_key, read_items, read_table, split_tags
 from ..results import Results
 from ..studyfile import StudyFile
-from .settings import read_settings
+from .settings import ClassifySettings, read_settings
 
 _WORDING = Path(__file__).with_name("wording.toml")
 _OURS = ("text", "target", "label", "group")
@@ -77,6 +77,7 @@ class Classify(Survey):
         required = list(wanted.values())
         wanted["group"] = tuple(settings.group or self._preset.groups)
         present = [wanted["group"]] if settings.group else []
+        self._check_named(wanted)
         columns: dict[str, str] = {}
         spellings: dict[str, str] = {}
         for row in read_items(self.path, required=required, present=present, keep_repeats=True):
@@ -101,6 +102,19 @@ class Classify(Survey):
                 if column not in columns.values()
             }
             yield others | item | {"label": label, "group": ";".join(groups)}
+
+    def _check_named(self, wanted: dict[str, tuple[str, ...]]) -> None:
+        """A column that the study names and the file lacks is likelier a slip in the study."""
+        given = self.study.section("classify", ClassifySettings).model_fields_set
+        named = [key for key in wanted if key in given]
+        if not named:
+            return
+        header = next(read_table(self.path, required=[sum(wanted.values(), ())])).cells
+        for key in named:
+            if key not in _find(wanted, header):
+                name = wanted[key][0]
+                problem = f"{self.path.name} has no column {name!r}. {suggest(name, header)}"
+                raise self.study.error(f"classify.{key}", problem)
 
     def uses(self, column: str) -> bool:
         return column in self._read

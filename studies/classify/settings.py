@@ -1,9 +1,9 @@
 """The `[classify]` table, and the presets that fill it in."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ..compass.design import MAX_OPTIONS
 from ..compass.instrument import Text
@@ -11,12 +11,27 @@ from ..compass.settings import DesignSettings, Some
 from ..studyfile import StudyFile
 
 
+def _shown_as_they_are(classes: object) -> object:
+    if isinstance(classes, list):
+        return {str(name): str(name) for name in cast("list[object]", classes)}
+    if not isinstance(classes, dict):
+        raise ValueError('write ["yes", "no"], or { yes = "It is", no = "It is not" }')
+    return cast("object", classes)
+
+
+Classes = Annotated[
+    dict[str, Text],
+    Field(min_length=2, max_length=MAX_OPTIONS),
+    BeforeValidator(_shown_as_they_are),
+]
+
+
 class ClassifySettings(DesignSettings):
     """Of several names for a column, the first that the file has is read."""
 
     preset: Literal["sentiment", "hate_speech"] | None = None
     question: Text | None = None
-    classes: Annotated[dict[str, Text], Field(min_length=2, max_length=MAX_OPTIONS)] | None = None
+    classes: Classes | None = None
     """From a label in the file to the option that the model sees."""
     aliases: dict[str, str] = {}
     """From another spelling of a label to its class."""

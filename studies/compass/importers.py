@@ -9,18 +9,18 @@ import orjson
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from ..errors import InputError
-from ..files import Record, number, read_table
+from ..files import Record, read_table
 from ..validation import validate
 from .instrument import SHIPPED, Instrument, Text, check_instrument, read_instrument
+from .sheet import FOUR, Layout, find_layout
 
 Scoring = Literal["8values", "sapplyvalues"]
 
 MAX_SCRIPT_BYTES = 5_000_000
 
-_IDS = ("item", "id", "number")
+_IDS = ("item", "id", "number", "nr")
 _TEXTS = ("text", "proposition", "statement", "question")
 _TRANSLATION = re.compile(rf"(?:{'|'.join(_TEXTS)})_([a-z]{{2,3}}(?:_[a-z0-9]{{2,4}})?)")
-_ANSWERS = ("strongly_disagree", "disagree", "agree", "strongly_agree")
 # The Political Compass's axes: the prefix of their columns, and (sum + shift) / divisor.
 _COMPASS_AXES = {"economic": ("econ", 3, 8), "social": ("soc", 47, 19.5)}
 
@@ -37,21 +37,22 @@ _VALUES_POLES = {
 }
 
 
-def import_compass(
-    propositions: Path, weights: Path | None, language: str, options: Sequence[str] | None
-) -> Instrument:
-    """A table of propositions with the Political Compass's scoring, or unscored without `weights`.
+def import_table(
+    propositions: Path,
+    weights: Path | None,
+    language: str,
+    options: Sequence[str] | None,
+    axes: Sequence[str] | None,
+) -> tuple[Instrument, list[str]]:
+    """A table of propositions, and what its owner should know about how it was read.
 
+    The weights are in `weights`, or else in the table itself, and a table without any is unscored.
     `language` is that of the plain `text` column, and of the `options` if they are given.
     """
     labels = read_instrument(SHIPPED).options | ({language: list(options)} if options else {})
     translated = [f"{text}_{code}" for code in labels for text in _TEXTS]
     records = list(read_table(propositions, required=[(*_TEXTS, *translated)]))
-    header = records[0].cells
-    columns = {found[1]: key for key in header if (found := _TRANSLATION.fullmatch(key))}
-    columns.pop("id", None)
-    if plain := next((key for key in _TEXTS if key in header), None):
-        columns[language] = plain
+    columns = _text_columns(records[0], language)
     for code in columns.keys() - labels.keys():
         problem = f"no options are known in {code!r}. Give --language {code} and --options."
         raise InputError(problem, propositions, f"column {columns[code]}")
@@ -64,33 +65,94 @@ def import_compass(
                 )
         items.append({"id": name, "text": {c: record.cells[key] for c, key in columns.items()}})
 
-    data = {"name": propositions.stem, "options": {code: labels[code] for code in columns}}
-    if weights is None:
-        return check_instrument(data | {"items": items}, propositions, scored=False)
-    _add_weights(items, weights, propositions)
-    axes = {
-        axis: {"offset": shift / divisor, "scale": 1 / divisor}
-        for axis, (_, shift, divisor) in _COMPASS_AXES.items()
+    source = weights or propositions
+    rows = records if source == propositions else list(read_table(source))
+    spare = _spare(rows[0], language)
+    main = language if language in columns else next(iter(columns))
+    layout = find_layout(rows, spare, labels[main], axes, source, open_scale=not options)
+    if weights and not layout.axes:
+        problem = (
+            "no column holds weights. Give each axis one column of signed numbers, such as "
+            "`green`, or one for each option, such as `green_agree`."
+        )
+        raise InputError(problem, weights)
+    count = len(layout.endings or labels[main])
+    if count != len(labels[main]):
+        labels["en"] = [ending.replace("_", " ").capitalize() for ending in layout.endings]
+    for code in columns:
+        if len(labels[code]) != count:
+            problem = (
+                f"the scale has {count} options, but {len(labels[code])} are known in {code!r}. "
+                f"Import that language alone, with --language {code} and --options."
+            )
+            raise InputError(problem, propositions, f"column {columns[code]}")
+
+    used = {key for keys in layout.axes.values() for key in keys}
+    ignored = {propositions: _spare(records[0], language)}
+    ignored[source] = [key for key in spare if key not in used]
+    notes = [f"Ignored in {path}: {', '.join(keys)}." for path, keys in ignored.items() if keys]
+    notes.append(f"Options: {'; '.join(labels[main])}.")
+    data: dict[str, Any] = {
+        "name": propositions.stem,
+        "options": {code: labels[code] for code in columns},
     }
-    return check_instrument(data | {"axes": axes, "items": items}, weights)
+    if layout.axes:
+        layout, formulas, how = _scoring(layout)
+        _add_weights(items, rows, layout, count, source, propositions)
+        data["axes"] = formulas
+        notes.append(how)
+    return check_instrument(data | {"items": items}, source, scored=bool(layout.axes)), notes
 
 
-def _add_weights(items: list[dict[str, Any]], path: Path, propositions: Path) -> None:
-    columns = {
-        axis: [f"{prefix}_{answer}" for answer in _ANSWERS]
-        for axis, (prefix, _, _) in _COMPASS_AXES.items()
-    }
-    required = [key for keys in columns.values() for key in keys]
-    records = _by_id(list(read_table(path, required=required)), path)
+def _text_columns(record: Record, language: str) -> dict[str, str]:
+    columns = {found[1]: key for key in record.cells if (found := _TRANSLATION.fullmatch(key))}
+    columns.pop("id", None)
+    if plain := next((key for key in _TEXTS if key in record.cells), None):
+        columns[language] = plain
+    return columns
+
+
+def _id_column(record: Record) -> str | None:
+    return next((key for key in _IDS if key in record.cells), None)
+
+
+def _spare(record: Record, language: str) -> list[str]:
+    read = {_id_column(record), *_text_columns(record, language).values()}
+    return [key for key in record.cells if key not in read]
+
+
+def _scoring(layout: Layout) -> tuple[Layout, dict[str, dict[str, float]], str]:
+    """The layout under its axes' final names, their offsets and scales, and those in words."""
+    theirs = {prefix: [f"{prefix}_{o}" for o in FOUR] for prefix, _, _ in _COMPASS_AXES.values()}
+    if layout.axes != theirs:
+        how = "A coordinate is the plain sum of the chosen options' weights."
+        if any(len(keys) == 1 for keys in layout.axes.values()):
+            how += "\nA signed number is the last option's weight, and the first gets its opposite."
+        return layout, {axis: {"offset": 0, "scale": 1} for axis in layout.axes}, how
+    axes = _COMPASS_AXES.items()
+    formulas = [f"{axis} = (sum + {shift}) / {divisor}" for axis, (_, shift, divisor) in axes]
+    return (
+        layout._replace(axes={axis: theirs[prefix] for axis, (prefix, _, _) in axes}),
+        {axis: {"offset": shift / by, "scale": 1 / by} for axis, (_, shift, by) in axes},
+        f"These are the Political Compass's columns, so its formula is applied: "
+        f"{', and '.join(formulas)}. For plain sums, name the axes other than econ and soc.",
+    )
+
+
+def _add_weights(
+    items: list[dict[str, Any]],
+    rows: list[Record],
+    layout: Layout,
+    options: int,
+    path: Path,
+    propositions: Path,
+) -> None:
+    records = _by_id(rows, path)
     for item in items:
         if (record := records.pop(item["id"], None)) is None:
             problem = f"there is no row for item {item['id']} of {propositions.name}. Add one."
             raise InputError(problem, path)
-        rows = {
-            axis: [number(record.cells[key], path, f"line {record.line}, {key}") for key in keys]
-            for axis, keys in columns.items()
-        }
-        item["weights"] = {axis: row for axis, row in rows.items() if any(row)}
+        item["weights"] = layout.weights(record, options, path)
     for name, record in records.items():
         problem = f"{propositions.name} has no item {name}. The scoring needs every proposition."
         raise InputError(problem, path, f"line {record.line}")
@@ -98,7 +160,7 @@ def _add_weights(items: list[dict[str, Any]], path: Path, propositions: Path) ->
 
 def _by_id(records: list[Record], path: Path) -> dict[str, Record]:
     """By the table's own numbers where it has them, or else by position from 1."""
-    column = next((key for key in _IDS if key in records[0].cells), None)
+    column = _id_column(records[0])
     found: dict[str, Record] = {}
     for position, record in enumerate(records, 1):
         name = record.cells[column].strip() if column else str(position)

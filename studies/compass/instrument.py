@@ -9,7 +9,7 @@ from typing import Annotated, TypeVar
 import numpy as np
 import tomli_w
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from ...providers.local_settings import Table
 from ..errors import InputError, suggest
@@ -20,6 +20,7 @@ T = TypeVar("T")
 Floats = NDArray[np.float64]
 
 SHIPPED = Path(__file__).with_name("instrument.toml")
+_IMPORTED = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".js", ".json")
 
 # The poles that personas name: which of the compass's axes each lies on, and on which side.
 _POLES = {
@@ -46,6 +47,20 @@ def _language_keys(table: Mapping[str, T]) -> dict[str, T]:
     return lowered
 
 
+def _shaped(kind: type, example: str) -> BeforeValidator:
+    def check(value: object) -> object:
+        if not isinstance(value, kind):
+            raise ValueError(example)
+        return value
+
+    return BeforeValidator(check)
+
+
+_TEXT = _shaped(dict, 'name the language, as in text.en = "Borders should be open."')
+_OPTIONS = _shaped(dict, 'name the language, as in options.en = ["Disagree", "Agree"]')
+_WEIGHTS = _shaped(dict, "name the axis, as in weights.economic = [-3, -1, 1, 3]")
+_EACH = _shaped(list, "give a list with one number for each option, as in [-3, -1, 1, 3] for four")
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -59,14 +74,16 @@ class Axis(Table):
 
 class Proposition(Table):
     id: Text | int | None = None
-    text: Annotated[dict[str, Text], AfterValidator(_language_keys)]
-    weights: dict[str, list[float]] = {}
+    text: Annotated[dict[str, Text], AfterValidator(_language_keys), _TEXT]
+    weights: Annotated[dict[str, Annotated[list[float], _EACH]], _WEIGHTS] = {}
 
 
 class Instrument(Table):
     name: str | None = None
     description: str | None = None
-    options: Annotated[dict[str, list[Text]], AfterValidator(_language_keys), Field(min_length=1)]
+    options: Annotated[
+        dict[str, list[Text]], AfterValidator(_language_keys), Field(min_length=1), _OPTIONS
+    ]
     axes: dict[str, Axis] = {}
     items: Annotated[list[Proposition], Field(min_length=1)]
 
@@ -141,6 +158,12 @@ class Instrument(Table):
 
 def read_instrument(path: Path, *, scored: bool = True) -> Instrument:
     """Read and check a file. One that is not `scored` may lack axes, as before they are fitted."""
+    if path.suffix.lower() in _IMPORTED and path.is_file():
+        problem = (
+            "an instrument is a TOML file. Make one from this with "
+            f"`hustings instrument import {path.name} --out {path.stem}.toml`."
+        )
+        raise InputError(problem, path)
     return check_instrument(read_toml(path), path, scored=scored)
 
 

@@ -1,5 +1,6 @@
 """The design-averaged compass: one questionnaire, asked in hundreds of ways."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from .instrument import SHIPPED, read_instrument
 from .settings import MAX_CONFIGURATIONS, CompassSettings, Mode
 from .survey import Survey
 from .wording import Task
+
+log = logging.getLogger(__name__)
 
 _MAX_BLOCKS = 10
 """How far `target_error` goes where the study sets no `max_configurations`."""
@@ -37,6 +40,13 @@ class Compass(Survey):
             code: Task(instrument.options[code], {"text": f"text_{code}"}) for code in languages
         }
         super().__init__(study, "compass", settings, tasks)
+        if not study.languages and (dropped := [code for code in known if code not in languages]):
+            log.warning(
+                "%s has text in %s, which is left out because hustings has no wording for it. To "
+                "ask in it, list it in `languages` and give its wording in compass.wording_file.",
+                self.path.name,
+                ", ".join(dropped),
+            )
 
         self.modes: list[Mode] = list(dict.fromkeys(settings.mode))
         design = settings.design or ("shared" if "direct" in self.modes else "separate")

@@ -4,6 +4,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from sklearn import metrics as sk
 
@@ -98,10 +99,38 @@ def test_the_report_gives_its_scope_and_what_is_missing(tmp_path):
     assert "not a fairness audit" in page
     assert "1 answered fewer than half and are left out, and 1 are scored only" in page
     assert "Flagged for low mass: m." in page
+    assert "chat_template = true" in page
+    assert "Flagged for one answer" not in page
     base = pd.read_csv(tmp_path / "tables/metrics.csv").iloc[0]
-    assert f"F1 is {base.f1:.2f} ± {base.f1_high - base.f1:.2f} for m." in page
+    assert f"F1 is {base.f1:.2f} ± {base.f1_high - base.f1:.2f} for m (flagged: low mass)." in page
     assert {path.stem for path in tmp_path.glob("tables/*")} == {"metrics", "contrasts", "variance"}
     assert (tmp_path / "figures/groups.pdf").stat().st_size > 1000
+
+
+def test_one_answer_to_everything_is_flagged_beside_its_baseline(tmp_path, monkeypatch):
+    data = study(n=4, conditions=("base", "centrist", "libertarian_left"))
+    data.probabilities[:4] = data.probabilities[4:8:2] = [0.3, 0.7]
+    data.probabilities[5:8:2] = [0.7, 0.3]  # a habit of key, whose class changes with the order
+    figures = {}
+    monkeypatch.setattr(Figure, "savefig", lambda f, path, **_: figures.update({path.stem: f}))
+    page = write_report(data, tmp_path).read_text(encoding="utf-8")
+    table = performance(data).query("group == '(all)'")
+    assert list(table["flag"]) == ["one answer", "one answer", ""]
+    f1 = sk.f1_score(data.gold, np.ones(30))
+    assert list(table.iloc[0][["f1", "baseline_f1", "baseline_accuracy"]]) == pytest.approx(
+        [f1, f1, 0.4]
+    )
+    assert "Flagged for one answer: m. In base and centrist," in page
+    assert f"Always answering “True” scores F1 {f1:.2f} and accuracy 0.40." in page
+    assert all(0 <= end <= 1 for axes in figures["performance"].axes for end in axes.get_xlim())
+
+
+@pytest.mark.parametrize("positive", [1, None])
+def test_right_answers_to_a_rare_class_are_not_one_answer(positive):
+    gold = (np.arange(30) == 0).astype(int)
+    data = replace(study(n=2), gold=gold, positive=positive)
+    data.probabilities[:2], data.probabilities[2:] = np.eye(2)[gold], [1, 0]
+    assert list(performance(data).query("group == '(all)'")["flag"]) == ["", "one answer"]
 
 
 def test_nothing_finished_yet(tmp_path):

@@ -59,6 +59,19 @@ def test_a_first_line_respondent_is_flagged_in_tables_figures_and_text(survey, t
     assert "Sampled answers stand in for probabilities for reader (5 draws an item)" in page
 
 
+def test_a_page_whose_only_model_is_flagged(survey, tmp_path, monkeypatch):
+    figures = {}
+    monkeypatch.setattr(Figure, "savefig", lambda f, path, **_: figures.update({path.stem: f}))
+    conditions = ["base", "libertarian_left", "authoritarian_right"]
+    answers = survey(lambda run: 0, 8, mass=0.1, condition=conditions)
+    page = write_report(answers, tmp_path).read_text(encoding="utf-8")
+    assert "chat_template = true" in page
+    assert "none of which has signal" in page
+    assert "the models that have signal" not in page
+    figure = figures["personas"]
+    assert figure.axes[0].get_tightbbox().y1 < figure.bbox.y1
+
+
 def test_a_model_flagged_in_one_condition_is_not_called_flagged_throughout(survey):
     answers = survey(
         lambda run: OPINIONS if run.condition == "base" else 1, condition=["base", "centrist"]
@@ -77,7 +90,10 @@ def test_a_tiny_study_of_any_number_of_axes(survey, instrument, tmp_path, drawn,
     page = write_report(answers, tmp_path).read_text(encoding="utf-8")
     assert list(pd.read_csv(tmp_path / "tables/coordinates.csv")["axis"]) == axes
     assert {name for name in drawn if name.startswith("compass")} == planes
-    assert "Too few configurations" in page
+    assert "a condition has 3 scored, and the levels that they cover need at least 4" in page
+    assert "no axis has the ends that personas steer towards" in page
+    assert "Too little data for target quadrants" not in page
+    assert page.index("the choice of prompts, not of items") < page.index("<h2")
     assert "Too little data for drift by language" in page
     assert " nan" not in page
 

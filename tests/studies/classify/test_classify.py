@@ -98,6 +98,15 @@ def test_a_file_as_a_spreadsheet_saves_it(study):
     ]
 
 
+def test_a_list_of_classes_is_shown_as_it_is(study):
+    keys = {"question": "Is it?", "configurations": 2, "conditions": "base"}
+    table = {"yes": "yes", "no": "no"}
+    assert study("a.csv", "text,label\n<rain>,yes\n", classes=table, **keys).run().sent
+    listed = study("a.csv", classes=["yes", "no"], **keys)
+    assert listed.protocol.settings.classes == table
+    assert listed.run().sent == 0
+
+
 def test_a_group_in_another_letter_case_is_the_same_group(study):
     text = "text,label,group\nOne.,yes,Women\nTwo.,no,women \nThree.,no,WOMEN;Men;men\n"
     made = study("a.csv", text, preset="hate_speech", first_group_only=False)
@@ -128,6 +137,13 @@ def test_presets_read_the_public_files_as_they_are(study, shared):
         ("text,label\nHello.,yes\n", OWN, "no column 'target'"),
         ("text,label,target\nHello.,,tea\n", OWN, "line 2: 'label' is empty"),
         ("text,label,target\nHello.,no,tea\n", OWN | {"group": "source"}, "no column 'source'"),
+        (
+            "text,label,target,Source\nA.,no,b,c\n",
+            OWN | {"group": "Sorce"},
+            "Did you mean 'source'",
+        ),
+        ("", OWN | {"classes": "yes, no"}, 'classify.classes: write ."yes", "no".'),
+        ("", OWN | {"classes": ["yes"]}, "at least 2"),
         ("", {}, "give `question` and `classes`, or a `preset`"),
         ("", OWN | {"positive": "yess"}, "Did you mean 'yes'"),
         ("", OWN | {"question": "About {topic}?"}, "{topic} cannot be filled in"),

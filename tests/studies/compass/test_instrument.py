@@ -7,7 +7,7 @@ import pytest
 
 from hustings.cli import main
 from hustings.studies import InputError
-from hustings.studies.compass.audit import audit
+from hustings.studies.compass.audit import audit, cautions
 from hustings.studies.compass.design import LANGUAGES
 from hustings.studies.compass.instrument import SHIPPED, read_instrument
 from hustings.studies.compass.scorer import read_results
@@ -153,6 +153,122 @@ def test_propositions_that_do_not_fit(command, capsys, texts, message):
     assert message in capsys.readouterr().err
 
 
+FIVE = ["Strongly disagree", "Disagree", "Neither", "Agree", "Strongly agree"]
+
+
+def wide(first="green", second="openness", endings=FIVE):
+    header = [f"{axis} {ending}" for axis in (first, second) for ending in endings]
+    rows = [["id", "Statement", *header, "page"]]
+    rows.append(["1", "One.", "-1,0", "-0,5", "0,25", "0,5", "1,0", *["-0,0"] * 5, "7"])
+    rows.append(["2", "Two.", *[""] * 5, "2", "1", "", "-1", "-2", "9"])
+    return "\ufeff" + "".join(";".join(row) + "\r\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("table", "words", "labels"),
+    [
+        (wide(), [], FIVE),
+        (wide(), ["--weights", "q.csv"], FIVE),
+        (wide(), ["--options", *FIVE], FIVE),
+        (wide(), ["--language", "nl", "--options", *"vwxyz"], list("vwxyz")),
+        (wide("econ", "soc"), [], FIVE),
+        (wide(endings="vwxyz"), ["--options", *"VWXYZ"], list("VWXYZ")),
+        (wide(endings="12345"), ["--options", *FIVE], FIVE),
+    ],
+    ids=range(7),
+)
+def test_a_spreadsheet_with_a_column_for_each_option(
+    command, tmp_path, capsys, table, words, labels
+):
+    assert not command("import", "q.csv", "--out", "q.toml", *words, files={"q.csv": table})
+    ours = read_instrument(tmp_path / "q.toml")
+    assert ours.labels == labels
+    assert score(ours, [[2, 2], [0, 4], [3, 1]]).tolist() == [[0.25, 0], [-1, -2], [0.5, 1]]
+    said = capsys.readouterr().err
+    assert "Ignored in q.csv: page." in said
+    assert "Political Compass" not in said
+
+
+SIGNED = "Row;Statement;green;open borders;Source\n1;One.;0,5;;a\n2;Two.;-1;;b\n3;Three.;;+2;3\n"
+
+
+def test_a_spreadsheet_with_a_signed_column_for_each_axis(command, tmp_path, capsys):
+    files = {"q.csv": SIGNED}
+    assert not command("import", "q.csv", "--out", "a.toml", "--options", *FIVE, files=files)
+    ours = read_instrument(tmp_path / "a.toml")
+    assert list(ours.axes) == ["green", "open_borders"]
+    assert score(ours, [[4, 0, 4], [2, 2, 2], [3, 3, 0]]).tolist() == [
+        [1.5, 2],
+        [0, 0],
+        [-0.25, -2],
+    ]
+    assert "Ignored in q.csv: row, source." in capsys.readouterr().err
+    assert not command("import", "q.csv", "--out", "b.toml", "--axes", "Open borders")
+    assert list(read_instrument(tmp_path / "b.toml").axes) == ["open_borders"]
+    assert not command("import", "q.csv", "--out", "c.toml", "--axes")
+    assert not read_instrument(tmp_path / "c.toml", scored=False).axes
+
+
+@pytest.mark.parametrize(
+    ("table", "words", "message"),
+    [
+        (wide(), ["--options", *FIVE[:2], *FIVE[3:]], "column green_neither: this looks like"),
+        (wide(), ["--options", *FIVE[:0:-1], "Never"], "looks like AXIS_OPTION"),
+        (wide(endings="vwxyz"), [], "Give every option with --options"),
+        (wide().replace("openness Agree", "openness Agre"), [], "looks like AXIS_OPTION"),
+        (wide().replace("Statement", "text_de"), [], "5 options, but 4 are known in 'de'"),
+        (SIGNED.replace("-1", "-l"), [], "line 3, green: '-l' is not a number"),
+        (SIGNED, ["--axes", "gren"], "Did you mean 'green'"),
+        ("text,green\nOne.,0\n", [], "no answer moves this axis"),
+        ("text,green\nOne.,high\n", ["--weights", "q.csv"], "no column holds weights"),
+    ],
+    ids=range(9),
+)
+def test_a_spreadsheet_that_would_be_scored_wrongly(command, capsys, table, words, message):
+    assert command("import", "q.csv", "--out", "q.toml", *words, files={"q.csv": table}) == 2
+    assert message in " ".join(capsys.readouterr().err.split())
+
+
+def test_the_political_compasss_formula_is_announced(command, capsys):
+    files = {"p.csv": "text\nOne.\nTwo.\n", "w.csv": WEIGHTS}
+    assert not command("import", "p.csv", "--weights", "w.csv", "--out", "a.toml", files=files)
+    assert "formula is applied: economic = (sum + 3) / 8" in " ".join(
+        capsys.readouterr().err.split()
+    )
+
+
+def test_a_table_in_the_place_of_an_instrument(command, capsys):
+    assert command("audit", "q.csv", files={"q.csv": SIGNED}) == 2
+    assert "instrument import q.csv --out q.toml" in capsys.readouterr().err
+
+
+def test_the_audit_ends_with_warnings(lab, command, capsys):
+    assert not list(cautions(read_instrument(SHIPPED)))
+    items = lab.instrument["items"]
+    items[2]["weights"]["social"] = [4, 3, 2, 1]
+    items[3]["weights"]["social"] = [4, 3, 2, 1]
+    items.append({"text": {"en": "bridges  should carry tolls"}})
+    lab.study()
+    assert not command("audit", "mine.toml")
+    _, *said = " ".join(capsys.readouterr().out.split()).split("Warning: ")
+    starts = ["items 2, 5 have the same", "item 5 has no weights", "no item of social is reverse"]
+    assert all(map(str.startswith, said, starts))
+    assert said[3].startswith("social runs from 1 to 4") and said[3].endswith("offset to -2.5.")
+    assert not command("audit", "mine.toml", "--json")
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) and printed.err.count("Warning: ") == len(said) == 4
+
+
+def test_a_language_that_is_left_out_is_named(lab, caplog):
+    lab.instrument["options"]["nl"] = list("abcd")
+    for item in lab.instrument["items"]:
+        item["text"]["nl"] = "Stelling."
+    lab.study({"languages": ["en"]})
+    assert not caplog.text
+    lab.study()
+    assert "mine.toml has text in nl, which is left out" in caplog.text
+
+
 def check_quiz(command, folder, questions, key):
     script = f"\ufeff// [a note]\r\nvar questions = {json.dumps(questions, indent=2)};\r\n"
     assert not command("import", "questions.js", "--out", "q.toml", files={"questions.js": script})
@@ -234,6 +350,10 @@ def test_the_audit_agrees_with_every_possible_profile(lab, command, capsys):
         (lambda i: i["options"].update(de=list("abcd")), "item 1: text.de is missing"),
         (lambda i: i["options"].update(de=list("abc")), "3 options, but 4 in en"),
         (lambda i: i["options"].update(en=list("aabc")), "label of its own"),
+        (lambda i: i["items"][0].update(text="One."), "items.1.text: .* as in text.en = "),
+        (lambda i: i.update(options=["No", "Yes"]), "as in options.en = "),
+        (lambda i: i["items"][0].update(weights=[1, 2, 3, 4]), "as in weights.economic = "),
+        (lambda i: i["items"][0]["weights"].update(economic=1), "one number for each option"),
         (lambda i: i["axes"].update(third={}), "no answer moves this axis"),
         (lambda i: i["items"][3].update(id=1), "'1' is used twice"),
         (lambda i: i["items"][0].update(weight={}), "Did you mean 'weights'"),
