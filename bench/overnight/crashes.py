@@ -27,7 +27,7 @@ async def kills(scratch: Path) -> Figures:
         await rig.finish("run")
         sent = stats.requests
         await rig.finish("run")
-        figures = {
+        figures: Figures = {
             "most repeated for one kill": max(unstored),
             "repeated in all": stats.repeats,
             "stored calls": _stored(rig),
@@ -54,7 +54,7 @@ async def faults(scratch: Path) -> Figures:
             await rig.command("run", kill_when=lambda answers=answers: stats.answers > answers)
         last = await rig.command("run")
         await away
-        figures = {
+        figures: Figures = {
             "exit code": last.code,
             "faults met": stats.faults.total(),
             "minutes": (time.time() - started) / 60,
