@@ -234,7 +234,7 @@ async def test_a_cancelled_call_frees_the_model(local):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_ends_the_process_in_the_middle_of_a_reply(folder):
     program = """
-import asyncio, pathlib
+import asyncio, pathlib, signal
 from hustings.providers.calls import Call
 from hustings.providers.local import LocalProvider
 from hustings.providers.settings import ModelSettings, ProviderSettings
@@ -249,6 +249,7 @@ async def main():
     finally:
         await local.close()
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 asyncio.run(main())
 """
     with subprocess.Popen(
