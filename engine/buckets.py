@@ -10,13 +10,14 @@ class Bucket:
     span it admits at most its burst, the rate times the span, and one more request.
     """
 
-    __slots__ = ("_at", "_level", "burst", "rate")
+    __slots__ = ("_at", "_credit", "_level", "burst", "rate")
 
     def __init__(self, rate: float, burst: float, now: float) -> None:
         """`rate` is weight a second, and `burst` the seconds of it that can be saved up."""
         self.rate = rate
         self.burst = burst
         self._level = 0.0
+        self._credit = 0.0  # refunds that the burst had no room for
         self._at = now
 
     def delay(self, now: float) -> float:
@@ -28,8 +29,17 @@ class Bucket:
         """Charge `weight`. A negative one is a refund."""
         capacity = self.rate * self.burst
         level = min(self._level + (now - self._at) * self.rate, capacity)
-        self._level = min(level - weight, capacity)
         self._at = now
+        if weight < 0:
+            # What is left after the debt pays for the next requests, or an estimate that is too
+            # high would slow the rate for as long as it lasts.
+            repaid = min(-weight, max(-level, 0.0))
+            self._level = level + repaid
+            most = max(5 * capacity, -weight, self._credit)
+            self._credit = min(self._credit - weight - repaid, most)
+        else:
+            paid = min(self._credit, weight)
+            self._level, self._credit = level - weight + paid, self._credit - paid
 
     def retune(self, rate: float, now: float) -> None:
         self.take(0.0, now)

@@ -50,7 +50,7 @@ class Server:
         return Failure(Fault.SLOW_DOWN, "429", "", wait, self.meter, self.stated())
 
 
-def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, slots=256, trip=0.03):
+def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, estimate=600):
     """Send as fast as the limiter lets. Returns (time, tokens) of each success, and the 429s."""
     rng, order = random.Random(0), itertools.count()
     limiter = Limiter(rpm, tpm, True, 1.0, 0.0)
@@ -65,8 +65,8 @@ def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, slots
                 limiter.reject(ticket, failure, now)
             else:
                 limiter.learn(server.stated(), now)
-        ticket, delay = Ticket(600, 0, 900), math.inf
-        if len(replies) < slots and not (delay := limiter.delay(ticket, now)):
+        ticket, delay = Ticket(estimate, 0, 900), math.inf
+        if len(replies) < 256 and not (delay := limiter.delay(ticket, now)):
             limiter.take(ticket, now)
             tokens = rng.randint(400, 900)
             failure = server.refuses(tokens, max(now + rng.uniform(0, 0.004), server.at))
@@ -75,7 +75,7 @@ def drive(server, seconds=120, rpm=None, tpm=None, change=None, noise=0.0, slots
             rejected += bool(failure)
             if not failure:
                 accepted.append((now, tokens))
-            due = now + (trip if failure else rng.uniform(0.4, 0.6))
+            due = now + (0.03 if failure else rng.uniform(0.4, 0.6))
             heapq.heappush(replies, (due, next(order), ticket, tokens, failure))
         else:
             now = min(now + delay + 0.0005, replies[0][0] if replies else math.inf)
@@ -142,6 +142,13 @@ def test_a_configured_limit_is_never_exceeded_even_if_the_server_allows_more(set
         sum(w for at, w in weights if start <= at <= start + 60) for start, _ in weights[::3]
     ]
     assert 0.95 * limit <= max(minutes) <= limit
+
+
+def test_estimates_that_are_too_high_do_not_slow_the_rate():
+    server = Server(8e5, "tokens", headers=True)
+    accepted, rejected = drive(server, estimate=1700)
+    assert share(server, accepted, 0, 120) >= 0.95
+    assert rejected / len(accepted) <= 0.02
 
 
 def test_retry_after_holds_back_every_request():
