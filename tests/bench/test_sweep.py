@@ -281,7 +281,7 @@ def test_it_reads_a_known_speed_to_within_five_percent(bench, kind):
     """A description is 100 tokens and takes 0.3 + 99 × 0.01 s. The server holds 16 at once."""
     speed = "--latency=0.3", "--token-time=0.01", "--description-size=400", "--capacity=16"
     with simulate(*speed) as url:
-        options = {"kind": kind, "model": "logprobs = false", "seconds": 5}
+        options = {"kind": kind, "model": "logprobs = false\nmax_tokens = 200", "seconds": 5}
         _, rows, _ = bench(url, "--concurrency", "1,8,40", "--json", **options)
         _, [fixed], _ = bench(url, "--rate", "5", "--json", **options)
     for row in *rows, fixed:
