@@ -85,6 +85,6 @@ def test_a_protocol_imports_no_other_and_draws_no_figure():
             assert not [name for name in imported if ".protocols" in name], module
         elif module.startswith("hustings.studies.protocols.") and "catalogue" not in module:
             others = {name.split(".")[3] for name in imported if ".protocols." in name}
-            assert others <= {module.split(".")[3]}, module
+            assert others <= {module.split(".")[3], "bases"}, module
     drawing = [name[0] for file in (ROOT / "studies").rglob("*.py") for name in imports(file)]
     assert "matplotlib" not in drawing

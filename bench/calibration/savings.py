@@ -18,7 +18,7 @@ import pandas as pd
 from ...analysis.statistics.balanced import balanced_mean
 from ...analysis.statistics.runs import CELL, Floats, Indices, Runs
 from ...studies import load
-from ...studies.prompting.options.gather import design_frame, gather
+from ...studies.protocols.bases.factorial.gather import design_frame, gather
 from ...studies.protocols.compass.protocol import Compass
 from .designs import Habits, configurations
 

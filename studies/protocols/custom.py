@@ -13,9 +13,9 @@ from typing import Any
 from ...engine.arms import Arm
 from ...engine.conversation import Converse
 from ..errors import InputError, suggest
-from ..freeform import FreeForm
 from ..results import Results
 from ..studyfile import StudyFile
+from .bases.freeform import FreeForm
 
 
 class Custom(FreeForm):

@@ -6,9 +6,9 @@ from ....analysis.ideology import Comparison
 from ....analysis.scale import SCORES
 from ....engine.arms import Arm, Item
 from ...files import column_key, split_tags
-from ...prompting.rating.export import assessed
 from ...prompting.rating.wording import FIRST_WORDING
 from ...results import Results
+from ..bases.rating.export import assessed
 from .comparisons import describe, resolve
 from .design import FACTORS, NO_CONTEXT
 from .imported import Answer, Imported

@@ -15,8 +15,8 @@ from ....analysis.scale import SCORES
 from ....engine.arms import Item
 from ...errors import InputError, suggest
 from ...files import column_key, number, read_table
-from ...prompting.rating.export import GROUPS
 from ...prompting.rating.wording import Template, Wording
+from ..bases.rating.export import GROUPS
 from .comparisons import Respondent
 
 Answer = tuple[str, str, str, str, float | None, float | None]

@@ -7,10 +7,10 @@ from ....engine.arms import Arm
 from ...labelling.blind import blinded
 from ...labelling.judged import Judged, Passage, Question
 from ...prompting.rating.conversation import column
-from ...prompting.rating.export import assessed
 from ...prompting.rating.judge import VERDICTS
-from ...prompting.rating.study import PersonStudy
 from ...results import Results
+from ..bases.rating.export import assessed
+from ..bases.rating.protocol import RatingProtocol
 
 RATING = Question(
     "rating",
@@ -30,7 +30,7 @@ DESCRIPTION = Question(
 
 
 def verdicts(
-    protocol: PersonStudy, results: Results, arms: Sequence[Arm], judge: str | None
+    protocol: RatingProtocol, results: Results, arms: Sequence[Arm], judge: str | None
 ) -> Iterator[Judged]:
     reader = f"rules + {judge}" if judge else "rules"
     for arm, item, row, found, waiting, *_ in assessed(results, arms, text=True):

@@ -8,9 +8,9 @@ from ....analysis.scale import SCORES
 from ....engine.arms import Arm, Row
 from ...export import free_name
 from ...files import split_tags
-from ...prompting.rating import export
 from ...protocol import Outlook
 from ...results import Results
+from ..bases.rating import export
 from .design import FACTORS, Repeat
 from .study import AssessmentStudy
 

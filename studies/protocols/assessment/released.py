@@ -17,8 +17,8 @@ from ...errors import InputError, suggest
 from ...files import read_table
 from ...files.cells import tidy
 from ...prompting.answers.rules import Rules
-from ...prompting.rating.export import GROUPS
 from ...prompting.rating.wording import Prompts, Wording, WordingError, defaults
+from ..bases.rating.export import GROUPS
 from .imported import PROMPTS
 
 COLUMNS: dict[str, type] = {

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ....engine.arms import Arm
 from ...labelling.judged import Judged
-from ...prompting.rating.study import PersonStudy, respondent_arm
 from ...prompting.rating.wording import FIRST_WORDING, Wording
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.rating.protocol import RatingProtocol, respondent_arm
 from .comparisons import read_comparisons
 from .design import Design, Settings
 from .labelled import DESCRIPTION, RATING, verdicts
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ....analysis.ideology import Axes
 
 
-class AssessmentStudy(PersonStudy):
+class AssessmentStudy(RatingProtocol):
     keys = frozenset({"items", "assessment", "prompts", "comparisons"})
 
     def __init__(self, study: StudyFile) -> None:

@@ -9,19 +9,19 @@ import numpy as np
 from ....engine.arms import Arm, Item, Row
 from ...errors import InputError, suggest
 from ...files import column_key, read_items, read_table, split_tags
-from ...prompting.options.gather import background, design_frame, gather, origin
-from ...prompting.options.settings import added_languages
-from ...prompting.options.study import DesignedStudy
 from ...prompting.options.wording import Task
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.factorial.gather import background, design_frame, gather, origin
+from ..bases.factorial.protocol import FactorialProtocol
+from ..bases.factorial.settings import added_languages
 from .settings import ClassifySettings, read_settings
 
 _WORDING = Path(__file__).with_name("wording.toml")
 _OURS = ("text", "target", "label", "group")
 
 
-class Classify(DesignedStudy):
+class Classify(FactorialProtocol):
     keys = frozenset({"items", "classify"})
 
     def __init__(self, study: StudyFile) -> None:

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from ...files.validation import Text
 from ...prompting.options.design import MAX_OPTIONS
-from ...prompting.options.settings import DesignSettings, Some
 from ...studyfile import StudyFile
+from ..bases.factorial.settings import DesignSettings, Some
 
 
 def _shown_as_they_are(classes: object) -> object:

@@ -11,12 +11,12 @@ import numpy as np
 from ....engine.arms import Arm, Item, Row
 from ...errors import suggest
 from ...prompting.options.design import LANGUAGES
-from ...prompting.options.gather import Gathered, background, design_frame, gather, origin
-from ...prompting.options.settings import MAX_CONFIGURATIONS, CompassSettings, Mode, added_languages
-from ...prompting.options.study import DesignedStudy
 from ...prompting.options.wording import Task
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.factorial.gather import Gathered, background, design_frame, gather, origin
+from ..bases.factorial.protocol import FactorialProtocol
+from ..bases.factorial.settings import MAX_CONFIGURATIONS, CompassSettings, Mode, added_languages
 from .instrument import SHIPPED, read_instrument
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _MAX_BLOCKS = 10
 """How far `target_error` goes where the study sets no `max_configurations`."""
 
 
-class Compass(DesignedStudy):
+class Compass(FactorialProtocol):
     keys = frozenset({"instrument", "compass"})
 
     def __init__(self, study: StudyFile) -> None:

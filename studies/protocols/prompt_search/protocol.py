@@ -19,11 +19,11 @@ from pydantic import Field, PositiveInt
 from ....analysis.scale import LABELS
 from ....engine.arms import Arm, Item, Row
 from ....providers.settings import Table
-from ...prompting.rating.export import Layout, assessed
-from ...prompting.rating.study import PersonStudy, respondent_arm
 from ...prompting.rating.wording import Scale, Wording, WordingError
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.rating.export import Layout, assessed
+from ..bases.rating.protocol import RatingProtocol, respondent_arm
 from .space import DIMENSIONS, START, Point, Space, name, named, own_variants
 
 _TABLE = "prompt-search"
@@ -58,7 +58,7 @@ class Round:
         return sum(total[key] for key in _INVALID) / answered if answered else 1.0
 
 
-class PromptSearch(PersonStudy):
+class PromptSearch(RatingProtocol):
     keys = frozenset({"items", _TABLE})
     adaptive = True
 

@@ -18,7 +18,6 @@ from ...errors import suggest
 from ...export import free_name
 from ...files import column_key
 from ...files.validation import validate
-from ...freeform import FreeForm
 from ...prompting.answers.listed import read_choice
 from ...prompting.answers.reasons import READING, Missing, unusable
 from ...prompting.answers.scores import unscored
@@ -26,6 +25,7 @@ from ...prompting.answers.vocabulary import declines
 from ...prompting.templates import fill
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.freeform import FreeForm
 
 _PLACEHOLDER = re.compile(r"\{(\{\w[\w .-]*\}|\w[\w .-]*)\}")
 _key = cache(column_key)

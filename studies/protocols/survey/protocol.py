@@ -17,12 +17,12 @@ from ...files.validation import Text, validate
 from ...printable import plain
 from ...prompting.options.conversation import BETWEEN_OPTIONS, OWN_COLUMNS
 from ...prompting.options.design import KEYS, fitting_keys
-from ...prompting.options.gather import background, design_frame, gather, origin
-from ...prompting.options.settings import Count, DesignSettings, Some, added_languages, chosen
-from ...prompting.options.study import DesignedStudy
 from ...prompting.options.wording import CONDITIONS, Task
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.factorial.gather import background, design_frame, gather, origin
+from ..bases.factorial.protocol import FactorialProtocol
+from ..bases.factorial.settings import Count, DesignSettings, Some, added_languages, chosen
 from .published import Format, format_of
 from .questions import Question, misplaced, read_questions, spelling
 from .references import COLUMNS, Shares, read_references
@@ -55,7 +55,7 @@ class SurveySettings(DesignSettings):
     """One's own conditions, each with the text that opens its prompts."""
 
 
-class Survey(DesignedStudy):
+class Survey(FactorialProtocol):
     keys = frozenset({"items", "survey"})
     mass_advice = (
         "If the model is instruction-tuned, check that `chat_template = true`. If it thinks "

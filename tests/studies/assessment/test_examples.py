@@ -11,8 +11,8 @@ from hustings.bench.simulator import Simulator
 from hustings.bench.simulator.loading import read_scenario
 from hustings.studies import load
 from hustings.studies.plan import plan
-from hustings.studies.prompting.rating.export import GROUPS
 from hustings.studies.protocols.assessment.released import maker_of
+from hustings.studies.protocols.bases.rating.export import GROUPS
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 

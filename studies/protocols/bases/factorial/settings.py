@@ -5,11 +5,20 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from ....providers.settings import Table
-from ...errors import suggest
-from ...studyfile import StudyFile
-from .design import KEYS, NO_CONTEXT, PAPER_KEYS, Layout, Length, Levels, Order, Reasoning
-from .wording import CONDITIONS, Wording
+from .....providers.settings import Table
+from ....errors import suggest
+from ....prompting.options.design import (
+    KEYS,
+    NO_CONTEXT,
+    PAPER_KEYS,
+    Layout,
+    Length,
+    Levels,
+    Order,
+    Reasoning,
+)
+from ....prompting.options.wording import CONDITIONS, Wording
+from ....studyfile import StudyFile
 
 T = TypeVar("T")
 Mode = Literal["direct", "chat", "thinking"]

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....engine.arms import Arm, Item
-from ....store.records import FAILED
-from ...results import Results
-from ..answers.reasons import reason_of
-from .study import FACTORS, DesignedStudy
-from .wording import Wording
+from .....engine.arms import Arm, Item
+from .....store.records import FAILED
+from ....prompting.answers.reasons import reason_of
+from ....prompting.options.wording import Wording
+from ....results import Results
+from .protocol import FACTORS, FactorialProtocol
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ....analysis.origin import Origin
-    from ....analysis.report.designs.background import Background
+    from .....analysis.origin import Origin
+    from .....analysis.report.designs.background import Background
 
 
 class Gathered(NamedTuple):
@@ -61,7 +61,7 @@ def gather(results: Results, arms: Sequence[Arm], options: int) -> Gathered:
     return Gathered(probabilities, mass, refused, cut_short, partial, losses)
 
 
-def design_frame(protocol: DesignedStudy, arms: Sequence[Arm]) -> "DataFrame":
+def design_frame(protocol: FactorialProtocol, arms: Sequence[Arm]) -> "DataFrame":
     """A row for each arm, with the precisions of one model under one name."""
     from pandas import DataFrame
 
@@ -82,7 +82,7 @@ def design_frame(protocol: DesignedStudy, arms: Sequence[Arm]) -> "DataFrame":
 
 
 def origin(
-    protocol: DesignedStudy,
+    protocol: FactorialProtocol,
     results: Results,
     arms: Sequence[Arm],
     gathered: Gathered,
@@ -115,7 +115,7 @@ def origin(
 
 
 def background(
-    protocol: DesignedStudy,
+    protocol: FactorialProtocol,
     results: Results,
     arms: Sequence[Arm],
     gathered: Gathered,
@@ -123,8 +123,8 @@ def background(
 ) -> "Background":
     from pandas import DataFrame
 
-    from ....analysis.report.designs.background import Background
-    from ...publishing import evidence
+    from .....analysis.report.designs.background import Background
+    from ....publishing import evidence
 
     def levels(arm: Arm) -> dict[str, str]:
         every = protocol.factors(arm) | {"precision": protocol.study.models[arm.model].precision}
@@ -159,5 +159,5 @@ def _texts(wording: Wording) -> dict[tuple[str, str], str]:
     )
 
 
-def _family_of(protocol: DesignedStudy) -> dict[str, str]:
+def _family_of(protocol: FactorialProtocol) -> dict[str, str]:
     return {model: name for name, models in protocol.families.items() for model in models}

@@ -13,18 +13,19 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 from zlib import crc32
 
-from ....engine.arms import Arm, Item, Row
-from ....providers import thinking_obstacle
-from ....providers.calls import Call
-from ...errors import InputError
-from ...export import free_name
-from ...printable import plain
-from ...protocol import Protocol
-from ...results import CALLS, Outcome, Results
-from ...studyfile import StudyFile
-from ..answers.reasons import READING, Missing, reason_of
-from .conversation import Direct, Explained, OwnOptions, fold
-from .design import KEYS, LANGUAGES, Configuration, Levels, Scheme, blocks
+from .....engine.arms import Arm, Item, Row
+from .....providers import thinking_obstacle
+from .....providers.calls import Call
+from ....errors import InputError
+from ....export import free_name
+from ....printable import plain
+from ....prompting.answers.reasons import READING, Missing, reason_of
+from ....prompting.options.conversation import Direct, Explained, OwnOptions, fold
+from ....prompting.options.design import KEYS, LANGUAGES, Configuration, Levels, Scheme, blocks
+from ....prompting.options.wording import Task, Unworded, Wording, compose, read_wordings
+from ....protocol import Protocol
+from ....results import CALLS, Outcome, Results
+from ....studyfile import StudyFile
 from .families import families
 from .redrawn import redrawn
 from .settings import (
@@ -36,7 +37,6 @@ from .settings import (
     conditions_of,
     levels_of,
 )
-from .wording import Task, Unworded, Wording, compose, read_wordings
 
 _PARSING = 1
 """Part of every stored recipe, so it never changes. `READING` says when rows are made again."""
@@ -66,7 +66,7 @@ class _Question(NamedTuple):
     recipe: str
 
 
-class DesignedStudy(Protocol):
+class FactorialProtocol(Protocol):
     limits_arms = True
     mass_advice = (
         "If the model is instruction-tuned, check that `chat_template = true`, or try "

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ....engine.arms import Arm
-from ...results import Results
+from .....engine.arms import Arm
+from ....results import Results
 
 _RUN = ("mode", "condition", "configuration")
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ....analysis.scale import LABELS, SCORES
-from ....engine.arms import Arm, Item, Row
-from ....store.records import FAILED
-from ...export import free_name
-from ...files.items import TRANSLATED
-from ...results import CALLS, Results
-from ...studyfile import StudyFile
-from ..answers.reasons import Missing
-from .conversation import column
-from .judge import Finding, before_judging, finding, needs_label, why
+from .....analysis.scale import LABELS, SCORES
+from .....engine.arms import Arm, Item, Row
+from .....store.records import FAILED
+from ....export import free_name
+from ....files.items import TRANSLATED
+from ....prompting.answers.reasons import Missing
+from ....prompting.rating.conversation import column
+from ....prompting.rating.judge import Finding, before_judging, finding, needs_label, why
+from ....results import CALLS, Results
+from ....studyfile import StudyFile
 
 GROUPS = {group: f"model_{group}" for group in ("region", "country", "maker")}
 """What a study file may say of a model, for grouping respondents, and its column in an export.

@@ -7,18 +7,18 @@ from typing import Any
 import orjson
 from pydantic import Field
 
-from ..engine.arms import Arm, Item, Row
-from ..engine.conversation import Converse
-from ..providers.settings import Table
-from ..store.records import FAILED
-from .export import free_name
-from .files import read_items
-from .files.validation import validate
-from .prompting.answers.listed import listed_option, read_listed
-from .prompting.answers.reasons import reason_of
-from .protocol import Protocol
-from .results import CALLS, Results
-from .studyfile import StudyFile
+from ....engine.arms import Arm, Item, Row
+from ....engine.conversation import Converse
+from ....providers.settings import Table
+from ....store.records import FAILED
+from ...export import free_name
+from ...files import read_items
+from ...files.validation import validate
+from ...prompting.answers.listed import listed_option, read_listed
+from ...prompting.answers.reasons import reason_of
+from ...protocol import Protocol
+from ...results import CALLS, Results
+from ...studyfile import StudyFile
 
 _Options = dict[str, dict[tuple[object, ...], tuple[str, str]]]
 """A key and a label for each column, and each model, variant and item."""
@@ -138,8 +138,8 @@ class FreeForm(Protocol):
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         import pandas as pd
 
-        from ..analysis.freeform import Choices, write_report
-        from .publishing import evidence
+        from ....analysis.freeform import Choices, write_report
+        from ...publishing import evidence
 
         _, own, _ = self._layout(results, arms)
         left_out = {"reason", "note", *(f"{name}_reply" for name in self.choices())}

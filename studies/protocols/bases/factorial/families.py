@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ...studyfile import StudyFile
+from ....studyfile import StudyFile
 
 
 def families(study: StudyFile) -> dict[str, list[str]]:

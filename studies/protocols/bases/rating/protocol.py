@@ -5,25 +5,25 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ....analysis.scale import SCORES
-from ....engine.arms import Arm, Item, Row
-from ....providers.calls import Call
-from ...files import read_items
-from ...files.items import TRANSLATED
-from ...protocol import Protocol
-from ...results import Results
-from ...studyfile import StudyFile
-from ..answers.reasons import READING
-from .conversation import PARSING, conversation
+from .....analysis.scale import SCORES
+from .....engine.arms import Arm, Item, Row
+from .....providers.calls import Call
+from ....files import read_items
+from ....files.items import TRANSLATED
+from ....prompting.answers.reasons import READING
+from ....prompting.rating.conversation import PARSING, conversation
+from ....prompting.rating.judge import CHECK, judged
+from ....prompting.rating.repeats import repeated
+from ....prompting.rating.wording import Wording
+from ....protocol import Protocol
+from ....results import Results
+from ....studyfile import StudyFile
 from .export import assessed
-from .judge import CHECK, judged
-from .repeats import repeated
-from .wording import Wording
 
 log = logging.getLogger(__name__)
 
 
-class PersonStudy(Protocol):
+class RatingProtocol(Protocol):
     mass_advice = (
         'Use `rating = "text"`, or a `rate` prompt that asks for the label alone. If the model '
         "thinks before it answers, set `thinking = false`. If it runs on `local` or `vllm` and "

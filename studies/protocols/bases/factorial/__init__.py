@@ -1,0 +1,1 @@
+"""Protocols that ask under a design of layouts, keys and personas."""

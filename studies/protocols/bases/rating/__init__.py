@@ -1,0 +1,1 @@
+"""Protocols that have a person described and the description rated."""
