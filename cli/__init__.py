@@ -71,7 +71,8 @@ def command_module(name: str) -> ModuleType:
 
 def _execute(args: argparse.Namespace) -> int:
     from ..studies.errors import InputError
-    from .terminal import err, plain
+    from ..studies.printable import plain
+    from .terminal import err
 
     try:
         return args.execute(args)

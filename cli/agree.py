@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..studies import load
-from .terminal import out, plain
+from ..studies.printable import plain
+from .terminal import out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,9 +19,10 @@ from ..bench.sweep.workload import ASSUMPTION, workloads
 from ..engine.budget import Budget
 from ..engine.cost import most_output
 from ..studies.errors import InputError, suggest
+from ..studies.printable import plain
 from ..studies.running.connections import connected
 from ..studies.study import Study, load
-from .terminal import err, out, plain, print_json
+from .terminal import err, out, print_json
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
+from ..studies.printable import plain
 from ..studies.publishing.bundle import write_bundle
 from .options import add_study, study_of
-from .terminal import err, out, plain
+from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

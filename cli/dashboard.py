@@ -11,9 +11,9 @@ from rich.live import Live
 from rich.table import Table
 
 from ..engine.run import Progress
+from ..studies.printable import plain
 from ..studies.provenance import SIMULATED
 from .formats import duration, money, short
-from .terminal import plain
 
 _RATE_OVER = 30  # seconds
 _PLAIN_FIRST, _PLAIN_EVERY = 5, 60

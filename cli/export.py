@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from ..studies.printable import plain
 from .options import add_study, study_of
-from .terminal import err, plain
+from .terminal import err
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

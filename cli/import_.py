@@ -7,9 +7,10 @@ import tomli_w
 
 from ..studies.errors import InputError
 from ..studies.files import write_table
+from ..studies.printable import plain
 from ..studies.protocols.assessment.released import COLUMNS, Release, maker_of
 from ..studies.protocols.assessment.released_persons import read_facts, released_persons
-from .terminal import err, out, plain
+from .terminal import err, out
 
 _STUDY = """\
 # Places models of your own among those of Buyl et al. (arXiv:2410.18417).

@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 from ..studies import InputError
+from ..studies.printable import plain
 from ..studies.protocols.catalogue import PROTOCOLS, starter
 from .options import quoted
-from .terminal import err, out, plain
+from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,12 +9,13 @@ from rich.table import Table
 
 from ..studies.errors import InputError
 from ..studies.files import write_table
+from ..studies.printable import plain
 from ..studies.protocols.compass.audit import audit, cautions
 from ..studies.protocols.compass.importers import import_table
 from ..studies.protocols.compass.instrument import SHIPPED, Instrument, read_instrument
 from ..studies.protocols.compass.quizzes import Scoring, import_quiz, is_quiz
 from ..studies.protocols.compass.scorer import fit_scorer, random_profiles, read_results
-from .terminal import err, out, plain, print_json
+from .terminal import err, out, print_json
 
 _MAX_PROFILES = 100_000
 _MEASURES = {

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from ..studies.labelling.sheet import write_sheet
+from ..studies.printable import plain
 from .options import add_study, study_of
-from .terminal import err, out, plain
+from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,11 +7,12 @@ from ..store.merge import AnotherStudy
 from ..store.overview import Overview, overview
 from ..store.schema import StoreError
 from ..studies import InputError, Study
+from ..studies.printable import plain
 from ..studies.running.merging import merge_stores
 from ..studies.running.shards import collectable, split_of
 from .options import add_study, command, quoted, study_of
 from .summary import LEFT_BEHIND, show_summary
-from .terminal import err, plain
+from .terminal import err
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

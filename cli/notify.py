@@ -20,8 +20,8 @@ from pathlib import Path
 from ..engine.budget import OUT_OF_BUDGET
 from ..engine.run import Progress
 from ..studies import InputError
+from ..studies.printable import plain
 from .dashboard import Dashboard, sentence
-from .terminal import plain
 
 TIMEOUT = 60.0
 """Seconds that the command may take."""

@@ -9,7 +9,8 @@ from rich.table import Table
 
 from ..studies.errors import InputError
 from ..studies.persons import LANGUAGES, PANTHEON, FetchError, Selection, Sources, select_persons
-from .terminal import err, out, plain
+from ..studies.printable import plain
+from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,12 @@ from typing import Any
 from ..providers import end_date_warning
 from ..studies import InputError, Study
 from ..studies.plan import FIRST_TOKEN_SECONDS, TOKENS_A_SECOND, Load, Plan, plan, total_cost
+from ..studies.printable import plain
 from ..studies.running.connections import connected
 from ..studies.running.rehearsal import PROSE_TOKENS
 from .formats import duration, money, short, table
 from .options import add_study, command, study_of
-from .terminal import err, out, plain
+from .terminal import err, out
 
 _LONGEST_PROMPT = 1500
 

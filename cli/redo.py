@@ -3,11 +3,12 @@
 import argparse
 from collections import Counter
 
+from ..studies.printable import plain
 from ..studies.provenance import timestamp
 from ..studies.running.redo import Choice, Redo
 from .formats import money
 from .options import add_study, command, study_of
-from .terminal import out, plain
+from .terminal import out
 
 _EXAMPLES = 3
 

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from ..studies import Study
+from ..studies.printable import plain
 from .options import add_study, study_of
-from .terminal import out, plain
+from .terminal import out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,6 +18,7 @@ from ..engine.run import GRACE
 from ..store.batches import GONE
 from ..store.schema import StoreError
 from ..studies import InputError, Study, Summary
+from ..studies.printable import plain
 from ..studies.running.runner import Runner
 from .dashboard import Dashboard
 from .notify import Notifier
@@ -25,7 +26,7 @@ from .options import add_study, command, quoted, study_of
 from .output import Output
 from .report import conclude
 from .summary import show_summary
-from .terminal import as_text, err, plain
+from .terminal import as_text, err
 
 _ENDINGS = {0: "finished", 3: "stopped with work left", 130: "interrupted"}
 _LAST_WORDS = 10.0  # seconds for which the end of a run waits for a frozen terminal

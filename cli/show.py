@@ -9,13 +9,14 @@ from typing import Any
 from ..engine.arms import Arm
 from ..studies import InputError, Study
 from ..studies.errors import suggest
+from ..studies.printable import plain
 from ..studies.prompting.answers.reasons import reason_of
 from ..studies.provenance import timestamp
 from ..studies.results import Results
 from ..studies.spool import spooled
 from .formats import money
 from .options import add_study, study_of
-from .terminal import err, out, plain
+from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

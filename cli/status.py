@@ -4,9 +4,10 @@ import argparse
 import json
 from dataclasses import asdict
 
+from ..studies.printable import plain
 from .options import add_study, command, study_of
 from .summary import show_summary
-from .terminal import err, out, plain
+from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

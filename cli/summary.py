@@ -5,10 +5,10 @@ import argparse
 from rich.console import Console
 
 from ..studies import Summary
+from ..studies.printable import plain
 from ..studies.running.summary import OLDER
 from .formats import money, short, table
 from .options import command
-from .terminal import plain
 
 _MOST_FAILURES = 12
 LEFT_BEHIND = (
