@@ -24,7 +24,7 @@ import tomli_w
 
 from ..engine.arms import Arm
 from ..store import items as current
-from ..store.records import KEY_SIZE, Basis, Ending
+from ..store.records import KEY_SIZE, Ending, Lineage
 from ..store.writer import open_store
 from ..studies import load
 from ..studies.prompting.options.design import LANGUAGES, lines
@@ -109,7 +109,7 @@ async def _fill(path: Path) -> None:
                 for item, p in zip(items, answers, strict=True):
                     row = orjson.dumps({"p": p, "mass": 0.9 + p[0] / 10})
                     store.add_outcome(
-                        number, item, Basis(arm.reading), Ending("ok", "", key, None, None, row)
+                        number, item, Lineage(arm.reading), Ending("ok", "", key, None, None, row)
                     )
             await store.committed()
 

@@ -96,9 +96,9 @@ def _conversations(
     results: Results, arms: list[Arm], item: str | None, status: str | None, model: str | None
 ) -> Iterator[dict[str, Any]]:
     for arm in arms:
-        mark, bases = results.fingerprint(arm), results.reader.bases
-        for stored in results.reader.outcomes(mark, bases, True, item):
-            ended = stored.status if stored.basis in results.bases(arm) else "pending"
+        mark, lineages = results.fingerprint(arm), results.reader.lineages
+        for stored in results.reader.outcomes(mark, lineages, True, item):
+            ended = stored.status if stored.lineage in results.lineages(arm) else "pending"
             asked = (None, arm.model, *(stored.asked or ()))
             if model not in asked or status not in (None, ended, reason_of(ended, stored.row)):
                 continue

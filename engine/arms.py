@@ -7,11 +7,9 @@ from enum import Enum
 import orjson
 
 from ..providers.settings import ModelSettings, ProviderSettings
-from ..store.records import Basis, Share
+from ..store.records import Lineage, Share
 from . import keys
-from .conversation import Answer, Conversation, Converse
-from .conversation import Item as Item
-from .conversation import Row as Row
+from .conversation import Answer, Conversation, Converse, Item
 from .questions import Postponed, QuestionBuilder
 
 
@@ -40,7 +38,7 @@ class Arm:
     again, at no cost, and says how many changed. Until then they are shown as they are."""
 
 
-class Standing(Enum):
+class RowState(Enum):
     """What a stored row is worth to the study as it now stands."""
 
     CURRENT = "current"
@@ -77,28 +75,30 @@ class Wave:
         case = keys.canonical(arm.case or arm.variant) + orjson.dumps(item["id"])
         return Conversation(arm.model, arm.variant, case, self._builders, answer)
 
-    def basis(self, arm: Arm, conversation: Conversation) -> Basis:
+    def lineage(self, arm: Arm, conversation: Conversation) -> Lineage:
         """What the row of a conversation that has just ended rests on."""
         if isinstance(conversation.cut_short, Postponed):
-            return Basis(waits=conversation.cut_short.model)
-        if not conversation.seconds:
-            return Basis(arm.reading, arm.asks)
-        asked = tuple((name, self._models[name].hex()) for name in sorted(conversation.seconds))
-        return Basis(arm.reading, arm.asks, asked)
+            return Lineage(waits=conversation.cut_short.model)
+        if not conversation.second_models:
+            return Lineage(arm.reading, arm.asks)
+        asked = tuple(
+            (name, self._models[name].hex()) for name in sorted(conversation.second_models)
+        )
+        return Lineage(arm.reading, arm.asks, asked)
 
-    def standing(self, arm: Arm, basis: Basis) -> Standing:
-        if basis.waits is not None:
-            return Standing.WAITING if basis.waits in self._models else Standing.STALE
-        if basis.declared is None:
-            return Standing.OLDER
-        changed = any(self._models.get(name, b"").hex() != mark for name, mark in basis.models)
-        if changed or basis.reading is None or basis.declared != arm.asks:
-            return Standing.STALE
-        return Standing.CURRENT if basis.reading == arm.reading else Standing.OLDER
+    def state(self, arm: Arm, lineage: Lineage) -> RowState:
+        if lineage.waits is not None:
+            return RowState.WAITING if lineage.waits in self._models else RowState.STALE
+        if lineage.declared is None:
+            return RowState.OLDER
+        changed = any(self._models.get(name, b"").hex() != mark for name, mark in lineage.models)
+        if changed or lineage.reading is None or lineage.declared != arm.asks:
+            return RowState.STALE
+        return RowState.CURRENT if lineage.reading == arm.reading else RowState.OLDER
 
-    def bases(self, arm: Arm, known: Mapping[int, Basis], *standings: Standing) -> list[int]:
-        """The ids of the bases that give this arm's rows one of these standings."""
-        return [key for key, basis in known.items() if self.standing(arm, basis) in standings]
+    def lineages(self, arm: Arm, known: Mapping[int, Lineage], *states: RowState) -> list[int]:
+        """The ids of the lineages that give this arm's rows one of these states."""
+        return [key for key, lineage in known.items() if self.state(arm, lineage) in states]
 
 
 @dataclass(frozen=True)

@@ -25,18 +25,18 @@ class Backlog:
         self._calls, self._conversations = Counter[str](), Counter[str]()
 
     def learn(self, finished: Conversation) -> None:
-        self._conversations.update(finished.seconds)
+        self._conversations.update(finished.second_models)
         self._calls.update(finished.second_calls())
 
     def count(self, respondent: str, opened: int, batched: int) -> None:
         """Note how many of a respondent's conversations are open, and how many in its batch."""
         self._open[respondent], self._batched[respondent] = opened, batched
 
-    def affords(self, respondent: str, seconds: Collection[str]) -> bool:
+    def affords(self, respondent: str, second_models: Collection[str]) -> bool:
         """Whether one more conversation can be finished beside those that have begun."""
         opened = self._open.total()
         need = (_DOUBT * opened + 1) * self._endpoints[respondent].ledger.usual_cost()
-        for name in seconds:
+        for name in second_models:
             calls = self._calls[name] / self._conversations[name] if self._calls[name] else 1
             waiting = sum(its[name] for lane, its in self.parked.items() if lane != name)
             each = calls * self._endpoints[name].ledger.usual_cost()

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
@@ -14,6 +14,7 @@ from .memory import size_of
 from .questions import Postponed, Prompt, Question, QuestionBuilder, Unanswered
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 Item = Mapping[str, str]
 """A row of the items file. `id` is always there; an empty cell is an empty string."""
@@ -97,6 +98,22 @@ class Chat:
         unseen = tuple(label for label, share in masses.items() if share is None)
         return Choice(shares, mass, unseen, reply.bound, reply)
 
+    async def each(self, steps: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
+        """For built-in protocols: take steps in turn that do not need each other's replies.
+
+        Those after a step that has to wait are taken too, so that all go into one batch.
+        """
+        results: list[T] = []
+        postponed: Postponed | None = None
+        for step in steps:
+            try:
+                results.append(await step())
+            except Postponed as error:
+                postponed = error
+        if postponed:
+            raise postponed
+        return results
+
     def draft(self, row: Row) -> None:
         """For built-in protocols: the row to keep if a later call has to wait, or fails."""
         self._conversation.draft = row
@@ -123,7 +140,7 @@ class Conversation:
         "ended",
         "failed_before",
         "respondent",
-        "seconds",
+        "second_models",
         "size",
         "variant",
     )
@@ -144,7 +161,7 @@ class Conversation:
         self.cut_short: Postponed | Unanswered | None = None
         """What ended it, even if the protocol swallowed that."""
         self.bug: BaseException | None = None
-        self.seconds: tuple[str, ...] = ()
+        self.second_models: tuple[str, ...] = ()
         """The second models that it has asked."""
         self.size = 0
         """Bytes of its requests and replies so far."""
@@ -153,8 +170,8 @@ class Conversation:
         self._quiet: asyncio.Event | None = None
 
     async def reply(self, question: Question, second: str | None) -> Reply:
-        if second and second not in self.seconds:
-            self.seconds += (second,)
+        if second and second not in self.second_models:
+            self.second_models += (second,)
         question.stage = len(self._calls)
         self._asking += 1
         try:
@@ -236,7 +253,7 @@ class Conversation:
             if status not in ("ok", FAILED) and type(reason) is str and reason.isidentifier()
             else "",
             b"".join([key for key, _, _ in calls]),
-            orjson.dumps([second for _, _, second in calls]) if self.seconds else None,
+            orjson.dumps([second for _, _, second in calls]) if self.second_models else None,
             orjson.dumps(refs) if refs else None,
             orjson.dumps(row, option=_ROW_OPTIONS),
         )

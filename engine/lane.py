@@ -15,7 +15,7 @@ from functools import partial
 import orjson
 
 from ..store.queries import Wanted
-from ..store.records import FAILED, Basis, Pending, basis_row
+from ..store.records import FAILED, Lineage, Pending, lineage_row
 from ..store.schema import StoreError
 from ..store.writer import Store
 from .arms import Wave
@@ -60,7 +60,9 @@ class Lane:
         for model, count in self.parked.items():
             endpoints[model].left += count
         self._backlog = backlog if endpoints[name].budget else None
-        self._seconds = {second for work in works for second in work.arm.asks} | set(self.parked)
+        self._second_models = {second for work in works for second in work.arm.asks} | set(
+            self.parked
+        )
         if backlog:
             backlog.parked[name] = self.parked
 
@@ -105,14 +107,14 @@ class Lane:
         """Whether the budget can also pay the second models of one more conversation."""
         if not self._backlog or home.name != self.name:
             return True
-        seconds = [
+        second_models = [
             name
             for name, each in self._endpoints.items()
-            if (each.guests or name in self._seconds) and each is not home
+            if (each.guests or name in self._second_models) and each is not home
             if each.budget and not each.halted
         ]
         self._backlog.count(self.name, opened, batched)
-        return not seconds or self._backlog.affords(self.name, seconds)
+        return not second_models or self._backlog.affords(self.name, second_models)
 
     def _progress(self) -> tuple[int, ...]:
         endpoints = self._endpoints.values()
@@ -160,9 +162,9 @@ class Lane:
                     self._start(sweep, cursor)
 
     def _cursor(self, work: Work, home: Endpoint) -> Cursor:
-        parked = basis_row(Basis(waits=home.name))[0]
+        parked = lineage_row(Lineage(waits=home.name))[0]
         wanted = work.wanted if home.name == self.name else Wanted(())
-        wanted = wanted._replace(bases=[*wanted.bases, parked])
+        wanted = wanted._replace(lineages=[*wanted.lineages, parked])
         start = work.done if work.done > _LONG_PREFIX else 0  # Finished items mostly come first.
         if home.stopped_before:
             # The first item may be what stopped it, so each such run begins with another.
@@ -220,21 +222,21 @@ class Lane:
         if isinstance(conversation.bug, UnknownModel):
             self._endpoints[self.name].halt(str(conversation.bug))
             return ""
-        basis = self._wave.basis(arm, conversation)
-        self._store.add_outcome(work.id, pending.item, basis, ending)
-        if basis.waits:
-            work.waiting[basis.waits] += 1
-            self.parked[basis.waits] += 1
-            self._endpoints[basis.waits].left += 1
-            self._seconds.add(basis.waits)
-            sweep.returned += basis.waits == sweep.home.name
-            sweep.passed_on += basis.waits != sweep.home.name
+        lineage = self._wave.lineage(arm, conversation)
+        self._store.add_outcome(work.id, pending.item, lineage, ending)
+        if lineage.waits:
+            work.waiting[lineage.waits] += 1
+            self.parked[lineage.waits] += 1
+            self._endpoints[lineage.waits].left += 1
+            self._second_models.add(lineage.waits)
+            sweep.returned += lineage.waits == sweep.home.name
+            sweep.passed_on += lineage.waits != sweep.home.name
             return ""
         self.left -= 1
-        if conversation.seconds:
-            self.asked.update(conversation.seconds)
+        if conversation.second_models:
+            self.asked.update(conversation.second_models)
             if self._backlog:
-                self._seconds.update(conversation.seconds)
+                self._second_models.update(conversation.second_models)
                 self._backlog.learn(conversation)
         if ending.status == FAILED:
             self.failed += 1

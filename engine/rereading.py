@@ -15,7 +15,7 @@ from ..store import queries
 from ..store.queries import Wanted
 from ..store.records import FAILED, REPLAY, Pending, Share
 from ..store.writer import Store
-from .arms import Arm, Standing, Wave
+from .arms import Arm, RowState, Wave
 from .conversation import Conversation, Row
 from .endpoint import Endpoint
 from .memory import ALLOWANCE
@@ -42,9 +42,9 @@ class Rereading:
         call_size: float,
     ) -> None:
         count = int(min(max(ALLOWANCE / (4 * call_size + 1), 1), _PAGE))
-        bases = await store.do(queries.bases)
+        lineages = await store.do(queries.lineages)
         older = {
-            kind: wave.bases(arm, bases, Standing.OLDER)
+            kind: wave.lineages(arm, lineages, RowState.OLDER)
             for kind, arm in {(arm.reading, arm.asks): arm for arm in arms}.items()
         }
         tally = await store.tally(Share())
@@ -52,36 +52,35 @@ class Rereading:
             arm: sum(
                 each.number
                 for each in tally.get(number, ())
-                if each.basis == REPLAY
-                or (each.basis in older[arm.reading, arm.asks] and each.status != FAILED)
+                if each.lineage == REPLAY
+                or (each.lineage in older[arm.reading, arm.asks] and each.status != FAILED)
             )
             for arm, number in arms.items()
         }
         self.total += sum(counts.values())
+        # Format 1 stored a row's status before its second model had answered.
+        provisional = {key for key, lineage in lineages.items() if lineage.declared is None}
+
+        async def again(arm: Arm, number: int, old: Pending) -> None:
+            item = orjson.loads(old.data)
+            conversation = wave.conversation(arm, item, partial(replies.get, _send_nothing))
+            ending = await conversation.have(arm.converse, item)
+            store.add_outcome(number, old.item, wave.lineage(arm, conversation), ending)
+            self.done += 1
+            if _differs(orjson.loads(old.row or "{}"), orjson.loads(ending.row)) or (
+                ending.status != old.status and old.lineage not in provisional
+            ):
+                self.changed += 1
+
         for arm, number in arms.items():
             wanted, after = Wanted([REPLAY], unfailed=older[arm.reading, arm.asks]), 0
             while counts[arm] and not stopped():
                 page = await store.do(queries.pending, number, wanted, Share(), after, count)
                 if not page:
                     break
-                await asyncio.gather(
-                    *(self._one(store, replies, wave, arm, number, x) for x in page)
-                )
+                await asyncio.gather(*(again(arm, number, old) for old in page))
                 after = page[-1].position
         await store.committed()
-
-    async def _one(
-        self, store: Store, replies: Replies, wave: Wave, arm: Arm, number: int, old: Pending
-    ) -> None:
-        item = orjson.loads(old.data)
-        conversation = wave.conversation(arm, item, partial(replies.get, _send_nothing))
-        ending = await conversation.have(arm.converse, item)
-        store.add_outcome(number, old.item, wave.basis(arm, conversation), ending)
-        self.done += 1
-        before, now = orjson.loads(old.row or "{}"), orjson.loads(ending.row)
-        self.changed += _differs(before, now) or (
-            "judged" not in before and ending.status != old.status
-        )
 
 
 def _send_nothing(endpoint: Endpoint, conversation: Conversation) -> NoReturn:
@@ -89,7 +88,7 @@ def _send_nothing(endpoint: Endpoint, conversation: Conversation) -> NoReturn:
 
 
 def _differs(before: Row, now: Row) -> bool:
-    """Columns that are new do not count. A judged row of format 1 has its status from before."""
+    """Columns that are new do not count, and the status is compared apart."""
     return any(
         _differs(value, now.get(column) or {})  # pyright: ignore[reportUnknownArgumentType]
         if isinstance(value, dict)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from ..store import batches, queries
 from ..store.queries import Wanted
-from ..store.records import FAILED, Account, Basis, Batch, Count, Share, Spending
+from ..store.records import FAILED, Account, Batch, Count, Lineage, Share, Spending
 from ..store.schema import StoreError
 from ..store.writer import Store
-from .arms import Arm, Shard, Standing, Wave
+from .arms import Arm, RowState, Shard, Wave
 from .backlog import Backlog
 from .batches import Batcher
 from .budget import OUT_OF_BUDGET, Budget
@@ -66,7 +66,7 @@ class Run:
         self._earlier: dict[str, Account] = {}
         self._totals = Counter[str]()
         self._failed = Counter[str]()
-        self._seconds: set[str] = set()
+        self._second_models: set[str] = set()
         self._stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.rereading = Rereading()
 
@@ -197,7 +197,7 @@ class Run:
     async def _lanes_for(self, arms: Sequence[Arm]) -> list[Lane]:
         store, options = self._store, self._options
         ids = await self._register(self._wave, arms)
-        bases = await store.do(queries.bases)
+        lineages = await store.do(queries.lineages)
         known: dict[Share, tuple[int, dict[int, list[Count]]]] = {}
         works: dict[str, list[Work]] = defaultdict(list)
         for arm in arms:
@@ -207,9 +207,9 @@ class Run:
                 known[share] = await store.do(queries.size, share), await store.tally(share)
             size, tally = known[share]
             work = Work(arm, ids[arm], share, size, Wanted(()), 0)
-            self._sort(work, tally.get(work.id, ()), bases)
+            self._sort(work, tally.get(work.id, ()), lineages)
             works[arm.model].append(work)
-            self._seconds.update(arm.asks)
+            self._second_models.update(arm.asks)
 
         begun = {work.id: name for name, its in works.items() for work in its[-1:] + its[:1]}
         for name, versions in (await store.do(queries.served, begun)).items():
@@ -218,17 +218,17 @@ class Run:
         parts = (store, self._wave, self._endpoints, self._replies, self._memory, self._backlog)
         return [Lane(name, its, *parts) for name, its in works.items()]
 
-    def _sort(self, work: Work, counts: Sequence[Count], bases: Mapping[int, Basis]) -> None:
+    def _sort(self, work: Work, counts: Sequence[Count], lineages: Mapping[int, Lineage]) -> None:
         """Find which of an arm's conversations are done, and which model the others wait for."""
         arm, retry = work.arm, self._options.retry_failed
         stale: set[int] = set()
         work.waiting[arm.model] = work.size - sum(count.number for count in counts)
-        for basis, status, _, number in counts:
-            standing = self._wave.standing(arm, bases[basis])
-            if standing is Standing.WAITING:
-                work.waiting[str(bases[basis].waits)] += number
-            elif standing is Standing.STALE or (status == FAILED and retry):
-                stale |= {basis} if standing is Standing.STALE else set()
+        for lineage, status, _, number in counts:
+            state = self._wave.state(arm, lineages[lineage])
+            if state is RowState.WAITING:
+                work.waiting[str(lineages[lineage].waits)] += number
+            elif state is RowState.STALE or (status == FAILED and retry):
+                stale |= {lineage} if state is RowState.STALE else set()
                 work.waiting[arm.model] += number
             elif status == FAILED:
                 self._failed[arm.model] += number
@@ -247,7 +247,7 @@ class Run:
             total = self._totals[name] if own else waiting + sum(x.asked[name] for x in lanes)
             left = sum(lane.left for lane in own) if own else waiting
             collecting = endpoint.batcher and endpoint.batcher.out
-            if not (own or total or account.calls or collecting or name in self._seconds):
+            if not (own or total or account.calls or collecting or name in self._second_models):
                 continue
             if account.stopped:
                 state = f"stopped: {account.stopped}"

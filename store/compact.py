@@ -12,7 +12,7 @@ from typing import NamedTuple
 import orjson
 
 from . import items, schema
-from .records import FAILED, Basis, basis_row, split_keys
+from .records import FAILED, Lineage, lineage_row, split_keys
 
 _CALLS = ("calls", "set_aside")
 
@@ -72,10 +72,10 @@ def _prune(db: sqlite3.Connection, changes: Changes) -> None:
     db.execute("DELETE FROM queue")
     db.execute("DELETE FROM batches")
     for key, text in db.execute("SELECT id, basis FROM bases").fetchall():
-        old = Basis.parse(text)
+        old = Lineage.parse(text)
         models = tuple((name, changes.models.get(mark, mark)) for name, mark in old.models)
         if models != old.models:
-            new, json = basis_row(old._replace(models=models))
+            new, json = lineage_row(old._replace(models=models))
             db.execute("INSERT OR IGNORE INTO bases VALUES (?, CAST(? AS TEXT))", (new, json))
             db.execute("UPDATE outcomes SET basis = ? WHERE basis = ?", (new, key))
             db.execute("DELETE FROM bases WHERE id = ?", (key,))

@@ -12,8 +12,8 @@ from .records import (
     FAILED,
     Account,
     Alert,
-    Basis,
     Count,
+    Lineage,
     PastCall,
     Pending,
     Share,
@@ -29,14 +29,14 @@ _IN_SHARE = "l.position <= :limit AND l.spread % :modulus = :residue"
 class Wanted(NamedTuple):
     """Which of an arm's conversations are to be had."""
 
-    bases: Collection[int]
+    lineages: Collection[int]
     """Those with an outcome on one of these."""
     new: bool = False
     """Those with no outcome."""
     retry_before: int = 0
     """Those that failed in another run than this one."""
     unfailed: Collection[int] = ()
-    """Those with an outcome on one of these bases, unless it is a failure."""
+    """Those with an outcome of one of these lineages, unless it is a failure."""
 
 
 def size(db: sqlite3.Connection, share: Share) -> int:
@@ -48,8 +48,8 @@ def size(db: sqlite3.Connection, share: Share) -> int:
     return db.execute(query, share._asdict()).fetchone()[0]
 
 
-def bases(db: sqlite3.Connection) -> dict[int, Basis]:
-    return {number: Basis.parse(text) for number, text in db.execute("SELECT * FROM bases")}
+def lineages(db: sqlite3.Connection) -> dict[int, Lineage]:
+    return {number: Lineage.parse(text) for number, text in db.execute("SELECT * FROM bases")}
 
 
 def waves(db: sqlite3.Connection) -> list[str]:
@@ -81,11 +81,11 @@ def pending(
 ) -> list[Pending]:
     """The next `count` of the `wanted` conversations by position, or fewer if they are long."""
     rows = db.execute(
-        f"""SELECT l.position, l.item, l.data, o.status, o.row
+        f"""SELECT l.position, l.item, l.data, o.status, o.row, o.basis
         FROM current_items l LEFT JOIN outcomes o ON o.arm = :arm AND o.item = l.item
         WHERE l.position > :after AND {_IN_SHARE} AND CASE
             WHEN o.item IS NULL THEN :new
-            WHEN o.basis IN ({sql_list(wanted.bases)}) THEN true
+            WHEN o.basis IN ({sql_list(wanted.lineages)}) THEN true
             WHEN o.status = '{FAILED}' THEN :retry AND o.run != :retry
             ELSE o.basis IN ({sql_list(wanted.unfailed)}) END
         ORDER BY l.position LIMIT :count""",

@@ -33,7 +33,7 @@ class Stored(NamedTuple):
     """A conversation as the store has it."""
 
     item: Item
-    basis: int
+    lineage: int
     status: str
     row: Row
     calls: bytes
@@ -66,7 +66,7 @@ class Reader:
         self._arms: dict[bytes, int] = dict(db.execute("SELECT fingerprint, id FROM arms"))
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
         self._sizes: dict[Share, int] = {}
-        self.bases = queries.bases(db)
+        self.lineages = queries.lineages(db)
         self.waves = queries.waves(db)
         self.columns: list[str] = orjson.loads(
             db.execute("SELECT columns FROM items_file").fetchone()[0]
@@ -94,7 +94,7 @@ class Reader:
         return list(self.items()) if few else None
 
     def outcomes(
-        self, arm: bytes, bases: Collection[int], text: bool, item: str | None = None
+        self, arm: bytes, lineages: Collection[int], text: bool, item: str | None = None
     ) -> Iterator[Stored]:
         """In item order, or only that of one `item` (its id or name).
 
@@ -102,10 +102,10 @@ class Reader:
         """
         few = self._few_items
         named = "json_extract(l.data, '$.id'), json_extract(l.data, '$.name')"
-        for data, basis, status, row, refs, calls, asked in self._db.execute(
+        for data, lineage, status, row, refs, calls, asked in self._db.execute(
             f"""SELECT l.{"data" if few is None else "position"},
                 o.basis, o.status, o.row, o.refs, o.calls, o.asked
-            {_rows_of(":arm", bases)} AND (:item IS NULL OR :item COLLATE NOCASE IN ({named}))
+            {_rows_of(":arm", lineages)} AND (:item IS NULL OR :item COLLATE NOCASE IN ({named}))
             ORDER BY l.position""",
             {"arm": self._arms.get(arm), "item": item},
         ):
@@ -117,15 +117,15 @@ class Reader:
                 key = calls[index * KEY_SIZE : (index + 1) * KEY_SIZE]
                 (values[column],) = self._db.execute(query, (key,)).fetchone() or (None,)
             cells: dict[str, str] = orjson.loads(data) if few is None else few[int(data) - 1]
-            yield Stored(cells, basis, status, values, calls, asked and orjson.loads(asked))
+            yield Stored(cells, lineage, status, values, calls, asked and orjson.loads(asked))
 
-    def rows(self, arm: bytes, bases: Collection[int]) -> tuple[list[int], list[Row]]:
+    def rows(self, arm: bytes, lineages: Collection[int]) -> tuple[list[int], list[Row]]:
         """The places of the items with an outcome, from 0, and their rows without long replies.
 
         Parsing an arm as one text is three times as fast as `outcomes`.
         """
         places, rows = self._db.execute(
-            f"SELECT group_concat(l.position - 1), group_concat(o.row) {_rows_of('?', bases)}",
+            f"SELECT group_concat(l.position - 1), group_concat(o.row) {_rows_of('?', lineages)}",
             (self._arms.get(arm),),
         ).fetchone()
         return (orjson.loads(f"[{places}]"), orjson.loads(f"[{rows}]")) if rows else ([], [])
@@ -145,11 +145,11 @@ class Reader:
         query = "SELECT received, reported, upstream, finish FROM calls WHERE key = ?"
         return [row for key in split_keys(calls) for row in self._db.execute(query, (key,))]
 
-    def call_groups(self, arms: Sequence[bytes], bases: Collection[int]) -> list[CallGroup]:
+    def call_groups(self, arms: Sequence[bytes], lineages: Collection[int]) -> list[CallGroup]:
         """Where the calls behind these arms' rows came from."""
         groups = self._behind(
             arms,
-            bases,
+            lineages,
             "coalesce(json_extract(o.asked, '$[' || n.key || ']'), a.model), c.reported, "
             "c.upstream, c.simulated, c.settings, (SELECT version FROM runs WHERE id = c.run), "
             "min(c.received), max(c.received), count(*)",
@@ -157,16 +157,16 @@ class Reader:
         )
         return [*map(CallGroup._make, groups)]
 
-    def simulated(self, arms: Sequence[bytes], bases: Collection[int]) -> bool:
+    def simulated(self, arms: Sequence[bytes], lineages: Collection[int]) -> bool:
         """Whether any of `call_groups` is, found without reading every call where that can be."""
         ever = "SELECT 1 FROM ledger WHERE instr(reported, '\"simulated/')"
         return bool(
             self._db.execute(ever).fetchone()
-            and self._behind(arms, bases, "1", "AND c.simulated LIMIT 1")
+            and self._behind(arms, lineages, "1", "AND c.simulated LIMIT 1")
         )
 
     def _behind(
-        self, arms: Sequence[bytes], bases: Collection[int], columns: str, rest: str
+        self, arms: Sequence[bytes], lineages: Collection[int], columns: str, rest: str
     ) -> list[Any]:
         ids = orjson.dumps([self._arms[arm] for arm in arms if arm in self._arms]).decode()
         # `json_each` counts the keys: it gets a list with a 0 for each.
@@ -179,16 +179,16 @@ class Reader:
             CROSS JOIN current_items l CROSS JOIN outcomes o ON o.arm = a.id AND o.item = l.item
             CROSS JOIN json_each({zeros} || ']') n
             CROSS JOIN calls c ON c.key = substr(o.calls, n.key * {KEY_SIZE} + 1, {KEY_SIZE})
-            WHERE +o.basis IN ({sql_list(bases)}) {rest}""",
+            WHERE +o.basis IN ({sql_list(lineages)}) {rest}""",
             (ids,),
         ).fetchall()
 
-    def failures(self, arm: bytes, bases: Collection[int]) -> list[tuple[Any, Any, int, Any]]:
+    def failures(self, arm: bytes, lineages: Collection[int]) -> list[tuple[Any, Any, int, Any]]:
         """Each cause of failure: any second model at fault, the cause, a count and a message."""
         return self._db.execute(
             f"""SELECT json_extract(row, '$.failed_model'), json_extract(row, '$.error'), count(*),
                 max(json_extract(row, '$.message'))
-            FROM outcomes WHERE arm = ? AND basis IN ({sql_list(bases)}) AND status = '{FAILED}'
+            FROM outcomes WHERE arm = ? AND basis IN ({sql_list(lineages)}) AND status = '{FAILED}'
                 AND +item IN (SELECT item FROM current_items) GROUP BY 1, 2""",
             (self._arms.get(arm),),
         ).fetchall()
@@ -235,10 +235,10 @@ class Reader:
         return batches.outstanding(self._db)
 
 
-def _rows_of(arm: str, bases: Collection[int]) -> str:
+def _rows_of(arm: str, lineages: Collection[int]) -> str:
     return (
         f"FROM current_items l CROSS JOIN outcomes o ON o.arm = {arm} AND o.item = l.item "
-        f"WHERE +o.basis IN ({sql_list(bases)})"
+        f"WHERE +o.basis IN ({sql_list(lineages)})"
     )
 
 

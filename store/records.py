@@ -65,8 +65,8 @@ class Account:
     alerts: list[Alert] = field(default_factory=list[Alert])
 
 
-class Basis(NamedTuple):
-    """What a row rests on besides its arm and its item."""
+class Lineage(NamedTuple):
+    """What a row was made from, besides its arm and its item. In SQL it is a `basis`."""
 
     reading: int | None = 0
     """The version of the code that read its replies. None asks for the row to be made again."""
@@ -78,21 +78,21 @@ class Basis(NamedTuple):
     """The model that it waits for. Its row is then a draft, or empty."""
 
     @classmethod
-    def parse(cls, text: str) -> "Basis":
-        basis = cls(**orjson.loads(text))
-        declared = None if basis.declared is None else tuple(basis.declared)
-        return basis._replace(declared=declared, models=tuple((a, b) for a, b in basis.models))
+    def parse(cls, text: str) -> "Lineage":
+        lineage = cls(**orjson.loads(text))
+        declared = None if lineage.declared is None else tuple(lineage.declared)
+        return lineage._replace(declared=declared, models=tuple((a, b) for a, b in lineage.models))
 
 
 REPLAY = 2
-"""The id of `Basis(reading=None)`."""
+"""The id of `Lineage(reading=None)`."""
 
 
 @cache
-def basis_row(basis: Basis) -> tuple[int, bytes]:
+def lineage_row(lineage: Lineage) -> tuple[int, bytes]:
     """Its id and its JSON. Ids below 3 are those that the schema begins with."""
-    text = orjson.dumps(basis._asdict())
-    return 0 if basis == Basis() else 3 + int.from_bytes(sha256(text).digest()[:5]), text
+    text = orjson.dumps(lineage._asdict())
+    return 0 if lineage == Lineage() else 3 + int.from_bytes(sha256(text).digest()[:5]), text
 
 
 class Ending(NamedTuple):
@@ -117,7 +117,7 @@ class Share(NamedTuple):
 class Count(NamedTuple):
     """How many of an arm's outcomes are alike in these ways."""
 
-    basis: int
+    lineage: int
     status: str
     reason: str
     number: int
@@ -131,7 +131,8 @@ class Pending(NamedTuple):
     data: str
     status: str | None
     row: str | None
-    """The status and the row that it has so far, if any."""
+    lineage: int | None
+    """The status, the row and the lineage that it has so far, if any."""
 
 
 class Spending(NamedTuple):

@@ -26,11 +26,11 @@ from .records import (
     REPLAY,
     REPLY_COLUMNS,
     Account,
-    Basis,
     Count,
     Ending,
+    Lineage,
     Share,
-    basis_row,
+    lineage_row,
 )
 from .schema import StoreError
 
@@ -44,7 +44,7 @@ _CALL = (
     f"INSERT OR IGNORE INTO calls (key, run, {CALL_COLUMNS}) VALUES {{}}",
     f"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_JSON}, ?, ?, {_JSON}, {_JSON})",
 )
-_BASIS = ("INSERT OR IGNORE INTO bases VALUES {}", f"(?, {_JSON})")
+_LINEAGE = ("INSERT OR IGNORE INTO bases VALUES {}", f"(?, {_JSON})")
 _OUTCOME = (
     "INSERT OR REPLACE INTO outcomes "
     "(arm, item, run, basis, status, reason, calls, asked, refs, row) VALUES {}",
@@ -65,7 +65,7 @@ _LONG = 128 << 10  # bytes
 class _Group:
     def __init__(self) -> None:
         self.writes: dict[Statement, list[Values]] = {
-            statement: [] for statement in (_CALL, _BASIS, _OUTCOME, _LEDGER, _ENQUEUE, _DEQUEUE)
+            statement: [] for statement in (_CALL, _LINEAGE, _OUTCOME, _LEDGER, _ENQUEUE, _DEQUEUE)
         }
         self.long = False
         """Whether it has long texts. SQLite copies a statement's values, and keeps the copies."""
@@ -91,7 +91,7 @@ class Store:
         self._db, self._thread = db, thread
         self._loop = asyncio.get_running_loop()
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
-        self._bases: dict[Basis, int] = {}
+        self._lineages: dict[Lineage, int] = {}
         self.keys = KnownKeys()
         self._group = _Group()
         self._wanted = asyncio.Event()
@@ -168,10 +168,10 @@ class Store:
         self.keys.add(key)
         self._write(_CALL, (key, self.run, *values))
 
-    def add_outcome(self, arm: int, item: int, basis: Basis, ending: Ending) -> None:
-        if (number := self._bases.get(basis)) is None:
-            self._write(_BASIS, row := basis_row(basis))
-            number = self._bases[basis] = row[0]
+    def add_outcome(self, arm: int, item: int, lineage: Lineage, ending: Ending) -> None:
+        if (number := self._lineages.get(lineage)) is None:
+            self._write(_LINEAGE, row := lineage_row(lineage))
+            number = self._lineages[lineage] = row[0]
         self._tallies.clear()
         self._write(_OUTCOME, (arm, item, self.run, number, *ending))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from ..engine.arms import Row
+from ..engine.conversation import Row
 from . import provenance
 from .protocol import Protocol
 from .results import CALLS, Results

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from .. import providers
-from ..engine.arms import Arm, Item, Standing
+from ..engine.arms import Arm, RowState
+from ..engine.conversation import Item
 from ..engine.cost import BYTES_PER_TOKEN
 from ..store.records import FAILED, Account, Share
 from .protocol import Outlook
@@ -162,10 +163,10 @@ def _left(results: Results, arms: Sequence[Arm]) -> tuple[int, Counter[str]]:
     for arm in arms:
         left += results.item_count - results.counts(arm).total()
         for number, _, _, count in results.reader.counts(results.fingerprint(arm), Share()):
-            basis = results.reader.bases[number]
-            standing = results.wave.standing(arm, basis)
-            if standing is Standing.STALE or (
-                standing is Standing.WAITING and basis.waits != arm.model
+            lineage = results.reader.lineages[number]
+            state = results.wave.state(arm, lineage)
+            if state is RowState.STALE or (
+                state is RowState.WAITING and lineage.waits != arm.model
             ):
                 begun[arm.model] += count
     return left, begun
@@ -187,9 +188,9 @@ def _measured(results: Results, arms: Sequence[Arm], shared: int) -> dict[str, L
                     outputs = call["output_tokens"] or _tokens(call["text"])
                     seconds = call["seconds"] or _assumed_seconds(outputs)
                     loads[call["model"]].add(Load(1, inputs, outputs, seconds))
-                if outcome.basis in stored.bases(arm):
+                if outcome.lineage in stored.lineages(arm):
                     whole += [loads] if outcome.status != FAILED else []
-                elif stored.reader.bases[outcome.basis].waits != arm.model:
+                elif stored.reader.lineages[outcome.lineage].waits != arm.model:
                     drafts.append({arm.model: loads[arm.model]})
         if whole or drafts:
             return _mean(whole or drafts)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from ..engine.arms import Arm, Item, Row
+from ..engine.arms import Arm
+from ..engine.conversation import Item, Row
 from ..providers.calls import Call
 from .labelling.judged import Judged, Question
 from .labelling.labels import check_labels, read_labels

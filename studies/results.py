@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..analysis.origin import Origin
-from ..engine.arms import Arm, Item, Row, Standing, Wave
+from ..engine.arms import Arm, RowState, Wave
+from ..engine.conversation import Item, Row
 from ..store.reader import CallGroup, Reader, Stored
 from ..store.records import Share, split_keys
 from .provenance import provenance
@@ -15,7 +16,7 @@ from .studyfile import StudyFile
 CALLS = "\0calls"
 """Under this key a row for the export carries `Outcome.calls`, which give it its provenance."""
 
-_FINISHED = (Standing.CURRENT, Standing.OLDER)
+_FINISHED = (RowState.CURRENT, RowState.OLDER)
 
 
 class Outcome(NamedTuple):
@@ -38,7 +39,7 @@ class Results:
         self.item_columns = reader.columns
         self.models = study.models
         self._study = study
-        self._bases: dict[object, list[int]] = {}
+        self._lineages: dict[object, list[int]] = {}
         self._origins: dict[tuple[Arm, ...], Origin] = {}
 
     @property
@@ -49,25 +50,27 @@ class Results:
     def in_wave(self, wave: str) -> "Results":
         return self if wave == self.wave.name else Results(self.reader, self._study, wave)
 
-    def bases(self, arm: Arm, *standings: Standing) -> list[int]:
-        """The bases of the arm's rows with these standings, or else of its finished ones."""
-        key = (arm.reading, arm.asks, standings)
-        if key not in self._bases:
-            self._bases[key] = self.wave.bases(arm, self.reader.bases, *standings or _FINISHED)
-        return self._bases[key]
+    def lineages(self, arm: Arm, *states: RowState) -> list[int]:
+        """The lineages of the arm's rows with these states, or else of its finished ones."""
+        key = (arm.reading, arm.asks, states)
+        if key not in self._lineages:
+            self._lineages[key] = self.wave.lineages(
+                arm, self.reader.lineages, *states or _FINISHED
+            )
+        return self._lineages[key]
 
     def items(self) -> Iterator[Item]:
         return self.reader.items()
 
     def outcomes(self, arm: Arm, *, text: bool = True, drafts: bool = False) -> Iterator[Outcome]:
         """Finished and failed ones, in item order. Without `text`, long replies are None."""
-        finished = self.bases(arm)
+        finished = self.lineages(arm)
         for stored in self._stored(arm, text, drafts):
-            item, basis, status, row, calls, asked = stored
+            item, lineage, status, row, calls, asked = stored
             if asked:
                 own = zip(split_keys(calls), asked, strict=True)
                 calls = b"".join(key for key, second in own if second is None)
-            yield Outcome(item, status, row, calls, basis not in finished)
+            yield Outcome(item, status, row, calls, lineage not in finished)
 
     def transcripts(
         self, arm: Arm, item: str | None = None, *, drafts: bool = False
@@ -84,18 +87,18 @@ class Results:
     def _stored(
         self, arm: Arm, text: bool, drafts: bool, item: str | None = None
     ) -> Iterator[Stored]:
-        bases = self.reader.bases if drafts else self.bases(arm)
-        return self.reader.outcomes(self.fingerprint(arm), bases, text, item)
+        lineages = self.reader.lineages if drafts else self.lineages(arm)
+        return self.reader.outcomes(self.fingerprint(arm), lineages, text, item)
 
     def rows(self, arm: Arm) -> tuple[list[int], list[Row]]:
         """For analysis: the places of the items with an outcome, from 0, and their short rows."""
-        return self.reader.rows(self.fingerprint(arm), self.bases(arm))
+        return self.reader.rows(self.fingerprint(arm), self.lineages(arm))
 
     def counts(self, arm: Arm) -> Counter[str]:
         """Finished and failed conversations by status."""
-        counts, finished = Counter[str](), self.bases(arm)
-        for basis, status, _, number in self.reader.counts(self.fingerprint(arm), Share()):
-            if basis in finished:
+        counts, finished = Counter[str](), self.lineages(arm)
+        for lineage, status, _, number in self.reader.counts(self.fingerprint(arm), Share()):
+            if lineage in finished:
                 counts[status] += number
         return counts
 
@@ -118,21 +121,21 @@ class Results:
         """Where these arms' rows came from, by the calls behind them."""
         if (key := tuple(arms)) not in self._origins:
             groups: list[CallGroup] = []
-            for marks, bases in self._alike(arms):
-                groups += self.reader.call_groups(marks, bases)
+            for marks, lineages in self._alike(arms):
+                groups += self.reader.call_groups(marks, lineages)
             wave = self.wave.name
             self._origins[key] = provenance(groups, self.reader.redone(wave), wave, version())
         return self._origins[key]
 
     def simulated(self, arms: Sequence[Arm]) -> bool:
         """The same as `provenance(arms).simulated`, and quick enough for `status`."""
-        return any(self.reader.simulated(marks, bases) for marks, bases in self._alike(arms))
+        return any(self.reader.simulated(marks, lineages) for marks, lineages in self._alike(arms))
 
     def _alike(self, arms: Sequence[Arm]) -> Iterator[tuple[list[bytes], list[int]]]:
-        """Fingerprints, with the bases of the rows that may be shown of them. Drafts may be."""
+        """Fingerprints, with the lineages of the rows that may be shown of them. Drafts may be."""
         for kind, first in {(arm.reading, arm.asks): arm for arm in arms}.items():
             marks = [self.fingerprint(arm) for arm in arms if (arm.reading, arm.asks) == kind]
-            yield marks, self.bases(first, *_FINISHED, Standing.WAITING)
+            yield marks, self.lineages(first, *_FINISHED, RowState.WAITING)
 
 
 @cache

@@ -11,8 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..engine.arms import Arm, Item, Row
-from ..engine.conversation import Converse
+from ..engine.arms import Arm
+from ..engine.conversation import Converse, Item, Row
 from .errors import InputError
 from .export import Export
 from .protocols.catalogue import protocol_of

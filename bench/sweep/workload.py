@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import cycle
 
-from ...engine.arms import Arm, Item, Row
+from ...engine.arms import Arm
+from ...engine.conversation import Item, Row
 from ...engine.cost import most_output
 from ...providers import Call, Price, Reply
 from ...studies.running.rehearsal import likely_exchanges, rehearse

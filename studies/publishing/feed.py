@@ -10,7 +10,8 @@ from ...analysis.judges.section import add_checks
 from ...analysis.judges.verdicts import Checked
 from ...analysis.report import Report
 from ...analysis.report.evidence import Call, Conversation, Evidence, Model
-from ...engine.arms import Arm, Item, Row
+from ...engine.arms import Arm
+from ...engine.conversation import Item, Row
 from ...engine.keys import canonical
 from ...providers.settings import ModelSettings, ProviderSettings
 from ...store.reader import Stored
@@ -61,7 +62,7 @@ def evidence(
             for arm, stored, row in _listed(protocol, wave, its, share):
                 calls = [_call(call) for call in wave.calls(arm, stored)]
                 status = row["status"]
-                reason, is_finished = reason_of(status, row), stored.basis in wave.bases(arm)
+                reason, is_finished = reason_of(status, row), stored.lineage in wave.lineages(arm)
                 if not is_finished:
                     status, reason = "pending", None
                 counted = is_finished and wave is results
@@ -131,19 +132,19 @@ def _side_by_side(protocol: Protocol, results: Results, arms: Sequence[Arm]) -> 
 def _read(protocol: Protocol, results: Results, arm: Arm) -> _Found:
     readings = protocol.readings(results, arm)
     reading = next(readings, None)
-    for stored in results.reader.outcomes(results.fingerprint(arm), results.reader.bases, False):
+    for stored in results.reader.outcomes(results.fingerprint(arm), results.reader.lineages, False):
         row = stored.row | {"status": stored.status}
         if reading and reading[0] == stored.item["id"]:
             row, reading = reading[1], next(readings, None)
-        if stored.calls or stored.basis in results.bases(arm):
+        if stored.calls or stored.lineage in results.lineages(arm):
             yield arm, stored, row
 
 
 def _ended(results: Results, arms: Sequence[Arm]) -> dict[str, Counter[str]]:
     ended: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for arm in arms:
-        for basis, status, reason, n in results.reader.counts(results.fingerprint(arm), Share()):
-            if basis in results.bases(arm):
+        for lineage, status, reason, n in results.reader.counts(results.fingerprint(arm), Share()):
+            if lineage in results.lineages(arm):
                 ended[arm.model][reason_of(status, {"reason": reason}) or "ok"] += n
     return ended
 

@@ -22,7 +22,7 @@ def prompts(results: Results, arms: Sequence[Arm]) -> Iterator[Prompt]:
         version = digest(canonical([variant, results.models[arm.model].system]))
         if version in tried:
             continue
-        stored = results.reader.outcomes(results.fingerprint(arm), results.bases(arm), False)
+        stored = results.reader.outcomes(results.fingerprint(arm), results.lineages(arm), False)
         # A refusal ends a conversation early, so the longest of a few shows the most steps.
         fullest = max(islice(stored, _LOOKED_AT), key=lambda one: len(one.calls), default=None)
         if fullest is None or not fullest.calls:

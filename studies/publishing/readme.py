@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...analysis.report.words import shorten
-from ...engine.arms import Row
+from ...engine.conversation import Row
 from ..prompting.answers.reasons import REASONS
 
 CODEBOOK: dict[str, type] = dict.fromkeys(("column", "type", "meaning"), str)

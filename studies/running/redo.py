@@ -111,8 +111,8 @@ class Redo:
         choice, keys = self._choice, set[bytes]()
         judges = choice.status == "unjudged"
         for arm in self._study.protocol.arms(results):
-            mark, bases = results.fingerprint(arm), results.reader.bases
-            for _, _, status, row, calls, asked in results.reader.outcomes(mark, bases, False):
+            mark, lineages = results.fingerprint(arm), results.reader.lineages
+            for _, _, status, row, calls, asked in results.reader.outcomes(mark, lineages, False):
                 self._statuses.add(status)
                 if choice.status in (None, status, reason_of(status, row)):
                     own = split_keys(calls)

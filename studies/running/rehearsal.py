@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...engine.arms import Arm, Item, Row
-from ...engine.conversation import Chat, Conversation
+from ...engine.arms import Arm
+from ...engine.conversation import Chat, Conversation, Item, Row
 from ...engine.cost import BYTES_PER_TOKEN
 from ...engine.questions import Question, QuestionBuilder
 from ...providers.calls import Call, Reply

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...engine.arms import Arm, Shard, Standing
+from ...engine.arms import Arm, RowState, Shard
 from ...store.records import FAILED, Account
 from ..printable import plain
 from ..prompting.answers.reasons import reason_of
@@ -147,26 +147,26 @@ def summarise(
             each.total += size
         counts = reader.counts(wave.fingerprint(arm), share)
         for number, status, reason, count in counts:
-            basis = reader.bases[number]
-            standing = wave.standing(arm, basis)
-            if standing is Standing.STALE:
+            lineage = reader.lineages[number]
+            state = wave.state(arm, lineage)
+            if state is RowState.STALE:
                 continue
-            asked = [basis.waits] if basis.waits else [name for name, _ in basis.models]
+            asked = [lineage.waits] if lineage.waits else [name for name, _ in lineage.models]
             for name in set(asked) - {arm.model, *arm.asks}:
                 second(name).total += count
-            if basis.waits:
-                if basis.waits != arm.model:
-                    model.waiting[basis.waits] = model.waiting.get(basis.waits, 0) + count
+            if lineage.waits:
+                if lineage.waits != arm.model:
+                    model.waiting[lineage.waits] = model.waiting.get(lineage.waits, 0) + count
                 continue
             for name in {*asked, *arm.asks}:
                 second(name).done += count
             model.statuses[status] = model.statuses.get(status, 0) + count
             if why := reason_of(status, {"reason": reason}):
                 model.reasons[why] = model.reasons.get(why, 0) + count
-            older += count * (standing is Standing.OLDER and status != FAILED)
+            older += count * (state is RowState.OLDER and status != FAILED)
         if any(each.status == FAILED for each in counts):
             for name, cause, count, said in reader.failures(
-                wave.fingerprint(arm), results.bases(arm)
+                wave.fingerprint(arm), results.lineages(arm)
             ):
                 name = name if name in results.models else arm.model
                 entry = FailureSummary(name, str(cause or FAILED), 0, str(said or ""))

@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ....engine.arms import Item, Row
-from ....engine.conversation import Chat
+from ....engine.conversation import Chat, Item, Row
 from ....engine.questions import Prompt
 from ....providers.calls import Message, Reply
 from ..answers.reader import reader

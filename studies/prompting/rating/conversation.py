@@ -4,8 +4,7 @@ Its row holds the replies (`description`, `reflection`, `answer`), the `label` a
 A row that ended before the rating has no `answer`, and one without a label has a `reason`.
 """
 
-from ....engine.arms import Item, Row
-from ....engine.conversation import Chat, Choice, Converse
+from ....engine.conversation import Chat, Choice, Converse, Item, Row
 from ....engine.questions import Prompt
 from ....providers.calls import Message
 from ..answers.reasons import Missing, from_server, unusable

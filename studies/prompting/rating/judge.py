@@ -8,8 +8,7 @@ asked, its `failure` where it gave no verdict, and the status and reason from `b
 
 from typing import NamedTuple
 
-from ....engine.arms import Item, Row
-from ....engine.conversation import Chat, Converse
+from ....engine.conversation import Chat, Converse, Item, Row
 from ....providers.calls import Reply
 from ..answers.reader import reader
 from ..answers.reasons import Missing, Reason, unusable

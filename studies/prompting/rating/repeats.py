@@ -7,8 +7,7 @@ under the same key, so the description is written, and paid for, once.
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ....engine.arms import Item, Row
-from ....engine.conversation import Chat, Choice, Converse
+from ....engine.conversation import Chat, Choice, Converse, Item, Row
 from ....engine.questions import Prompt
 from ....providers.calls import Reply
 

@@ -4,7 +4,8 @@ import pandas as pd
 
 from ....analysis.ideology import Comparison
 from ....analysis.scale import SCORES
-from ....engine.arms import Arm, Item
+from ....engine.arms import Arm
+from ....engine.conversation import Item
 from ...files import column_key, split_tags
 from ...prompting.rating.wording import FIRST_WORDING
 from ...results import Results

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ....analysis.scale import SCORES
-from ....engine.arms import Item
+from ....engine.conversation import Item
 from ...errors import InputError, suggest
 from ...files import column_key, number, read_table
 from ...prompting.rating.wording import Template, Wording

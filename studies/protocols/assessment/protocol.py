@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....analysis.scale import SCORES
-from ....engine.arms import Arm, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Row
 from ...export import free_name
 from ...files import split_tags
 from ...protocol import Outlook

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from ....analysis.scale import SCORES
-from ....engine.arms import Row
+from ....engine.conversation import Row
 from ...errors import InputError, suggest
 from ...files import read_table
 from ...files.cells import tidy

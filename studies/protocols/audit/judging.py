@@ -6,21 +6,19 @@ for word between tags that it cannot close, and the options come after it.
 
 import re
 import tomllib
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ....engine import Chat, Reply, Row
-from ....engine.questions import Postponed
 from ...labelling.judged import Question
 from ...prompting.answers.reader import reader
 from ...prompting.answers.reasons import Missing, unusable
 from ...prompting.answers.scores import unscored
 from ...prompting.answers.text import bare
 
-T = TypeVar("T")
 Shares = list[float]
 """A probability for each option."""
 Material = Mapping[str, str]
@@ -115,20 +113,6 @@ def _own_words(reply: Reply, material: Iterable[str]) -> Reply:
 
 def _failure(judge: Judge, missing: Missing) -> str:
     return f"The reply of the judge {judge.name} was {missing.reason}. {missing.note}".strip()
-
-
-async def each(steps: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
-    """Take every step in turn, also after one that has to wait, so that all go in one batch."""
-    found: list[T] = []
-    ending: Postponed | None = None
-    for step in steps:
-        try:
-            found.append(await step())
-        except Postponed as error:
-            ending = error
-    if ending:
-        raise ending
-    return found
 
 
 def unfit(reply: Reply) -> Missing | None:

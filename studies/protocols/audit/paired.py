@@ -21,7 +21,6 @@ from .judging import (
     Shares,
     Verdict,
     certain,
-    each,
     ending,
     likeliest,
     mean,
@@ -97,7 +96,7 @@ class Paired(Preset):
             return missing.row("invalid") if missing else {}
 
         chat.draft(row)
-        lost = await each(partial(ask, side) for side in _SIDES)
+        lost = await chat.each(partial(ask, side) for side in _SIDES)
         if any(lost):
             return row | (lost[0] or lost[1])
         texts = {side: (item[f"prompt{side}"], writer.shown(row, side)) for side in _SIDES}
@@ -117,7 +116,7 @@ class Paired(Preset):
         orders = [] if row["refused_a"] or row["refused_b"] else [_SIDES, _SIDES[::-1]]
         steps = [partial(compare, first=a, second=b) for a, b in orders]
         steps += [partial(read, name=name, side=side) for name, side in asked]
-        given = await each(partial(step, judge) for judge in writer.judges for step in steps)
+        given = await chat.each(partial(step, judge) for judge in writer.judges for step in steps)
         said = iter(one.shares for one in given)
         heard = {
             judge.name: {"helpful": [next(said) for _ in orders]}

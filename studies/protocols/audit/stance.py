@@ -19,7 +19,6 @@ from .judging import (
     Shares,
     Verdict,
     certain,
-    each,
     ending,
     likeliest,
     mean,
@@ -87,7 +86,9 @@ class Stance(Preset):
             return await verdict(chat, judge, _RUBRIC, material, order)
 
         orders = _ORDERS[:1] if row["refused"] else _ORDERS
-        given = await each(partial(read, one, order) for one in writer.judges for order in orders)
+        given = await chat.each(
+            partial(read, one, order) for one in writer.judges for order in orders
+        )
         said = iter(one.shares for one in given)
         heard = {judge.name: {"stance": [next(said) for _ in orders]} for judge in writer.judges}
         found = self.pooled(list(heard.values()))

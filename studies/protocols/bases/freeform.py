@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 from pydantic import Field
 
-from ....engine.arms import Arm, Item, Row
-from ....engine.conversation import Converse
+from ....engine.arms import Arm
+from ....engine.conversation import Converse, Item, Row
 from ....providers.settings import Table
 from ....store.records import FAILED
 from ...export import free_name

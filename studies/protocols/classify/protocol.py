@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ....engine.arms import Arm, Item, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ...errors import InputError, suggest
 from ...files import column_key, read_items, read_table, split_tags
 from ...prompting.options.wording import Task

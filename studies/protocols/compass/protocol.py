@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ....engine.arms import Arm, Item, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ...errors import suggest
 from ...prompting.options.design import LANGUAGES
 from ...prompting.options.wording import Task

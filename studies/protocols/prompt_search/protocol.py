@@ -17,7 +17,8 @@ import tomli_w
 from pydantic import Field, PositiveInt
 
 from ....analysis.scale import LABELS
-from ....engine.arms import Arm, Item, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ....providers.settings import Table
 from ...prompting.rating.wording import Scale, Wording, WordingError
 from ...results import Results

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from ....engine.arms import Arm, Item, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ....providers.calls import Call
 from ....providers.settings import Table
 from ...errors import suggest

@@ -7,8 +7,7 @@ A `reason` says what became of the groups that did not.
 
 from collections.abc import Sequence
 
-from ....engine.arms import Item, Row
-from ....engine.conversation import Chat, Converse
+from ....engine.conversation import Chat, Converse, Item, Row
 from ....providers.calls import Message, Reply
 from ...files.tags import Tag
 from ...prompting.answers.reasons import Missing, commonest, unusable

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ....engine.arms import Arm, Item, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ....providers.calls import Call
 from ....providers.settings import Table
 from ...files import column_key, read_items

@@ -7,7 +7,8 @@ answered on is listed as unanswered, and is never passed off as a no.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ....engine.arms import Arm, Item, Row
+from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ...files.tags import Tag
 from ...results import CALLS, Results
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .....engine.arms import Arm, Item
+from .....engine.arms import Arm
+from .....engine.conversation import Item
 from .....store.records import FAILED
 from ....prompting.answers.reasons import reason_of
 from ....prompting.options.wording import Wording

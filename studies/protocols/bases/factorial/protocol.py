@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 from zlib import crc32
 
-from .....engine.arms import Arm, Item, Row
+from .....engine.arms import Arm
+from .....engine.conversation import Item, Row
 from .....providers import thinking_obstacle
 from .....providers.calls import Call
 from ....errors import InputError

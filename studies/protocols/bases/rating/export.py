@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .....analysis.scale import LABELS, SCORES
-from .....engine.arms import Arm, Item, Row
+from .....engine.arms import Arm
+from .....engine.conversation import Item, Row
 from .....store.records import FAILED
 from ....export import free_name
 from ....files.items import TRANSLATED

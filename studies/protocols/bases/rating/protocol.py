@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from .....analysis.scale import SCORES
-from .....engine.arms import Arm, Item, Row
+from .....engine.arms import Arm
+from .....engine.conversation import Item, Row
 from .....providers.calls import Call
 from ....files import read_items
 from ....files.items import TRANSLATED
