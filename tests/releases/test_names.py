@@ -15,7 +15,9 @@ from hustings.cli import main
 from hustings.studies import InputError
 from hustings.studies.protocols.catalogue import starter
 
-RELEASES = [json.loads(file.read_bytes()) for file in sorted(Path(__file__).parent.glob("*.json"))]
+HERE = Path(__file__).parent
+RELEASES = [json.loads(file.read_bytes()) for file in sorted(HERE.glob("*.json"))]
+DESIGNS = {name: one for release in RELEASES for name, one in release.get("designs", {}).items()}
 
 
 def each(kind):
@@ -70,15 +72,51 @@ def test_study_files_take_their_keys(trial, protocol, tables):
         assert [key for key in keys if "unknown key" in complaint(place, key)] == []
 
 
-@pytest.mark.long
-@pytest.mark.parametrize(("protocol", "tables"), each("columns"))
-def test_exports_and_tables_keep_their_columns(trial, protocol, tables):
-    trial.data = begin(trial, protocol)
+def merged(table, changes):
+    return table | {
+        key: merged(table.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+    }
+
+
+def written(trial, name):
+    """Report a starter, or one of the `designs` that more tables need. Returns each header."""
+    design = DESIGNS.get(name, {"starter": name})
+    if "store" in design:
+        shutil.copytree(HERE / design["store"], trial.folder, dirs_exist_ok=True)
+        trial.data = tomllib.loads(trial.path.read_text("utf-8"))
+    else:
+        trial.data = merged(begin(trial, design["starter"]), design.get("changes", {}))
     trial.data["providers"] = dict.fromkeys(trial.data["providers"], trial.provider)
     for model in trial.data["models"].values():
         model.pop("opening", None)  # Only a local model can be given one.
-    assert trial.run("--limit", 12, "--report", trial.folder / "report") == 0
-    assert trial.command("export", "--out", trial.folder / "report/tables/export.csv") == 0
-    for table, columns in tables.items():
-        text = (trial.folder / f"report/tables/{table}.csv").read_text("utf-8-sig")
-        assert set(columns) <= set(next(csv.reader(text.splitlines()))), table
+    for setting, value in design.get("scenario", {}).items():
+        setattr(trial.scenario, setting, value)
+    out = trial.folder / "report"
+    assert trial.run("--limit", design.get("limit", 12)) == 0
+    if design.get("agree"):
+        other = shutil.copy(trial.path, trial.folder / "other.toml")
+        shutil.copy(trial.store, other.with_suffix(".db"))
+        assert trial.command("agree", other, "--out", out) == 0
+    else:
+        assert trial.command("report", "--out", out) == 0
+        assert trial.command("export", "--out", out / "tables/export.csv") == 0
+    return {
+        path.stem: next(csv.reader(path.read_text("utf-8-sig").splitlines()))
+        for path in out.glob("tables/*.csv")
+    }
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", sorted({name for one in RELEASES for name in one["columns"]}))
+def test_exports_and_tables_keep_their_columns(trial, name, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    now = written(trial, name)
+    lost = [
+        f"{table}.csv" + (f": {column}" if table in now else "")
+        for release in RELEASES
+        for table, columns in release["columns"].get(name, {}).items()
+        for column in columns
+        if column not in now.get(table, ())
+    ]
+    assert sorted(set(lost)) == []

@@ -1,11 +1,13 @@
 """Stores that releases wrote. They must open whole, and finish without repeating a call."""
 
+import csv
 import json
 import shutil
 import sqlite3
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from hustings.store.schema import MIGRATIONS
 
 RELEASES = Path(__file__).parent
 STUDIES = sorted(file.parent for file in RELEASES.glob("*/*/study.db"))
-PILOTS = [folder for folder in STUDIES if folder.name != "open-batch"]
+PILOTS = [folder for folder in STUDIES if folder.name not in ("open-batch", "labelled-waves")]
 
 
 def name(folder):
@@ -56,6 +58,30 @@ def test_a_released_store_opens_whole_and_resumes(trial, folder):
     after = calls(trial.store)
     assert before < after
     assert trial.stats.requests == len(after - before)
+
+
+def test_released_waves_resume_apart(trial):
+    released = restore(trial, RELEASES / "02e907b" / "labelled-waves")
+    before = calls(trial.store)
+    assert Counter(row["wave"] for row in released) == {None: 12, "march": 8}
+    assert like(released, trial.load().rows()) == released
+    assert trial.run("--replay") == trial.run("--wave", "march", "--limit", 8, "--replay") == 0
+    assert (trial.stats.requests, like(released, trial.load().rows())) == (0, released)
+    assert trial.run("--wave", "march") == 0
+    assert Counter(row["wave"] for row in trial.rows()) == {None: 12, "march": 12}
+    after = calls(trial.store)
+    assert before < after
+    assert trial.stats.requests == len(after - before)
+
+
+@pytest.mark.long
+def test_a_released_sheet_still_names_its_replies(trial):
+    """The ids in the sheet are all that join a person's labels to the replies."""
+    restore(trial, RELEASES / "02e907b" / "labelled-waves")
+    assert trial.command("report") == 0
+    with (trial.folder / "report/tables/judge_agreement.csv").open(encoding="utf-8-sig") as file:
+        (row,) = [row for row in csv.DictReader(file) if row["question"] == "helpful"]
+    assert int(row["compared"]) == 12
 
 
 def test_a_run_corrects_what_a_release_misread(trial, capsys):
