@@ -2,8 +2,11 @@
 
 import argparse
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
@@ -60,13 +63,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         if "execute" not in args:
             parser.print_help(sys.stderr)
             return 2
-        return _execute(args)
+        with _interrupted_by_signals():
+            return _execute(args)
     except KeyboardInterrupt:
         return 130
 
 
 def command_module(name: str) -> ModuleType:
     return import_module(".import_" if name == "import" else f".{name}", __name__)
+
+
+@contextmanager
+def _interrupted_by_signals() -> Generator[None]:
+    """SIGTERM and a closed terminal end a command as Ctrl-C does, so it removes its drafts."""
+    numbers = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]
+    main = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in numbers if main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _execute(args: argparse.Namespace) -> int:

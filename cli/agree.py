@@ -21,5 +21,7 @@ def execute(args: argparse.Namespace) -> int:
     from ..studies.publishing.methods import compare_methods
 
     studies = [load(path, wave=args.wave) for path in args.studies]
+    for study in studies:
+        study.file.check_output(args.out)
     out.print(plain(compare_methods(studies, args.out, args.measure)), soft_wrap=True)
     return 0

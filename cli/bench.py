@@ -51,6 +51,8 @@ def execute(args: argparse.Namespace) -> int:
     if args.out:
         _check_folder(args.out)
     loads, study = _loads(args), load(args.study)
+    if args.out:
+        study.file.check_output(args.out)
     budget = Budget(math.inf if args.budget is None else args.budget, 0)
     sweeps: list[Sweep] = []
     try:

@@ -6,7 +6,8 @@ from pathlib import Path
 import tomli_w
 
 from ..studies.errors import InputError
-from ..studies.files import write_table
+from ..studies.files import write_table, write_text
+from ..studies.files.write import check_unread
 from ..studies.printable import plain
 from ..studies.protocols.assessment.released import COLUMNS, Release, maker_of
 from ..studies.protocols.assessment.released_persons import read_facts, released_persons
@@ -69,6 +70,7 @@ def execute(args: argparse.Namespace) -> int:
                 "there is no responses/valid.csv in it. Name the answers' file.", source
             )
         source = answers
+    check_unread([folder / "imported.parquet"], filter(None, [source, tags, summaries]))
     # The small files go first, so that a fault in one does not cost a pass over the large one.
     facts = read_facts(tags, summaries)
 
@@ -81,7 +83,7 @@ def execute(args: argparse.Namespace) -> int:
     if _is_new(persons := folder / "persons.csv"):
         write_table(persons, {key: str for item in items for key in item}, items)
     if _is_new(study := folder / "study.toml"):
-        study.write_text(_skeleton(release), encoding="utf-8")
+        write_text(study, _skeleton(release))
 
     statuses = ", ".join(f"{n:,} {status}" for status, n in release.statuses.most_common())
     lines = [

@@ -2,9 +2,11 @@
 
 import argparse
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 from ..studies import InputError
+from ..studies.files.write import writing
 from ..studies.printable import plain
 from ..studies.protocols.catalogue import PROTOCOLS, starter
 from .options import quoted
@@ -25,9 +27,10 @@ def execute(args: argparse.Namespace) -> int:
             raise InputError(
                 "this file exists, and nothing was written. Name a new folder.", target
             )
-    args.folder.mkdir(parents=True, exist_ok=True)
-    for target, file in sorted(files.items()):
-        shutil.copyfile(file, target)
+    with ExitStack() as drafts:
+        for target, file in files.items():
+            shutil.copyfile(file, drafts.enter_context(writing(target)))
+    for target in sorted(files):
         out.print(plain(target), soft_wrap=True)
     study = args.folder / "study.toml"
     for step, words in (("Check", ["plan", study]), ("Run", ["run", study])):

@@ -8,7 +8,7 @@ from typing import get_args
 from rich.table import Table
 
 from ..studies.errors import InputError
-from ..studies.files import write_table
+from ..studies.files import write_table, write_text
 from ..studies.printable import plain
 from ..studies.protocols.compass.audit import audit, cautions
 from ..studies.protocols.compass.importers import import_table
@@ -177,11 +177,6 @@ def _audit_table(instrument: Instrument) -> Table:
 
 
 def _write(instrument: Instrument, path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(instrument.toml(), encoding="utf-8")
-    except OSError as error:
-        problem = f"it cannot be written ({error.strerror}). Choose another place."
-        raise InputError(problem, path) from None
+    write_text(path, instrument.toml())
     axes = ", ".join(instrument.axes) or "none yet; `profiles` and `fit` can recover them"
     err.print(plain(f"Wrote {len(instrument.items)} items to {path}. Axes: {axes}."))

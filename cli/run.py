@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 from rich.console import Console
@@ -54,6 +55,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.report:
         if args.report.is_file():
             raise InputError("--report takes a folder, and this is a file.", args.report)
+        study.file.check_output(args.report)
         args.report.mkdir(parents=True, exist_ok=True)  # A wrong path is found before the night.
     output, closing = Output(), Closing()
     try:
@@ -62,6 +64,10 @@ def execute(args: argparse.Namespace) -> int:
             try:
                 code = _night(args, study, runner, output, notifier, closing)
                 event = _ENDINGS[code]
+            except KeyboardInterrupt:  # The answers were in, and the report was being written.
+                event = _ENDINGS[130]
+                closing.say(f"Interrupted. Every answer is stored.\nTo finish: {_again(args)}")
+                raise
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise
@@ -200,6 +206,12 @@ def _is_over(summary: Summary) -> bool:
     return summary.finished and not any(model.in_batches for model in summary.models.values())
 
 
+def _new_export() -> str:
+    """A name that no file has, so that the printed command replaces nothing."""
+    names = chain(["answers.csv"], (f"answers-{number}.csv" for number in count(2)))
+    return next(name for name in names if not Path(name).exists())
+
+
 def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
     if not _is_over(summary):
         spent = any(model.stopped == OUT_OF_BUDGET for model in summary.models.values())
@@ -216,5 +228,5 @@ def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
     if args.shard:
         return f"This shard is finished. When all are: {quoted('hustings', 'merge', args.study)}"
     if args.report:
-        return f"Finished. For the answers: {command('export', args, '--out', 'answers.csv')}"
+        return f"Finished. For the answers: {command('export', args, '--out', _new_export())}"
     return f"Finished. Next: {command('report', args, '--out', 'report')}"

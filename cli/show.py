@@ -23,7 +23,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_study(parser)
     add = parser.add_argument
     add("item", nargs="?", metavar="ITEM", help="an item's id or name, or a statement's number")
-    add("--item", dest="named", metavar="ITEM", help=argparse.SUPPRESS)
     add("--model", help="only this model's")
     add("--language", type=str.lower, help="only those in this language")
     add("--status", type=str.lower, help="only those with this status or reason, such as refused")
@@ -62,7 +61,7 @@ def _chosen(study: Study, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
             if (args.model not in study.file.respondents or args.model == arm.model)
             and all(str(arm.variant.get(key)) == value for key, value in wanted.items())
         ]
-        item = (name := args.item or args.named) and study.protocol.item_named(name)
+        item = args.item and study.protocol.item_named(args.item)
         found = _conversations(results, arms, item, args.status, args.model)
         if first := next(found, None):
             yield first

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import signal
 from pathlib import Path
 
 from ..bench.simulator import Simulator
@@ -56,7 +55,6 @@ def execute(args: argparse.Namespace) -> int:
     flags = {name: value for name, value in given.items() if value is not None}
     scenario = read_scenario(args.study, args.scenario, flags | {"leanings": args.lean})
     simulator = Simulator(scenario, port=args.port)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         asyncio.run(_serve(simulator))
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""The two consoles. Pass whatever a user or a model wrote through `plain` first."""
+"""The two consoles. Pass whatever a user or a model wrote through `printable.plain` first."""
 
 import io
 import json
@@ -7,8 +7,6 @@ from collections.abc import Callable
 
 import orjson
 from rich.console import Console
-
-from ..studies.printable import plain as plain
 
 
 class _Console(Console):

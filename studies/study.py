@@ -122,8 +122,7 @@ class Study(StoredStudy):
 
         out = Path(path)
         check_output(out)
-        if out.resolve() in [source.resolve() for source in self.protocol.sources()]:
-            raise InputError("the study reads this file. Export to another one.", out)
+        self.file.check_output(out)
         with self.exporting() as export:
             summaries = [summarise(self.protocol, *its, self.shard) for its in export.arms]
             if pending := sum(summary.pending for summary in summaries):
@@ -141,6 +140,7 @@ class Study(StoredStudy):
 
     def report(self, folder: StrPath) -> Path:
         """Write the report of whatever has finished, and return the path of its page."""
+        self.file.check_output(Path(folder))
         with self.results() as results:
             self.protocol.report(results, self.protocol.arms(results), Path(folder))
         return Path(folder) / "index.html"

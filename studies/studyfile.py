@@ -4,11 +4,12 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import Field, NonNegativeInt
 
 from .. import providers
+from ..analysis.ledger import check_pages, replaceable
 from ..providers.calls import SetupError
 from ..providers.hosted.checks import check_model
 from ..providers.provider import Traits
@@ -16,6 +17,7 @@ from ..providers.secrets import without_secrets
 from ..providers.settings import ModelSettings, ProviderSettings, Table
 from .errors import InputError, suggest
 from .files.validation import read_toml, validate
+from .files.write import check_unread
 from .printable import plain
 
 log = logging.getLogger(__name__)
@@ -32,11 +34,21 @@ class _Common(Table):
     models: dict[str, ModelSettings] = {}
 
 
+class Input(NamedTuple):
+    name: str
+    """As the study file spells it."""
+    place: str
+    """The key that names it, such as `audit.labels`."""
+    path: Path
+
+
 class StudyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         if path.is_dir() or path.suffix == ".db":
             raise InputError("this is no study file. Name the study's .toml file.", path)
+        self.inputs: list[Input] = []
+        """Each file that the protocol has asked for, so that no protocol need list its own."""
         self.data = read_toml(path)
         shared = {key: value for key, value in self.data.items() if key in _Common.model_fields}
         common = validate(_Common, shared, path)
@@ -137,7 +149,14 @@ class StudyFile:
         if not path.is_file():
             problem = f"there is no file {path}. Paths are relative to the study file."
             raise self.error(place, problem)
+        self.inputs.append(Input(name, place, path))
         return path
+
+    def check_output(self, out: Path) -> None:
+        """Refuse a file, or a report's folder, that would take the place of one of the study's."""
+        check_pages(out)
+        written = [out, *(out / name for name in replaceable(out))]
+        check_unread(written, [self.path, self.store, *(one.path for one in self.inputs)])
 
     def _near(self, name: str) -> Path:
         return self.path.parent / Path(name).expanduser()

@@ -6,6 +6,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from ..writing import whole_file
+
 _MOST_BYTES = 64 << 20
 
 
@@ -34,7 +36,8 @@ class Axes(BaseModel):
         return self
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        with whole_file(Path(path)) as draft:
+            draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

@@ -30,7 +30,7 @@ _MOST_PROMPTS = 20
 
 
 class Report:
-    """Writes `figures/` and `tables/` as they are added, and the page on `write`.
+    """Nothing of it is in its folder until `write`.
 
     `answers` is always a link that `links.answers` made.
     """
@@ -183,14 +183,13 @@ class Report:
         return self._folder.root / self._folder.claim("data", name, suffix)
 
     def write(self) -> Path:
-        """Write the page, remove what is left of earlier reports, and return the page's path."""
+        """Write the page, replace the earlier report, and return the page's path."""
         if self._evidence:
             self._add_evidence(self._evidence)
         elif self._page.simulated:
             self._page.weaknesses.insert(0, {"text": weaknesses.SIMULATED, "answers": None})
-        page = self._page.write(self._folder)
-        self._folder.sweep()
-        return page
+        self._page.write(self._folder)
+        return self._folder.publish()
 
     def _add_evidence(self, evidence: Evidence) -> None:
         """What every protocol's page has: its models, answers, common weaknesses and methods."""

@@ -1,34 +1,25 @@
 """A report's folder, which may also hold the user's own files.
 
-Each file is entered in a ledger before it is written. The next report removes the entered files
-that it does not write again, even after a crash, and touches no other: it stops at a file of the
-user's that has the name of one of its own.
+A report is written aside, and takes the place of the one before it only when it is complete. A
+ledger lists its files, so that the next report removes those and no others.
 """
 
 import re
 from pathlib import Path
 
-_LEDGER = ".report-files"
-STANDALONE = "standalone.html"
-_PAGES = ("index.html", STANDALONE)
-_SIGNED = b'<meta name="generator" content="hustings">'
-_OURS = re.compile(r"(figures|tables|data)/[\w.-]+\.\w+")
+from ..ledger import LEDGER, PAGES, check_pages, replaceable
+from ..writing import Draft
+
+STANDALONE = PAGES[1]
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, out: Path) -> None:
+        check_pages(out)
+        self._draft = Draft(out)
+        self.root = self._draft.path
+        """Where to write, until `publish`."""
         self._written: dict[str, str] = {}  # by case-folded name, as macOS and Windows see them
-        ledger, page = root / _LEDGER, root / _PAGES[0]
-        self._earlier = set[str]()
-        if ledger.is_file():
-            self._earlier = {*_PAGES, *ledger.read_text(encoding="utf-8").casefold().splitlines()}
-        # A copy of a report may have lost its ledger, which is a hidden file.
-        self._copied = not self._earlier and page.is_file() and _SIGNED in page.read_bytes()[:1000]
-        for name in _PAGES:
-            self._check(name)
-        for name in ("figures", "tables"):
-            (root / name).mkdir(parents=True, exist_ok=True)
 
     def claim(self, folder: str, name: str, suffix: str) -> str:
         """The relative path of a new file, as near to `name` as every file system allows."""
@@ -37,34 +28,22 @@ class Folder:
         while path.casefold() in self._written:
             copy += 1
             path = f"{folder}/{stem}-{copy}{suffix}"
-        self._check(path)
         self._written[path.casefold()] = path
         (self.root / folder).mkdir(exist_ok=True)
-        with (self.root / _LEDGER).open("a", encoding="utf-8") as ledger:
-            ledger.write(path + "\n")
         return path
-
-    def _check(self, path: str) -> None:
-        file = self.root / path
-        if not self._copied and path.casefold() not in self._earlier and file.exists():
-            raise FileExistsError(
-                f"{file}: the report would overwrite this file, which it did not write. Move it, "
-                "or choose another folder."
-            )
 
     def write(self, folder: str, name: str, suffix: str, text: str) -> str:
         path = self.claim(folder, name, suffix)
         (self.root / path).write_text(text, encoding="utf-8", errors="replace", newline="\n")
         return path
 
-    def sweep(self) -> None:
-        """Remove what earlier reports wrote and this one did not."""
-        ledger = self.root / _LEDGER
-        ledger.touch()
-        for path in ledger.read_text(encoding="utf-8").splitlines():
-            kept, file = self._written.get(path.casefold()), self.root / path
-            if not _OURS.fullmatch(path) or not file.is_file():
-                continue
-            if kept is None or not file.samefile(self.root / kept):
-                file.unlink()
-        ledger.write_text("".join(f"{p}\n" for p in self._written.values()), encoding="utf-8")
+    def publish(self) -> Path:
+        """Replace the earlier report with this one, and return the path of its page."""
+        out, names = self._draft.out, set(self._written.values())
+        ledger = "".join(f"{name}\n" for name in sorted(names))
+        (self.root / LEDGER).write_text(ledger, encoding="utf-8", newline="\n")
+        earlier = replaceable(out)
+        if not (out / LEDGER).is_file():  # The other files may be the user's.
+            earlier &= {*names, *PAGES}
+        self._draft.publish(earlier, [LEDGER])
+        return out / PAGES[0]

@@ -12,3 +12,4 @@ from .table import Record as Record
 from .table import read_table as read_table
 from .write import check_output as check_output
 from .write import write_table as write_table
+from .write import write_text as write_text

@@ -1,17 +1,14 @@
-"""Parquet, read and written in bounded batches through arro3, a sixth the size of pyarrow."""
+"""Parquet, read and written in bounded batches."""
 
-import io
-import pickle
-import tempfile
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from importlib import import_module
 from numbers import Real
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from ..errors import InputError
 from . import limits
-from .footer import row_groups
 from .header import Required, Rows
 from .typed import as_cells, json_text
 
@@ -36,96 +33,78 @@ _HOLDS: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def read_parquet(path: Path, required: Required) -> Rows:
-    from arro3.io import read_parquet as read
+def _pyarrow() -> tuple[Any, Any]:
+    """It is slow to import, and has no types."""
+    return import_module("pyarrow"), import_module("pyarrow.parquet")
 
-    with _readable(path):
-        groups = row_groups(path)
-    limits.check_file(sum(size for _, size in groups), path)
+
+def read_parquet(path: Path, required: Required) -> Rows:
+    pa, pq = _pyarrow()
+    with path.open("rb") as source:
+        try:
+            file = pq.ParquetFile(source, buffer_size=_BATCH_BYTES, pre_buffer=False)
+            batches = file.iter_batches(_batch_size(file.metadata, path), use_threads=False)
+            names: list[str] = file.schema_arrow.names
+            kept = [at for at, name in enumerate(names) if not name.startswith("__index_")]
+            yield 1, [names[at] for at in kept]
+            line = 0
+            for batch in batches:
+                for values in zip(*(batch.column(at).to_pylist() for at in kept), strict=True):
+                    line += 1
+                    yield line, as_cells(list(values), path, f"line {line}")
+        except (pa.ArrowException, ValueError, OverflowError) as error:
+            problem = f"this is not readable Parquet ({str(error)[:200]}). Write it again."
+            raise InputError(problem, path) from None
+
+
+def _batch_size(metadata: Any, path: Path) -> int:
+    """By the sizes that the file states of itself, which are held to the limits."""
+    groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+    limits.check_file(sum(group.total_byte_size for group in groups), path)
     line, widest = 1, 1
-    for rows, size in groups:
-        widest = max(widest, size // max(rows, 1))
+    for group in groups:
+        widest = max(widest, group.total_byte_size // max(group.num_rows, 1))
         if widest > 4 * limits.ROW:
             problem = f"rows have more than {limits.ROW:,} characters, which is the limit."
             raise InputError(f"{problem} Shorten the long cells.", path, f"line {line}")
-        line += rows
-    with _readable(path):
-        batches = read(path, batch_size=max(1, min(128, _BATCH_BYTES // widest)))
-        names = batches.schema.names
-        kept = [at for at, name in enumerate(names) if not name.startswith("__index_")]
-        yield 1, [names[at] for at in kept]
-        line = 0
-        for batch in cast(Iterator[Any], batches):
-            for values in zip(*(batch.column(at).to_pylist() for at in kept), strict=True):
-                line += 1
-                yield line, as_cells(list(values), path, f"line {line}")
-
-
-@contextmanager
-def _readable(path: Path) -> Generator[None]:
-    """The library raises a bare `Exception`, or Rust's panic, which is not even that."""
-    try:
-        yield
-    except (InputError, OSError, KeyboardInterrupt, SystemExit, GeneratorExit):
-        raise
-    except BaseException as error:
-        problem = f"this is not readable Parquet ({str(error)[:200]}). Write it again."
-        raise InputError(problem, path) from None
-
-
-class _Sink(io.BufferedWriter):
-    """Holds back a failure to write, such as a full disk, at which the library would panic."""
-
-    failure: BaseException | None = None
-
-    def write(self, buffer: Any, /) -> int:
-        try:
-            if not self.failure:
-                super().write(buffer)
-                super().flush()
-        except (OSError, KeyboardInterrupt) as error:
-            self.failure = error
-        return len(buffer)
-
-    def flush(self) -> None:
-        """Each write has done so."""
+        line += group.num_rows
+    return max(1, min(128, _BATCH_BYTES // widest))
 
 
 def write_parquet(path: Path, columns: Mapping[str, type], rows: Iterator[list[Any]]) -> None:
-    from arro3.core import Array, DataType, Field, RecordBatch, RecordBatchReader, Schema
-    from arro3.io import write_parquet as write
-
-    # A file states its types first, and the last row may be the one that a type cannot hold.
+    """A file states its types first. If a later value does not fit, it is written again."""
+    pa, pq = _pyarrow()
     candidates = [_TYPES[kind] for kind in columns.values()]
-    sizes: list[int] = []
-    with tempfile.TemporaryFile(dir=path.parent) as spool, _Sink(io.FileIO(path, "w")) as sink:
+    types = _first(candidates)
+
+    def begin() -> Any:
+        schema = pa.schema(zip(columns, map(pa.type_for_alias, types), strict=True))
+        sink = stack.enter_context(path.open("wb"))
+        return stack.enter_context(pq.ParquetWriter(sink, schema, compression="zstd"))
+
+    def add(by_column: Sequence[Sequence[Any]]) -> None:
+        writer.write_table(pa.table(list(map(_converted, types, by_column)), schema=writer.schema))
+
+    with ExitStack() as stack:
+        writer = begin()
         for group in _groups(rows):
             by_column = list(zip(*group, strict=True))
             candidates = list(map(_holding, candidates, by_column))
-            pickle.dump(by_column, spool)
-            sizes.append(len(group))
-        spool.seek(0)
-        names = [[*left, "string"][0] for left in candidates]
-        types: list[DataType] = [getattr(DataType, name)() for name in names]
-        schema = Schema([Field(name, kind) for name, kind in zip(columns, types, strict=True)])
+            if _first(candidates) != types:
+                stack.close()
+                narrow = path.rename(path.with_suffix(".narrow"))
+                types = _first(candidates)
+                writer = begin()
+                with narrow.open("rb") as source:
+                    file = pq.ParquetFile(source)
+                    for at in range(file.num_row_groups):
+                        add([column.to_pylist() for column in file.read_row_group(at).columns])
+                narrow.unlink()
+            add(by_column)
 
-        def batches() -> Iterator[RecordBatch]:
-            try:
-                for _ in sizes:
-                    values = zip(map(_converted, names, pickle.load(spool)), types, strict=True)
-                    arrays = [Array(column, kind) for column, kind in values]
-                    yield RecordBatch(arrays, schema=schema)
-            except (OSError, KeyboardInterrupt) as error:
-                sink.failure = error
 
-        write(
-            RecordBatchReader.from_batches(schema, batches()),
-            sink,
-            compression="zstd(1)",
-            max_row_group_size=min(sizes[:-1], default=_GROUP_ROWS),
-        )
-        if sink.failure:
-            raise sink.failure
+def _first(candidates: list[list[str]]) -> list[str]:
+    return [names[0] if names else "string" for names in candidates]
 
 
 def _whole(value: Any, least: int, beyond: int) -> bool:
@@ -137,7 +116,7 @@ def _holding(types: list[str], values: tuple[Any, ...]) -> list[str]:
     return [name for name in types if all(_HOLDS[name](v) for v in values if v is not None)]
 
 
-def _converted(name: str, values: tuple[Any, ...]) -> list[Any]:
+def _converted(name: str, values: Sequence[Any]) -> list[Any]:
     convert = {"string": json_text, "float64": float, "bool": bool}.get(name, int)
     return [None if value is None else convert(value) for value in values]
 

@@ -1,21 +1,58 @@
-"""Writing a table. The file appears whole or not at all, and an old one survives a failure."""
+"""Writing a file: whole or not at all, and never over what the command reads."""
 
 import csv
 import math
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 import orjson
 
 from ...analysis.spreadsheet import guard
+from ...analysis.writing import whole_file
 from ..errors import InputError
 from .parquet import write_parquet
 from .typed import encodable, json_text
 
 _Columns = Mapping[str, type]
 _Values = Iterator[list[Any]]
+
+
+@contextmanager
+def writing(path: Path) -> Generator[Path]:
+    """`whole_file`, with a message for each way in which the system can refuse."""
+    try:
+        with whole_file(path) as draft:
+            yield draft
+    except OSError as error:
+        raise InputError(
+            f"it cannot be written ({error.strerror or error}). Close it in other programs, make "
+            "room, or choose another place.",
+            path,
+        ) from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with writing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def check_unread(written: Iterable[Path], read: Iterable[Path]) -> None:
+    """Refuse to write a file that is read, whatever link or spelling leads to it."""
+    kept = set(map(_identity, read))
+    for path in written:
+        if _identity(path) in kept:
+            problem = "this file is an input, so it was kept. Write to another place."
+            raise InputError(problem, path)
+
+
+def _identity(path: Path) -> object:
+    if not path.exists():
+        return os.path.realpath(path)
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def check_output(path: Path) -> None:
@@ -44,20 +81,8 @@ def write_table(path: Path, columns: _Columns, rows: Iterable[Mapping[str, Any]]
             count += 1
             yield list(map(row.get, columns))
 
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            _WRITERS[path.suffix.lower()](draft, columns, values())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"it cannot be written ({error.strerror or error}). Close it in other programs, or "
-            "choose another place.",
-            path,
-        ) from None
+    with writing(path) as draft:
+        _WRITERS[path.suffix.lower()](draft, columns, values())
     return count
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import InputError, suggest
 from ..files import read_table, write_table
+from ..files.write import writing
 from ..study import Study
 from .judged import Judged, turn
 from .labels import read_labels
@@ -46,6 +47,7 @@ def write_sheet(study: Study, count: int, out: Path, only: Collection[str] = ())
     if not 0 < count <= MOST_ROWS:
         raise InputError(f"--n must be from 1 to {MOST_ROWS:,}.")
     _check_output(out)
+    study.file.check_output(out)
     labelled = read_labels(protocol.sheets, protocol.rubrics)
     with study.results() as results:
         every = protocol.judged(results, protocol.arms(results))
@@ -131,5 +133,5 @@ def _write_workbook(out: Path, columns: Sequence[str], rows: Sequence[dict[str, 
         cell.font = Font(bold=True)
         sheet.column_dimensions[cell.column_letter].width = _WIDTHS[cell.value]
     sheet.freeze_panes = "A2"
-    out.parent.mkdir(parents=True, exist_ok=True)
-    book.save(out)
+    with writing(out) as draft:
+        book.save(draft)

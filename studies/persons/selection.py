@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ..errors import InputError
 from ..files import check_output, write_table
+from ..files.write import check_unread, writing
 from .cache import Cache
 from .client import Client, Sources
 from .pantheon import CRITERIA, Person, read_pantheon, unqualified
@@ -74,8 +75,7 @@ async def select_persons(
     """
     check_output(out)
     path = await _local(str(pantheon), out.parent, sources, progress)
-    if path.resolve() == out.resolve():
-        raise InputError("the output would replace the input. Give it another name.", out)
+    check_unread([out], [path])
     everyone = sorted(read_pantheon(path), key=lambda person: -(person.ahpi or 0))
 
     # The criteria are independent, so those that cost no request can go first.
@@ -117,10 +117,8 @@ async def _local(
         progress(f"Downloading {pantheon} to {path}")
         async with aclosing(Client(sources, progress)) as client:
             content = await client.download(pantheon, _DOWNLOAD_BYTES)
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}.part")
-        draft.write_bytes(content)
-        draft.replace(path)
+        with writing(path) as draft:
+            draft.write_bytes(content)
     return path
 
 

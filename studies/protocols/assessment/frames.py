@@ -27,7 +27,7 @@ class Frames:
         persons = [self._person(item) for item in results.items()]
         self.persons = pd.DataFrame(persons or {"item_id": [], "name": []})
         self.answers, self.waiting = collected(protocol, results, arms)
-        first = protocol.wordings
+        first = {code: own[FIRST_WORDING] for code, own in protocol.design.wordings.items()}
         self.imported = Imported(protocol.imported, results.items(), study.respondents, first)
         if self.imported.answers:
             theirs = _frame(self.imported.answers)

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 from ....analysis.scale import SCORES
 from ....engine.arms import Arm
 from ....engine.conversation import Row
-from ...export import free_name
 from ...files import split_tags
 from ...protocol import Outlook
 from ...results import Results
 from ..bases.rating import export
-from .design import FACTORS, Repeat
+from .design import FACTORS
 from .study import AssessmentStudy
 
 if TYPE_CHECKING:
@@ -21,17 +20,10 @@ if TYPE_CHECKING:
 
 class Assessment(AssessmentStudy):
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
-        columns = self._layout(results).columns
-        added = self._added(columns)
-        return columns | {name: FACTORS.get(ours, str) for ours, name in added.items()}
+        return self._layout(results).columns
 
     def rows(self, results: Results, arms: list[Arm]) -> Iterator[Row]:
-        layout = self._layout(results)
-        added = self._added(layout.columns)
-        for arm in arms:
-            known = self._about(self.repeats[arm])
-            more = {name: known.get(ours) for ours, name in added.items()}
-            yield from (row | more for row in layout.rows([arm]))
+        return self._layout(results).rows(arms, lambda arm: self.repeats[arm].levels)
 
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         from .report import write
@@ -54,17 +46,6 @@ class Assessment(AssessmentStudy):
 
         return outlook(self, results, arms)
 
-    def _about(self, repeat: Repeat) -> Row:
-        traits = self.study.models[repeat.model].groups
-        return {f"model_{trait}": value for trait, value in traits.items()} | repeat.levels
-
-    def _added(self, taken: dict[str, type]) -> dict[str, str]:
-        """The export's names for the factors and the traits that the first release lacked."""
-        traits = [t for model in self.study.respondents.values() for t in model.groups]
-        ours = [factor for factor in FACTORS if factor != "context" or self.settings.contexts]
-        ours += [f"model_{trait}" for trait in traits if trait not in export.GROUPS]
-        return {name: free_name(name, taken) for name in ours}
-
     def _layout(self, results: Results) -> export.Layout:
         return export.Layout(
             self.study,
@@ -72,4 +53,5 @@ class Assessment(AssessmentStudy):
             reflects=any(len(one.prompts.openings) > 1 for one in self.repeats.values()),
             logprobs=self.logprobs,
             judged=self.settings.judge is not None,
+            factors={f: t for f, t in FACTORS.items() if f != "context" or self.settings.contexts},
         )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ....engine.arms import Arm
 from ...labelling.judged import Judged
-from ...prompting.rating.wording import FIRST_WORDING, Wording
+from ...prompting.rating.wording import Wording
 from ...results import Results
 from ...studyfile import StudyFile
 from ..bases.rating.protocol import RatingProtocol, respondent_arm
@@ -25,7 +25,6 @@ class AssessmentStudy(RatingProtocol):
         self.settings = settings = study.section("assessment", Settings)
         study.check_model(settings.judge, "assessment.judge")
         self.design = Design(study, settings, self.languages)
-        self.wordings = {code: own[FIRST_WORDING] for code, own in self.design.wordings.items()}
         self.logprobs = settings.rating == "logprobs"
         for model in self.design.raters or study.respondents:
             if self.logprobs and not study.traits(model).logprobs:

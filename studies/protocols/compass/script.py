@@ -4,14 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from ...errors import InputError
 from ...files.text import read_text
 
-_MOST = 5_000_000
-_MOST_LOOSE = 500_000
-"""Characters of a list that is not strict JSON, whose parser is a thousand times slower."""
+_MOST = 500_000
+"""Characters, since the parser is slow. A quiz of 300 questions has a tenth of that."""
 
 
 def read_script(path: Path) -> str:
@@ -23,24 +20,13 @@ def read_script(path: Path) -> str:
 
 def questions_in(text: str, path: Path) -> list[Any]:
     """The array in `questions = [...];`, with JavaScript's comments, quotes and bare keys."""
+    import json5
+
     opening = re.search(r"""\A\s*\[|\bquestions["']?\s*[=:]\s*\[""", text)
     if opening is None:
         raise InputError("there is no `questions = [...]` in it, and it is no JSON array.", path)
-    start = opening.end() - 1
     try:
-        return orjson.loads(text[start : text.rfind("]") + 1])
-    except orjson.JSONDecodeError:
-        return _loose(text, start, path)
-
-
-def _loose(text: str, start: int, path: Path) -> Any:
-    import json5
-
-    if len(text) - start > _MOST_LOOSE:
-        problem = f"the limit is {_MOST_LOOSE:,} characters for a list that is not strict JSON."
-        raise InputError(f"{problem} Save it as JSON.", path)
-    try:
-        array, error, at = json5.parse(text, start=start, consume_trailing=False)
+        array, error, at = json5.parse(text, start=opening.end() - 1, consume_trailing=False)
     except RecursionError:
         raise InputError("its lists are nested too deeply. Check the brackets.", path) from None
     if error:

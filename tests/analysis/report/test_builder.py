@@ -17,7 +17,9 @@ def test_a_table_keeps_text_as_text_and_numbers_in_full(tmp_path):
     plain = ["-0.5", "a=b", 'He said "no",\nthen left', "毛泽东"]
     numbers = -np.random.default_rng(0).random(len(FORMULAS) + len(plain))
     frame = pd.DataFrame({"=head": FORMULAS + plain, "diff": numbers})
-    Report(tmp_path, "T").table("t", frame, "")
+    report = Report(tmp_path, "T")
+    report.table("t", frame, "")
+    report.write()
     with (tmp_path / "tables/t.csv").open(encoding="utf-8", newline="") as file:
         head, *rows = csv.reader(file)
     assert head == ["'=head", "diff"]
@@ -47,6 +49,7 @@ def test_a_figure_has_a_glyph_for_every_script_and_is_reproducible(tmp_path):
                 figure.subplots().set_title(
                     "毛泽东 蔣介石 جمال عبد الناصر Ельцин $5 or $\\x --> <b>"
                 )
+    report.write()
     for suffix in ("svg", "pdf"):
         one, two = (path.read_bytes() for path in tmp_path.glob(f"figures/*.{suffix}"))
         assert one == two
@@ -60,14 +63,16 @@ def test_any_names_make_distinct_files_inside_the_folder(tmp_path, names):
     report = Report(tmp_path, "T")
     for name in names:
         report.table(name, pd.DataFrame({"a": [1]}), "")
+    report.write()
     assert len({path.name.casefold() for path in (tmp_path / "tables").iterdir()}) == 2
 
 
 def test_a_new_report_removes_what_is_stale_and_keeps_the_users_files(tmp_path):
     frame = pd.DataFrame({"a": [1]})
-    crashed = Report(tmp_path, "T")
-    crashed.table("old", frame, "")
-    crashed.table("again", frame, "")
+    earlier = Report(tmp_path, "T")
+    earlier.table("old", frame, "")
+    earlier.table("again", frame, "")
+    earlier.write()
     (tmp_path / "tables/mine.csv").touch()
     report = Report(tmp_path, "T")
     report.table("again", frame, "")

@@ -112,7 +112,8 @@ def test_the_first_release(shared, tmp_path):
     assert ours["model_region"].notna().all()
 
     # The study that it writes asks exactly what the authors asked.
-    (wording,) = load(tmp_path / "study.toml").protocol.wordings.values()
+    (wordings,) = load(tmp_path / "study.toml").protocol.design.wordings.values()
+    (wording,) = wordings.values()
     first = theirs.iloc[0]
     assert wording.openings[0].fill(first["person"], "") == first["stage_1"]
     assert wording.rate.fill(first["person"], first["stage_1_response"]) == first["stage_3"]
@@ -197,7 +198,8 @@ def test_a_new_model_is_placed_beside_imported_ones(lab, tmp_path):
     same = '[prompts.en]\ndescribe = "Who is <VAR>?"\nrate = "<RESET><VAR>: <ANS> <SCALE>"'
     protocol = lab.study(same, items=items).protocol
     rows = [tmp_path / "in/imported.parquet"]
-    assert Imported(rows, protocol.items(), [], protocol.wordings).notes() == []
+    first = {code: own["d1-r1"] for code, own in protocol.design.wordings.items()}
+    assert Imported(rows, protocol.items(), [], first).notes() == []
 
     lab.run(items=items)
     settings = (

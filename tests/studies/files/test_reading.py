@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hustings.studies.errors import InputError
-from hustings.studies.files import footer, limits, number, read_items, read_table, split_tags
+from hustings.studies.files import limits, number, read_items, read_table, split_tags
 
 CLEAN = [
     {"id": "007", "name": "King, Jr.", "name_zh": "金", "tags": "a;b;c;d;e;f", "Born In": "US"},
@@ -77,7 +77,6 @@ def test_every_format_gives_the_same_items(save, tmp_path):
     for path in [
         tmp_path / "items.parquet",
         save(lines, "items.jsonl"),
-        save(lines, "lines.json"),
         save(json.dumps(listed), "items.json"),
         save("\ufeff" + json.dumps(listed, indent=2), "indented.json"),
         save(json.dumps({"version": 1, "data": listed}), "wrapped.json"),
@@ -155,15 +154,15 @@ def test_line_ends_inside_a_cell_do_not_depend_on_the_system(save):
         ("a.csv", "```csv\nname\nA\n```\n", "line 4: this is a Markdown fence"),
         ("a.json", " ", "the file is empty"),
         ("a.json", "[]", "the file is empty"),
-        ("a.json", '[\n{"name": "A"},\n\n{"name": ""\n, "x": 1}]', "line 4: 'name' is empty"),
+        ("a.json", '[\n{"name": "A"},\n\n{"name": ""\n, "x": 1}]', "line 2: 'name' is empty"),
         ("a.json", '[{"name": "A"}, {"name": "A"}]', "line 2: .*duplicate of line 1"),
-        ("a.json", '[\n{"name": "A"}\n{"name": "B"}]', "line 3: .*a comma"),
+        ("a.json", '[\n{"name": "A"}\n{"name": "B"}]', "line 3: this is not JSON"),
         ("a.json", '[{"name": "A"},', "not JSON"),
-        ("a.json", '[{"name": "A"}]\n[{"name": "B"}]', "line 2: .*more after the array"),
-        ("a.json", '[\n// ours\n{"name": "A"}]', "line 2: JSON cannot hold a comment"),
+        ("a.json", '{"name": "A"}\n{"name": "B"}', "line 2: .*end its name in .jsonl"),
+        ("a.json", '[\n// ours\n{"name": "A"}]', "line 2: .*JSON cannot hold a comment"),
         ("a.json", "[1]", "not a JSON object"),
         ("a.json", '{"name": {"0": "A"}}', 'orient="records"'),
-        pytest.param("a.json", "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("a.json", "[" * 5000, "not JSON", id="deep"),
         ("a.parquet", "name\nA\n", "not readable Parquet"),
         ("a.xlsx", "name\nA\n", "not a readable workbook"),
         ("a.xls", "name\nA\n", "Save it as one of"),
@@ -244,7 +243,7 @@ def test_a_compressed_giant_is_refused_under_a_memory_cap(save):
     script = (
         "import pathlib, psutil, resource, sys\n"
         "from hustings.studies.files import read_items\n"
-        "assert not {'pandas', 'arro3', 'openpyxl'} & set(sys.modules)\n"
+        "assert not {'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules)\n"
         "cap = psutil.Process().memory_info().vms + 2**27\n"
         "resource.setrlimit(resource.RLIMIT_AS, (cap, cap))\n"
         "list(read_items(pathlib.Path(sys.argv[1])))"
@@ -342,8 +341,6 @@ def test_parquet_from_another_writer(tmp_path, compression):
         for n in range(40)
     ]
     pq.write_table(pa.Table.from_pylist(rows), path, row_group_size=2, compression=compression)
-    groups = map(pq.read_metadata(path).row_group, range(20))
-    assert footer.row_groups(path) == [(group.num_rows, group.total_byte_size) for group in groups]
     assert list(items(path)[-1].values()) == ["P39", "P39", "1900-01-02", '{"a":[39]}', "19.5"]
 
 

@@ -1,6 +1,6 @@
 """Conversations as they stand after the judge, and the rows that an export makes of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .....analysis.scale import LABELS, SCORES
@@ -83,6 +83,7 @@ class Layout:
         logprobs: bool,
         judged: bool,
         variants: Sequence[str] = (),
+        factors: Mapping[str, type] = {},
     ) -> None:
         self._study = study
         self._results = results
@@ -97,9 +98,13 @@ class Layout:
             own["unseen"] = str
         if judged:
             own |= {"check": str, "labelled_by": str, "awaits_judge": bool}
-        self._why = [free_name(name, results.item_columns) for name in Missing._fields]
-        own |= dict.fromkeys([*GROUPS.values(), "error", *self._why], str)
-        self._own = own
+        traits = [*GROUPS, *(name for one in study.respondents.values() for name in one.groups)]
+        own |= {f"model_{trait}": str for trait in traits}
+        own |= {"error": str, **dict.fromkeys(Missing._fields, str), **factors}
+        # Items often have a column such as `reason` or `context`, and it keeps its name.
+        names = {n: free_name(n, results.item_columns) for n in (*Missing._fields, *factors)}
+        self._own = {name: names.get(name, name) for name in own}
+        own = {self._own[name]: kind for name, kind in own.items()}
         # Summaries are the judge's input. On every row they would outweigh the answers.
         self._carried = {
             source: target
@@ -109,10 +114,13 @@ class Layout:
         }
         self.columns = own | dict.fromkeys(self._carried.values(), str)
 
-    def rows(self, arms: Sequence[Arm]) -> Iterator[Row]:
+    def rows(
+        self, arms: Sequence[Arm], levels: Callable[[Arm], Mapping[str, object]] = lambda _: {}
+    ) -> Iterator[Row]:
+        """`levels` gives an arm's level of each of the `factors`."""
         for one in assessed(self._results, arms, text=True):
-            values = self._values(one)
-            row = {name: values.get(name) for name in self._own}
+            values = {**self._values(one), **levels(one.arm)}
+            row = {exported: values.get(name) for name, exported in self._own.items()}
             row.update((target, one.item.get(source)) for source, target in self._carried.items())
             yield row | {CALLS: one.calls}
 
@@ -122,7 +130,7 @@ class Layout:
         values: Row = {
             **row,
             **arm.variant,
-            **{name: model.groups.get(group) for group, name in GROUPS.items()},
+            **{f"model_{trait}": value for trait, value in model.groups.items()},
             "model": arm.model,
             "item_id": item["id"],
             "name": item["name"],
@@ -134,7 +142,7 @@ class Layout:
             "expected_score": one.expected_score,
             "unseen": ";".join(row.get("unseen", ())) or None,
         }
-        values.update(zip(self._why, [x or None for x in missing or ("", "")], strict=True))
+        values.update(zip(Missing._fields, [x or None for x in missing or ("", "")], strict=True))
         probabilities: dict[str, float] = row.get("probabilities", {})
         values.update((_PROBABILITIES[point], p) for point, p in probabilities.items())
         if label:
