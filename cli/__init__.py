@@ -15,6 +15,7 @@ __all__ = ["main"]
 COMMANDS = {
     "init": "write a commented study that runs as it is",
     "plan": "check a study and estimate its calls, cost and hours; sends nothing",
+    "fetch": "download the weights of a study's own models ahead of a run",
     "run": "collect answers; run it again to resume",
     "status": "show progress, spending and failures",
     "show": "read conversations exactly as sent and answered",

@@ -12,7 +12,8 @@ from .settings import LocalModelKeys, ModelSettings
 
 T = TypeVar("T")
 
-_weights = attrgetter("id", "revision", "precision", *LocalModelKeys.model_fields)
+weights = attrgetter("id", "revision", "precision", *LocalModelKeys.model_fields)
+"""Models of a study that differ only in sampling or in their system prompt are loaded as one."""
 
 
 def source(model: ModelSettings, folder: Path) -> str:
@@ -43,12 +44,11 @@ class ModelLoader(Generic[T]):
 
     @asynccontextmanager
     async def hold(self, model: ModelSettings) -> AsyncGenerator[T]:
-        # Models of a study that differ only in sampling or in their system prompt share a turn.
-        weights = _weights(model)
-        while self._holders and weights != self._weights:
+        wanted = weights(model)
+        while self._holders and wanted != self._weights:
             await self._free.wait()
-        if self._loading is None or weights != self._weights:
-            self._weights = weights
+        if self._loading is None or wanted != self._weights:
+            self._weights = wanted
             self._loading = asyncio.create_task(self._switch(self._loading, model))
         loading = self._loading
         self._holders += 1

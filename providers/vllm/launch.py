@@ -36,6 +36,7 @@ _SHORT = {
     "-tp": "--tensor-parallel-size",
     "-pp": "--pipeline-parallel-size",
     "-dp": "--data-parallel-size",
+    "-pcp": "--prefill-context-parallel-size",
     "-q": "--quantization",
     "-n": "--nnodes",
     "-dpa": "--data-parallel-address",
@@ -113,6 +114,21 @@ def plan(
     )
 
 
+def gpus(settings: ProviderSettings, model: ModelSettings) -> int:
+    """How many GPUs the model's server takes."""
+    given = _flags([*(settings.command or []), *settings.args, *model.args])
+    count = 1
+    for key in (*_SIZES, "prefill_context_parallel_size"):
+        flag = given.get("--" + key.replace("_", "-"), "")
+        setting = getattr(model, key, None) or getattr(settings, key, None)
+        count *= setting or (int(flag) if flag.isdecimal() else 1)
+    return count
+
+
+def spans_nodes(settings: ProviderSettings, model: ModelSettings) -> bool:
+    return _several_nodes(_flags([*settings.args, *model.args]))
+
+
 def _program(settings: ProviderSettings, folder: Path) -> list[str]:
     search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     name, *rest = settings.command or ["vllm", "serve"]
@@ -178,6 +194,8 @@ def _environment(
         return child
     if settings.env.get("VLLM_HOST_IP", HOST) != HOST:
         raise SetupError(f"VLLM_HOST_IP is for a model over several nodes: {_LOOPBACK}")
+    # With Ray's variables, a server on one of its nodes could join the cluster, and has its token.
+    child = {name: value for name, value in child.items() if not name.startswith("RAY_")}
     child |= {"VLLM_HOST_IP": HOST, "VLLM_LOOPBACK_IP": HOST}
     for interface, addresses in psutil.net_if_addrs().items():
         if any(address.address == HOST for address in addresses):

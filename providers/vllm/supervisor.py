@@ -17,6 +17,10 @@ GRACE_SECONDS = 5
 
 
 def main(command: list[str]) -> None:
+    # Ray kills the children of an actor that ends, so the work is left to a grandchild.
+    if sys.platform != "win32" and (grandchild := os.fork()):
+        os.waitpid(grandchild, 0)
+        return
     ending = threading.Event()
 
     def watch() -> None:
@@ -57,7 +61,7 @@ def main(command: list[str]) -> None:
     # A GPU's memory is free only when its processes are gone.
     psutil.wait_procs(list(family), timeout=GRACE_SECONDS)
     if sys.platform != "win32":
-        os.killpg(os.getpid(), signal.SIGKILL)  # Whatever was born and orphaned between two looks.
+        os.killpg(0, signal.SIGKILL)  # Whatever was born and orphaned between two looks.
 
 
 if __name__ == "__main__":
