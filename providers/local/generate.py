@@ -1,87 +1,112 @@
-"""Batched generation in which each row has its own parameters, seed and end.
+"""Writing a batch of replies a token at a time, each with its own parameters, seed and end.
 
-A row is answered, and leaves the batch, as soon as it ends. `generate` in transformers has one
-set of parameters and one random stream for a batch, so a seeded reply would depend on its
-neighbours.
+A reply is answered, and leaves the batch, as soon as it ends. Where the model writes in pages,
+another takes its place at the next step.
 """
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cached_property
 from typing import Any
 
 from ..calls import Reply
 from ..reading.thinking import split
-from .jobs import Job
-from .network import Network, torch, transformers
+from .jobs import Draft, Job, overflow
+from .linear import PackedWeights
+from .network import Network
+from .padded import Padded
+from .pages import Pages
+from .sampling import Sampler, choose
 
 DEFAULT_MAX_TOKENS = 1024
+_FREE_PADDING = 32
+
+
+class Writer:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._rows: dict[Job, _Row] = {}
+        self._cache: Pages | Padded | None = None
+
+    def suits(self, first: Job, job: Job) -> bool:
+        """Whether `job` can be in the batch that `first` leads."""
+        if self._paged(first) or self._paged(job):
+            return self._paged(first) and self._paged(job)
+        shorter, longer = sorted((len(first.prompt), len(job.prompt)))
+        return first not in self._rows and longer - shorter <= max(_FREE_PADDING, longer // 4)
+
+    def step(self, jobs: Sequence[Job]) -> None:
+        """Write a token for each job. Those that are new come last, and may wait a few steps."""
+        network, paged = self._network, self._paged(jobs[0])
+        goes_on = jobs[0] in self._rows or (paged and isinstance(self._cache, Pages))
+        if self._cache is None or not goes_on:
+            self._cache = (Pages if paged else Padded)(network.model)
+        rows = {job: self._rows[job] for job in jobs if job in self._rows}
+        room = network.room if paged else float("inf")
+        for job in jobs[len(rows) :]:
+            if room > 0:
+                rows[job] = _Row(network, job)
+                room -= len(job.prompt)
+        self._rows = rows
+        drafts = [row.draft for row in rows.values()]
+        with self._weights.used() if paged else nullcontext():
+            logits = self._cache.logits(drafts)
+        tokens = choose(logits, drafts, [row.sampler for row in rows.values()])
+        for row, token in zip(rows.values(), tokens, strict=True):
+            row.advance(token)
+
+    def clear(self) -> None:
+        """Forget all that was begun, and free its memory."""
+        self._rows, self._cache = {}, None
+
+    @cached_property
+    def _weights(self) -> PackedWeights:
+        return PackedWeights(self._network.model)
+
+    def _paged(self, job: Job) -> bool:
+        return _last_length(self._network, job) <= self._network.paged_depth
+
+
+def _last_length(network: Network, job: Job) -> float:
+    """Of prompt and reply together, when the reply is cut off."""
+    most = job.params.get("max_tokens") or network.model.generation_config.max_new_tokens
+    return min(len(job.prompt) + (most or DEFAULT_MAX_TOKENS), network.context)
 
 
 class _Row:
-    """One reply in the making. What the call leaves unset comes from the model's own defaults."""
+    """One reply in the making: when it ends, and what its text is."""
 
     def __init__(self, network: Network, job: Job) -> None:
-        self.job = job
-        self.tokens: list[int] = []
+        defaults = network.model.generation_config
+        self.draft = Draft(job.prompt)
+        self.sampler = Sampler(job.params, defaults)
+        self._job = job
         self._network = network
-        params, defaults = job.params, network.model.generation_config
-
-        def setting(name: str) -> Any:
-            return params.get(name, getattr(defaults, name, None))
-
-        wanted = params.get("max_tokens") or defaults.max_new_tokens or DEFAULT_MAX_TOKENS
-        self._most = min(wanted, network.context - len(job.prompt))
-        stop = params.get("stop") or ()
+        self._last_length = _last_length(network, job)
+        stop = job.params.get("stop") or ()
         self._stops: list[str] = [stop] if isinstance(stop, str) else [s for s in stop if s]
         ends: Any = defaults.eos_token_id
         self._ends = {
             network.tokenizer.eos_token_id,
             *([ends] if type(ends) is int else ends or ()),
         }
-
-        self._steps: list[Any] = []
-        if (penalty := setting("repetition_penalty")) not in (None, 1):
-            self._steps.append(transformers.RepetitionPenaltyLogitsProcessor(float(penalty)))
-        temperature = setting("temperature")
-        asked = any(name in params for name in ("temperature", "top_p", "top_k"))
-        self._random: Any = None
-        if (asked or defaults.do_sample) and temperature != 0:
-            self._steps.append(transformers.TemperatureLogitsWarper(float(temperature or 1)))
-            for name, warper in (
-                ("top_k", transformers.TopKLogitsWarper),
-                ("top_p", transformers.TopPLogitsWarper),
-                ("min_p", transformers.MinPLogitsWarper),
-            ):
-                if (setting(name) or 0) > 0:
-                    self._steps.append(warper(setting(name)))
-            self._random = torch.Generator(network.model.device)
-            if (seed := params.get("seed")) is None:
-                self._random.seed()
-            else:
-                self._random.manual_seed(seed)
         job.arrivals.clear()
 
-    def advance(self, logits: Any) -> bool:
-        """Take the next token, and return whether the row goes on."""
-        if self.job.future.done():
-            return False
-        if self._steps:
-            seen = torch.tensor([[*self.job.prompt, *self.tokens]], device=logits.device)
-            logits = transformers.LogitsProcessorList(self._steps)(seen, logits[None].float())[0]
-        if self._random is None:
-            token = int(logits.argmax())
-        else:
-            token = int(torch.multinomial(logits.softmax(-1), 1, generator=self._random))
-        self.tokens.append(token)
-        self.job.arrivals.append(time.perf_counter())
-
+    def advance(self, token: int | None) -> None:
+        """Take the next token, and settle the job if the reply ends with it."""
+        if token is None:
+            self._job.settle(overflow())
+            return
+        tokens = self.draft.tokens
+        tokens.append(token)
+        self._job.arrivals.append(time.perf_counter())
         if token in self._ends:
-            self._answer(self._text(self.tokens[:-1]), cut_short=False)
+            self._answer(self._text(tokens[:-1]), cut_short=False)
         elif (text := self._up_to_stop()) is not None:
             self._answer(text, cut_short=False)
-        elif len(self.tokens) >= self._most:
-            self._answer(self._text(self.tokens), cut_short=True)
-        return not self.job.future.done()
+        elif self.draft.length >= self._last_length:
+            self._answer(self._text(tokens), cut_short=True)
 
     def _text(self, tokens: list[int]) -> str:
         """Without special tokens, except those that mark where a thought begins and ends."""
@@ -96,10 +121,10 @@ class _Row:
         if not self._stops:
             return None
         # A token holds at least a byte, so a new stop string lies within this many of the last.
-        tail = self._text(self.tokens[-max(len(stop.encode()) for stop in self._stops) - 1 :])
+        tail = self._text(self.draft.tokens[-max(len(stop.encode()) for stop in self._stops) - 1 :])
         if not any(stop in tail for stop in self._stops):
             return None
-        text = self._text(self.tokens)
+        text = self._text(self.draft.tokens)
         places = [text.index(stop) for stop in self._stops if stop in text]
         return text[: min(places)] if places else None
 
@@ -110,36 +135,8 @@ class _Row:
             finish,
             detail=finish,
             model=self._network.name,
-            input_tokens=len(self.job.prompt),
-            output_tokens=len(self.tokens),
+            input_tokens=len(self._job.prompt),
+            output_tokens=len(self.draft.tokens),
+            cached_tokens=self.draft.cached,
         )
-        self.job.settle(reply)
-
-
-def generate(network: Network, jobs: Sequence[Job]) -> None:
-    model = network.model
-    rows = [_Row(network, job) for job in jobs]
-    width = max(len(job.prompt) for job in jobs)
-    padded = [[0] * (width - len(job.prompt)) + list(job.prompt) for job in jobs]
-    tokens = torch.tensor(padded, device=model.device)
-    starts = torch.tensor([width - len(job.prompt) for job in jobs], device=model.device)
-    cache = None
-    while True:
-        positions = torch.arange(width, device=model.device) - starts[:, None]
-        output = model(
-            input_ids=tokens,
-            attention_mask=(positions >= 0).long(),
-            position_ids=positions[:, -tokens.shape[1] :].clamp(min=0),
-            logits_to_keep=1,
-            use_cache=True,
-            past_key_values=cache,
-        )
-        cache = output.past_key_values
-        going = [index for index, row in enumerate(rows) if row.advance(output.logits[index, -1])]
-        if not going:
-            return
-        if len(going) < len(rows):
-            rows, starts = [rows[index] for index in going], starts[going]
-            cache.reorder_cache(torch.tensor(going))
-        tokens = torch.tensor([row.tokens[-1:] for row in rows], device=model.device)
-        width += 1
+        self._job.settle(reply)

@@ -6,7 +6,6 @@ import logging
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +19,9 @@ transformers: Any = importlib.import_module("transformers")
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _QUANTIZED = {"8bit": "load_in_8bit", "4bit": "load_in_4bit"}
+_ROW_FOR_A_THREAD = 1024
+"""Enough tokens for a core's full matrix rate, and few enough to stay in its cache."""
+_LONGEST_ROW = 4096
 _IF_PRESENT = {
     "_raise_exceptions_for_missing_entries": False,
     "_raise_exceptions_for_connection_errors": False,
@@ -46,7 +48,18 @@ class Network:
     """For each, whether it marks thinking."""
     attends_in_blocks: bool = False
     """Its attention can be computed piece by piece, and can go on from `prefix`."""
+    paged_depth: float = 0
+    """The longest prompt and reply that it can write in pages."""
     prefix: Prefix = field(default_factory=Prefix)
+
+    @property
+    def room(self) -> int:
+        """How many tokens of prompts one pass should read."""
+        if self.model.device.type != "cpu":
+            return _LONGEST_ROW
+        if not self.attends_in_blocks:  # Its attention grows with the square of the row.
+            return _ROW_FOR_A_THREAD
+        return min(_ROW_FOR_A_THREAD * torch.get_num_threads(), _LONGEST_ROW)
 
     def before_each_layer(self, hook: Callable[..., None]) -> None:
         for layers in self.model.modules():
@@ -83,8 +96,6 @@ def load(wanted: Wanted) -> Network:
         raise ValueError(f"the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
     if "device_map" not in options:
         model.to(device)
-    if device == "cpu":
-        _tune_for_cpu(model)
     config = model.config.get_text_config()
     context = getattr(config, "max_position_embeddings", None) or float("inf")
     added = tokenizer.added_tokens_decoder.items()
@@ -128,34 +139,6 @@ def _fetch_shards(source: str, hub: dict[str, str | None]) -> None:
             fetch(source, shard, **hub)
 
 
-def _tune_for_cpu(model: Any) -> None:
-    # glibc gives freed memory back to the system, and each layer would fault it in again. Once it
-    # has freed one large block, it keeps that much at hand.
-    torch.empty(30 << 20, dtype=torch.uint8)
-    capability = torch.backends.cpu.get_cpu_capability()
-    for layer in model.modules():
-        if type(layer) is not torch.nn.Linear:
-            continue
-        full = layer.weight.dtype == torch.float32
-        if full and capability == "AVX512" and torch.backends.mkldnn.is_available():
-            layer.forward = partial(_onednn_linear, layer.weight, layer.bias)
-        elif not full and capability == "AVX2":
-            layer.forward = partial(_widened_linear, layer.weight, layer.bias)
-
-
-def _onednn_linear(weight: Any, bias: Any, inputs: Any) -> Any:
-    """torch multiplies float32 through MKL, which has half oneDNN's speed on AMD's processors."""
-    return torch.nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
-
-
-def _widened_linear(weight: Any, bias: Any, inputs: Any) -> Any:
-    """Without instructions for 16-bit floats, a large product is many times faster in float32."""
-    if inputs[..., 0].numel() < 16:
-        return torch.nn.functional.linear(inputs, weight, bias)
-    wide = None if bias is None else bias.float()
-    return torch.nn.functional.linear(inputs.float(), weight.float(), wide).to(inputs.dtype)
-
-
 def _tree_depth(model: Any, config: Any) -> float:
     """Recurrent and convolutional layers, ALiBi and sliding windows all look past a tree mask."""
     layers = set(getattr(config, "layer_types", None) or ())
@@ -165,8 +148,12 @@ def _tree_depth(model: Any, config: Any) -> float:
         or not layers <= {"full_attention", "sliding_attention"}
     ):
         return 0
-    depth = getattr(config, "sliding_window", None) or float("inf")
-    # LongRoPE rescales every position of a pass once one of them passes the length of pretraining.
+    return min(getattr(config, "sliding_window", None) or float("inf"), rope_depth(config))
+
+
+def rope_depth(config: Any) -> float:
+    """LongRoPE rescales every position of a pass once one passes the length of pretraining."""
+    depth, layers = float("inf"), getattr(config, "layer_types", None) or ()
     rope: dict[str, Any] = getattr(config, "rope_parameters", None) or {}
     for each in (rope, *filter(None, map(rope.get, layers))):
         if each.get("rope_type") == "longrope":

@@ -5,24 +5,19 @@ prompt of the one before, whose keys and values are kept, across batches too.
 """
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any
 
-from ..calls import Failure, Fault, Reply
+from ..calls import Failure, Reply
 from ..scoring import Labels, Tokens
-from .jobs import Job
-from .network import Network, Prefix, torch
+from .jobs import Job, overflow, shared_length
+from .network import Network, Prefix
 from .tree import Tree
-
-_ROW_FOR_A_THREAD = 1024
-"""Enough tokens for a core's full matrix rate, and few enough to stay in its cache."""
-_LONGEST_ROW = 4096
 
 Logprobs = dict[Tokens, dict[int, float]]
 
 
 def score(network: Network, jobs: Sequence[Job]) -> None:
-    room = _room(network)
+    room = network.room
     tree = Tree()
     placed: list[tuple[Job, Labels, dict[Tokens, int], int]] = []
 
@@ -54,20 +49,9 @@ def score(network: Network, jobs: Sequence[Job]) -> None:
         flush()
 
 
-def _room(network: Network) -> int:
-    if network.model.device.type != "cpu":
-        return _LONGEST_ROW
-    if not network.attends_in_blocks:  # Its attention grows with the square of the row.
-        return _ROW_FOR_A_THREAD
-    return min(_ROW_FOR_A_THREAD * torch.get_num_threads(), _LONGEST_ROW)
-
-
 def _trunk(kept: Prefix, prompt: Tokens) -> Prefix:
     """As much of `kept` as begins `prompt`, short of its last token, whose logits are needed."""
-    pairs = zip(kept.tokens, prompt[:-1], strict=False)
-    return Prefix(
-        tuple(a for a, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)), kept.layers
-    )
+    return Prefix(prompt[: shared_length(kept.tokens, prompt[:-1])], kept.layers)
 
 
 def _by_chains(network: Network, job: Job, labels: Labels) -> Logprobs:
@@ -90,7 +74,7 @@ def _pick(row: Any, labels: Labels, prefix: Tokens) -> dict[int, float]:
 
 def _outcome(network: Network, job: Job, masses: list[float], cached: int) -> Reply | Failure:
     if not sum(masses) >= 0:
-        return Failure(Fault.ITEM, "the model overflowed", 'try precision = "bf16" or "fp32"')
+        return overflow()
     return Reply(
         "",
         model=network.name,

@@ -6,13 +6,14 @@ a block of the row at a time, against that block's ancestors alone, so its cost 
 prompts' length and not the row's.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ..scoring import Tokens
-from .network import Network, Prefix, torch, transformers
+from .attention import logits_with, masked
+from .network import Network, Prefix, torch
 
-_ATTENTION = "hustings_tree"
 _BLOCK_ON_CPU = 48
 """A GPU takes the row whole: starting many small kernels would cost it more than they save."""
 
@@ -76,7 +77,8 @@ class Tree:
         on_path = torch.tensor(path, device=model.device)
         past = iter(self._trunk.layers)
 
-        def attend(module: Any, query: Any, *states: Any, **options: Any) -> tuple[Any, None]:
+        def attention(module: Any, query: Any, key: Any, value: Any, options: Any) -> Any:
+            states = (key, value)
             if known:
                 pairs = zip(next(past), states, strict=True)
                 states = tuple(torch.cat([old[:, :, :known], new], 2) for old, new in pairs)
@@ -84,14 +86,10 @@ class Tree:
             outputs: list[Any] = []
             for start, end, seen, mask in blocks:
                 key, value = (state.index_select(2, seen) for state in states)
-                outputs.append(_attend(module, query[:, :, start:end], key, value, mask, options))
-            return torch.cat(outputs, 1), None
+                outputs.append(masked(module, query[:, :, start:end], key, value, mask, options))
+            return torch.cat(outputs, 1)
 
-        model.set_attn_implementation(_ATTENTION)
-        try:
-            logits = model(**tensors, use_cache=False, hustings_attend=attend).logits[0]
-        finally:
-            model.set_attn_implementation("sdpa")
+        logits = logits_with(model, attention, tensors)
         network.prefix = Prefix(tuple(self.tokens[node] for node in path), kept)
         return logits
 
@@ -123,17 +121,22 @@ def check(network: Network, text: Tokens) -> None:
     A model's settings do not show all that it does. RoBERTa, for one, counts positions from 2.
     """
     if network.tree_depth >= len(text):
-        plain = Tree()
-        half = len(text) // 2
-        expected = plain.logprobs(network, list(range(half, plain.add(text) + 1))).exp()
-        rounding = torch.finfo(network.model.dtype).eps ** 0.5
         sdpa = network.model.config._attn_implementation == "sdpa"
         for network.attends_in_blocks in (True, False) if sdpa else (False,):
-            with suppress(Exception):  # Each architecture fails in its own way.
-                found = _beside_a_branch(network, text, half).exp()
-                if (found - expected).abs().sum(-1).mean() / 2 < rounding:
-                    return
+            if agrees(network, text, lambda: _beside_a_branch(network, text, len(text) // 2)):
+                return
     network.tree_depth = 0
+
+
+def agrees(network: Network, text: Tokens, way: Callable[[], Any]) -> bool:
+    """Whether `way` gives a plain pass's logprobs after the last tokens of `text`."""
+    plain = Tree()
+    expected = plain.logprobs(network, list(range(plain.add(text) + 1))).exp()
+    with suppress(Exception):  # Each architecture fails in its own way.
+        found = way().exp()
+        distance = (found - expected[-len(found) :]).abs().sum(-1).mean() / 2
+        return bool(distance < torch.finfo(network.model.dtype).eps ** 0.5)
+    return False
 
 
 def _beside_a_branch(network: Network, text: Tokens, half: int) -> Any:
@@ -150,27 +153,3 @@ def _beside_a_branch(network: Network, text: Tokens, half: int) -> Any:
         return tree.logprobs(network, nodes, nodes[-1])
     finally:
         network.prefix = Prefix()
-
-
-def _attention(
-    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any
-) -> Any:
-    """Registered with transformers, which hands a pass's own keywords on to it."""
-    if attention_mask is not None or options.get("position_bias") is not None:
-        raise NotImplementedError("the model makes a mask of its own")
-    return options.pop("hustings_attend")(module, query, key, value, **options)
-
-
-def _attend(
-    module: Any, query: Any, key: Any, value: Any, mask: Any, options: dict[str, Any]
-) -> Any:
-    if query.device.type != "cpu":
-        return _sdpa(module, query, key, value, mask, **options)[0]
-    # Given a mask, transformers copies the keys and values for each head. Only a GPU needs that.
-    return torch.nn.functional.scaled_dot_product_attention(
-        query, key, value, mask, scale=options.get("scaling"), enable_gqa=True
-    ).transpose(1, 2)
-
-
-_sdpa: Any = transformers.AttentionInterface()["sdpa"]
-transformers.AttentionInterface.register(_ATTENTION, _attention)

@@ -1,11 +1,12 @@
-"""Scores from a tree against a plain pass, on a tiny random model of each architecture."""
+"""Scores from a tree and replies from pages against a plain pass, on tiny random models."""
 
 import random
 from contextlib import suppress
+from math import inf
 
 import pytest
 
-from hustings.providers.local.jobs import Job
+from hustings.providers.local.jobs import Draft, Job
 from hustings.providers.scoring import Labels
 
 SMALL = {
@@ -18,6 +19,7 @@ SMALL = {
     **dict.fromkeys(("n_group", "topk_group"), 1),
     "num_experts_per_tok": 2,
     "num_kv_shared_layers": 0,
+    "sliding_window": 16,
     "pad_token_id": 0,
     "initializer_range": 0.1,
     "is_decoder": True,
@@ -28,9 +30,10 @@ LABELS = Labels([[(5,)], [(6, 7)], [(8, 9, 10)]])
 
 @pytest.fixture(autouse=True)
 def small_passes(monkeypatch):
-    from hustings.providers.local import score, tree
+    from hustings.providers.local import network, pages, tree
 
-    monkeypatch.setattr(score, "_room", lambda _: 30)
+    monkeypatch.setattr(network.Network, "room", 30)
+    monkeypatch.setattr(pages, "PAGE", 4)
     monkeypatch.setattr(tree, "_BLOCK_ON_CPU", 7)
 
 
@@ -79,6 +82,35 @@ def worst_error(network):
     return max(errors)
 
 
+def worst_error_in_pages(network):
+    """In a logit, while drafts join, borrow each other's prompts, grow and leave."""
+    import torch
+
+    from hustings.providers.local import linear, pages
+
+    draw, errors, drafts = random.Random(0), [0.0], []
+    head = tuple(draw.choices(range(3, 100), k=18))
+    with torch.inference_mode():
+        pages.check(network, head[:12])
+        if not network.paged_depth:
+            return 0
+        cache, weights = pages.Pages(network.model), linear.PackedWeights(network.model)
+        longest = min(network.paged_depth, 24)
+        for _ in range(6):
+            drafts = [draft for draft in drafts if draft.length <= longest and draw.random() < 0.8]
+            for _ in range(3 - len(drafts)):
+                own = draw.choices(range(3, 100), k=draw.randint(0, 3))
+                drafts.append(Draft((*head[: draw.choice([1, 8, 15, 18])], *own)[:longest]))
+            with weights.used():
+                found = cache.logits(drafts)
+            for draft, row in zip(drafts, found, strict=True):
+                tokens = torch.tensor([[*draft.prompt, *draft.tokens]])
+                expected = network.model(tokens, use_cache=False).logits[0, -1]
+                errors.append((row - expected).abs().max().item())
+                draft.tokens.append(draw.randrange(3, 100))
+    return max(errors)
+
+
 @pytest.mark.model
 @pytest.mark.parametrize(
     ("name", "own", "way"),
@@ -97,13 +129,20 @@ def test_a_model_gets_the_fastest_way_that_is_right(name, own, way):
     assert worst_error(network) < 1e-3
     ways = ["blocks"] * network.attends_in_blocks + ["mask"] * bool(network.tree_depth) + ["plain"]
     assert ways[0] == way
+    assert worst_error_in_pages(network) < 1e-3
+    assert network.paged_depth == ((16 if name == "phi3" else inf) if way == "blocks" else 0)
 
 
 @pytest.mark.slow
 def test_every_architecture():
     from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as NAMES
 
-    errors = {name: worst_error(network) for name in NAMES if (network := tiny(name))}
-    print(f"{len(errors)} architectures, within {max(errors.values()):.0e}")
+    errors, paged = {}, []
+    for name in NAMES:
+        if network := tiny(name):
+            errors[name] = max(worst_error(network), worst_error_in_pages(network))
+            paged += [name] if network.paged_depth else []
+    print(f"{len(errors)} architectures, {len(paged)} in pages, within {max(errors.values()):.0e}")
     assert len(errors) > 100
+    assert len(paged) > 70
     assert {name: error for name, error in errors.items() if not error < 1e-3} == {}

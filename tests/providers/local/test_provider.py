@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -72,13 +73,13 @@ def call(prompt, name="llama", candidates=(), precision=None, **params):
 def plain(folder, name):
     import transformers
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder / name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(str(folder / name))
 
     def ids(prompt):
         chat = [{"role": "user", "content": prompt}]
         return tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
 
-    return transformers.AutoModelForCausalLM.from_pretrained(folder / name), tokenizer, ids
+    return transformers.AutoModelForCausalLM.from_pretrained(str(folder / name)), tokenizer, ids
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -112,9 +113,9 @@ async def test_scores_do_not_depend_on_the_batch_or_on_what_came_before(
 
     import torch
 
-    from hustings.providers.local import score, tree
+    from hustings.providers.local import network, tree
 
-    monkeypatch.setattr(score, "_room", lambda _: 12)
+    monkeypatch.setattr(network.Network, "room", 12)
     monkeypatch.setattr(tree, "_BLOCK_ON_CPU", 5)
     model, tokenizer, _ = plain(folder, name)
     draw, keys = random.Random(0), tokenizer.encode("A") + tokenizer.encode(" A")
@@ -211,6 +212,22 @@ async def test_a_seeded_reply_ignores_its_neighbours_and_unseeded_ones_differ(lo
     assert one.text != other.text
 
 
+@pytest.mark.long
+async def test_a_trained_model_writes_as_generate_does_and_ignores_its_batch(local):
+    import torch
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    model, tokenizer, ids = plain(Path(), name)
+    greedy = [call(prompt, name, max_tokens=10) for prompt in PROMPTS[1::2]]
+    seeded = [call(p, name, temperature=1, seed=n, max_tokens=6 + n) for n, p in enumerate(PROMPTS)]
+    replies = await asyncio.gather(*map(local.send, greedy + seeded))
+    for prompt, reply in zip(PROMPTS[1::2], replies, strict=False):
+        tokens = model.float().generate(torch.tensor([ids(prompt)]), max_new_tokens=10)
+        assert reply.text == tokenizer.decode(tokens[0, len(ids(prompt)) :], True)
+    for sent, reply in zip(seeded, replies[2:], strict=True):
+        assert (await local.send(sent)).text == reply.text
+
+
 async def test_the_models_own_defaults_hold_until_overridden(local, folder, tmp_path):
     import shutil
 
@@ -260,50 +277,87 @@ async def test_precision_changes_scores_a_little(local):
     assert half == pytest.approx(full, rel=0.5)
 
 
-async def test_out_of_memory_halves_the_batch(local, monkeypatch):
+def watch_steps(monkeypatch, before=lambda jobs: None):
+    """The size of the batch at each step of writing."""
+    from hustings.providers.local.generate import Writer
+
+    real, sizes = Writer.step, []
+
+    def step(writer, jobs):
+        sizes.append(len(jobs))
+        before(jobs)
+        real(writer, jobs)
+
+    monkeypatch.setattr(Writer, "step", step)
+    return sizes
+
+
+async def test_a_waiting_call_takes_the_place_of_a_reply_that_ends(folder, monkeypatch):
+    local = LocalProvider("p", ProviderSettings(kind="local", batch_size=2), [], {}, folder)
+    sizes = watch_steps(monkeypatch)
+    calls = [call(f"Well, well, {n}", max_tokens=most) for n, most in enumerate([6, 2, 3, 1])]
+    first, *others = await asyncio.gather(*map(local.send, calls))
+    await local.close()
+    assert sizes == [2] * 6
+    assert first.cached_tokens == 0
+    assert all(reply.input_tokens - reply.cached_tokens < 10 for reply in others)
+
+
+async def test_a_score_does_not_wait_for_a_reply_to_end(local):
+    await local.send(call("Hello", "bloom", max_tokens=1))
+    writing = asyncio.create_task(local.send(call("Hello", "bloom", max_tokens=10**6)))
+    await asyncio.sleep(0.1)
+    assert await asyncio.wait_for(local.send(call("Hello", "bloom", ("A",))), 20)
+    assert writing.cancel()
+
+
+async def test_a_call_that_breaks_its_batch_fails_alone(local):
+    good = [call(prompt, temperature=1, seed=1, max_tokens=4) for prompt in PROMPTS]
+    expected = [reply.text for reply in await asyncio.gather(*map(local.send, good))]
+    sent = map(local.send, [*good, call("Hello", repetition_penalty=-1)])
+    *replies, failure = await asyncio.gather(*sent, return_exceptions=True)
+    assert [reply.text for reply in replies] == expected
+    assert failure.fault is Fault.ITEM
+
+
+async def test_out_of_memory_halves_the_batch_unless_one_call_is_to_blame(local, monkeypatch):
     import torch
 
-    from hustings.providers.local import generate
-
-    real, sizes = generate.generate, []
-
-    def cramped(network, jobs):
-        sizes.append(len(jobs))
-        if len(jobs) > 2:
+    def cramped(jobs):
+        if sum(len(job.prompt) for job in jobs) > 2.5 * size:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        real(network, jobs)
 
-    monkeypatch.setattr(generate, "generate", cramped)
-    calls = [call("Hello", max_tokens=2)] * 8
-    assert len({reply.text for reply in await asyncio.gather(*map(local.send, calls))}) == 1
+    short = [call("Hello", max_tokens=2)] * 8
+    size = (await local.send(short[0])).input_tokens
+    sizes = watch_steps(monkeypatch, cramped)
+    sent = map(local.send, [call("Well, " * 60), short[0]])
+    failure, reply = await asyncio.gather(*sent, return_exceptions=True)
+    assert "out of memory" in str(failure)
+    sizes.clear()
+    assert {each.text for each in await asyncio.gather(*map(local.send, short))} == {reply.text}
     assert max(sizes) > 2
     sizes.clear()
-    await asyncio.gather(*map(local.send, calls))
+    await asyncio.gather(*map(local.send, short))
     assert max(sizes) <= 2
 
 
 async def test_a_burst_that_outlasts_one_pause_is_one_batch(local, monkeypatch):
-    from hustings.providers.local import generate, worker
+    from hustings.providers.local import worker
 
     await local.send(call("Hello", max_tokens=1))
-    real, sizes, sent = generate.generate, [], []
+    sizes, sent = watch_steps(monkeypatch), []
     loop = asyncio.get_running_loop()
-
-    def counted(network, jobs):
-        sizes.append(len(jobs))
-        real(network, jobs)
 
     def one_more(_):
         """In place of a pause: another call arrives, three times over."""
         if len(sent) < 3:
-            waiting = local._worker._waiting
+            waiting = local._worker._jobs
             before = len(waiting)
             sent.append(asyncio.run_coroutine_threadsafe(local.send(first), loop))
             while len(waiting) == before:
                 time.sleep(0.001)
 
     first = call("Hello", max_tokens=1)
-    monkeypatch.setattr(generate, "generate", counted)
     monkeypatch.setattr(worker, "time", SimpleNamespace(sleep=one_more, monotonic=lambda: 0))
     await local.send(first)
     await asyncio.gather(*map(asyncio.wrap_future, sent))
