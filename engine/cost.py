@@ -43,6 +43,7 @@ class Ledger:
         self._seen: dict[int, tuple[float, float]] = {}
         self._overcharge = self._dearest = 0.0
         self._bills = 0
+        self._unpriced = False
         self._unbounded = not model.traits.caps_output
 
     def recall(self, calls: Sequence[PastCall]) -> None:
@@ -106,7 +107,7 @@ class Ledger:
         return Stake(share * most, share * risk, _JUMP * self._dearest)
 
     def bill(self, question: Question, used: Reply | Failure, batched: bool) -> Bill:
-        """Count a reply, or a failure that says what it used.
+        """Count a reply, or a failure that says what it used, at the cost that it states if any.
 
         A gateway that counts no tokens may report zeros, so for a written reply 0 means unknown.
         """
@@ -123,16 +124,25 @@ class Ledger:
             ratio + (inputs / size - ratio) / 8,
             mean + (outputs - mean) / 8,
         )
-        account, price, cost = self.account, self._model.price, None
+        account, price, cost = self.account, self._model.price, used.stated_cost
         account.input_tokens += inputs
         account.output_tokens += outputs
-        if price is not None:
+        # The margins go by the full price, and a cost that a batch states has had its discount.
+        share = self._model.traits.batch_share if batched else 1.0
+        if cost is not None:
+            cost /= share
+        elif price is not None:
+            if used.tier and price.in_tier and not batched:
+                price = price.in_tier(used.tier) or price
             cost = price.cost(inputs, outputs, used.cached_tokens)
+        if cost is None:
+            self._unpriced, account.cost = True, None
+        else:
             self._bills += 1
             if cost > self._dearest:
                 self._dearest = cost
                 self._unbounded |= outputs > (most_output(question.call) or outputs)
             self._overcharge += max(cost - self.most_cost(question), 0.0)
-            cost *= self._model.traits.batch_share if batched else 1.0
-            account.cost = (account.cost or 0.0) + cost
+            cost *= share
+            account.cost = None if self._unpriced else (account.cost or 0.0) + cost
         return Bill(inputs, outputs, cost)

@@ -37,6 +37,8 @@ class Recorder:
                 "The server said that the reply was complete, and sent no text.",
                 input_tokens=reply.input_tokens or 0,
                 output_tokens=reply.output_tokens or 0,
+                stated_cost=reply.stated_cost,
+                tier=reply.tier,
             )
         bill = self._ledger.bill(question, reply, batched=seconds is None)
         account, name, received = self._ledger.account, self._model.name, time.time()

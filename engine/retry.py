@@ -82,7 +82,8 @@ class RetryPolicy:
         if failure.certain and fault is Fault.ACCOUNT:
             return Decision("stop the provider", reason=str(failure))
         billed = failure.maybe_billed or failure.input_tokens is not None
-        if fault is Fault.MODEL and not proven and (failure.certain or billed):
+        unworkable = fault is Fault.MODEL and not proven and (failure.certain or billed)
+        if unworkable or failure.conclusive:
             return Decision("stop the model", reason=str(failure))
 
         breaker = self.breaker
@@ -105,7 +106,15 @@ class RetryPolicy:
         if self._limited_since is None:
             self._limited_since = now
         asked = failure.retry_after
-        if now - self._limited_since + (asked or 0.0) > self.patience:
+        # A quota of 0 may come as a plain 429. A spent one says when it returns, or has answered.
+        waited = now - self._limited_since
+        if not self._has_answered and waited > self._short_patience > (asked or 0.0):
+            reason = (
+                f"rate-limited for {waited:.0f} s, and it has never answered. Its quota for this "
+                f"account or region may be 0: see the provider's console. {failure}"
+            )
+            return Decision("stop the model", reason=reason)
+        if waited + (asked or 0.0) > self.patience:
             when = f" for another {asked / 3600:.1f} h" if asked and asked >= 360 else ""
             reason = f"rate-limited{when}, and out of patience. {failure}"
             return Decision("stop the model", reason=reason)

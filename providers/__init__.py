@@ -18,6 +18,7 @@ from .hosted.checks import check_model, check_provider, kind_name, kind_of
 from .hosted.kinds import KINDS as KINDS
 from .hosted.retirements import end_date_warning as end_date_warning
 from .prices import Price as Price
+from .prices import deprecated as deprecated
 from .prices import price as price
 from .provider import Provider, Traits
 from .settings import ModelSettings as ModelSettings
@@ -52,6 +53,11 @@ def has_logprobs(settings: ProviderSettings, model: ModelSettings) -> bool:
 def thinking_obstacle(settings: ProviderSettings, model: ModelSettings) -> str | None:
     """Why asking the model with and without thinking would be one condition, or else None."""
     return Bodies(settings).thinking_obstacle(model)
+
+
+def ignored(settings: ProviderSettings, model: ModelSettings) -> tuple[str, ...]:
+    """The parameters that the model is known to take and not obey."""
+    return Bodies(settings).ignored(model)
 
 
 def connect(

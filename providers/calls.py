@@ -65,6 +65,10 @@ class Reply:
     limits: Limits | None = None
     upstream: str = ""
     """The host behind a router, or the server's fingerprint, where it gives one."""
+    stated_cost: float | None = None
+    """US dollars, where the reply says what it cost. Like `tier`, it serves only the ledger."""
+    tier: str = ""
+    """The vendor's word for the class of service that it billed, where it gives one."""
 
     @property
     def filtered(self) -> bool:
@@ -103,10 +107,14 @@ class Failure(Exception):
     certain: bool = True
     """The server named the model or the account as the cause. Where it did not, as in a bare 403,
     the cause may be this one prompt, and the engine tries others before it stops anything."""
+    conclusive: bool = False
+    """It stops the model, however many of its calls have been answered."""
     input_tokens: int | None = None
-    """With the next two, as in `Reply`: what the server billed for a reply that is of no use."""
+    """With those below, as in `Reply`: what the server billed for a reply that is of no use."""
     output_tokens: int | None = None
     cached_tokens: int = 0
+    stated_cost: float | None = None
+    tier: str = ""
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.message}" if self.message else self.cause

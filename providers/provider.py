@@ -1,7 +1,7 @@
 """What the engine may ask of a provider. Providers classify; the engine decides when to send."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,6 +11,9 @@ from .settings import ModelSettings
 
 DAMAGED_RESULTS = "damaged results"
 """The cause when a batch's results come in a form that cannot be all of them."""
+
+Droppable = Literal["temperature", "top_logprobs", "logprobs"]
+"""What hustings adds to requests unasked, and can do without."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ class Provider(ABC):
     """Construction checks the settings and raises `SetupError`; it sends and starts nothing."""
 
     batches: BatchApi | None = None
+    on_refusal: Callable[[ModelSettings, Droppable], None] | None = None
+    """Told which parameter a server has refused, before the call's `Failure` is raised."""
 
     @asynccontextmanager
     async def serving(self, model: ModelSettings) -> AsyncGenerator[None]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 # "max_tokens" and "tokenizer" are settings, and "author" is a word.
 _NAME = re.compile(
@@ -11,12 +11,16 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _KEY = re.compile(r"(?=.*[0-9])[!-~]{12,}|[!-~]{24,}")
+_KEY_SIZED = re.compile(r"[\w.~+/-]{12,}")
 _WORD = re.compile("[A-Za-z][a-z]{0,10}")
 # What a user hands to a server or a program as it is can hold a key under any name.
 _OPAQUE = ("headers", "extra_headers", "env", "args", "command")
 _IN_ADDRESS = re.compile(r"(?<=//)[^/]*@|\?.*")
 # Some gateways take a token as a part of the path. Names and versions have no such long stretch.
-_TOKEN = re.compile(r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}|[\da-f]{8}(-[\da-f]{4}){3}-|^sk-")
+_TOKEN = re.compile(
+    r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}|[a-z\d]{24}|[\da-f]{8}(-[\da-f]{4}){3}-"
+    r"|^sk-|^(pk|key|tok|token|secret)[-_].{8}"
+)
 
 
 def is_secret(name: str) -> bool:
@@ -50,29 +54,54 @@ def _is_address(text: str) -> bool:
 class Secrets:
     """Keys, tokens and passwords, to be hidden wherever a server echoes them."""
 
-    __slots__ = ("_known", "_unlike_words")
+    __slots__ = ("_in_replies", "_known")
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._known: list[str] = []
-        self._unlike_words: list[str] = []
+        self._in_replies: list[str] = []
         for secret in secrets:
             self.add(secret)
 
     def __repr__(self) -> str:
         return "Secrets(...)"
 
-    def add(self, secret: str) -> None:
+    def add(self, secret: str, *, sure: bool = True) -> None:
+        """One that is not `sure` may be a name that a model has cause to write, and stays there."""
         # A placeholder such as "EMPTY" or "none" is no secret, and hiding it would spoil messages.
         if len(secret) >= 8 or (len(secret) >= 5 and not secret.isalpha()):
-            spellings = {*self._known, secret, secret.replace("/", "\\/"), quote(secret, safe="")}
-            self._known = sorted(spellings, key=len, reverse=True)
-            self._unlike_words = [each for each in self._known if not _WORD.fullmatch(each)]
+            spellings = {secret, secret.replace("/", "\\/"), quote(secret, safe="")}
+            self._known = sorted({*self._known, *spellings}, key=len, reverse=True)
+            if sure and not _WORD.fullmatch(secret):
+                self._in_replies = sorted({*self._in_replies, *spellings}, key=len, reverse=True)
 
     def add_named(self, fields: Mapping[str, str]) -> None:
-        """Those of some headers, or of a query, that are named like a secret."""
+        """Those of some variables that are named like a secret."""
         for name, value in fields.items():
             if is_secret(name):
                 self.add(value.rpartition(" ")[2])
+
+    def add_headers(self, headers: Mapping[str, str]) -> None:
+        self._add_fields(headers.items())
+        for value in headers.values():
+            if not _WORD.fullmatch(value):
+                self.add(value, sure=False)
+
+    def _add_fields(self, fields: Iterable[tuple[str, str]]) -> None:
+        """A gateway may take a key under any name, and within a longer value."""
+        for name, value in fields:
+            if is_secret(name):
+                self.add(value.rpartition(" ")[2])
+            for part in _KEY_SIZED.findall(value):
+                if _KEY.fullmatch(part):
+                    self.add(part, sure=is_token(part))
+
+    def add_address(self, url: str) -> None:
+        address = urlsplit(url)
+        self._add_fields(parse_qsl(address.query))
+        for part in address.path.split("/"):
+            if is_token(part) or _KEY.fullmatch(part):
+                self.add(part, sure=is_token(part))
+                self.add(unquote(part), sure=is_token(part))
 
     def add_nested(self, value: Any, named: bool = False) -> None:
         """Those at any depth of a request's fields that are named and spelt like a key.
@@ -90,7 +119,7 @@ class Secrets:
 
     def hide(self, text: str, *, prose: bool = False) -> str:
         """In a model's `prose`, a placeholder key such as "anything" is just a word."""
-        for secret in self._unlike_words if prose else self._known:
+        for secret in self._in_replies if prose else self._known:
             if secret in text:
                 text = text.replace(secret, "[hidden]")
         return text

@@ -111,6 +111,8 @@ class Simulator:
         loop.close()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.method == "OPTIONS":  # By this a run tells a rehearsal from a real server.
+            return web.Response(headers={"Hustings-Simulator": "1"})
         path = request.path
         form = next((form for end, form in _REPLY_PATHS.items() if path.endswith(end)), None)
         if form is None:

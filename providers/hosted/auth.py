@@ -17,9 +17,11 @@ class Grant:
 
     token: str = field(repr=False)
     expires: float
+    beside: Mapping[str, str] = field(default_factory=dict[str, str])
+    """Headers that go with the token."""
 
     async def headers(self, method: str, url: str, body: bytes | None) -> Mapping[str, str]:
-        return {"Authorization": f"Bearer {self.token}"}
+        return {"Authorization": f"Bearer {self.token}", **self.beside}
 
 
 class Credentials(ABC):

@@ -7,10 +7,14 @@ from ..secrets import without_secrets
 from ..settings import ModelSettings, ProviderSettings, merge
 from .checks import kind_name, kind_of
 from .formats import FORMATS
+from .formats.common import table
 from .kind import Body, Kind
+from .kinds import LEAST_THINKING_BUDGET
 from .structured import schema
 
 _NOT_SETTINGS = ("model", "messages", "contents", "input", "system", "systemInstruction")
+_ON_BEDROCK = "additionalModelRequestFields"
+_NO_EFFORT = ({"reasoning_effort": "none"}, {"reasoning": {"effort": "none"}})
 
 
 class Bodies:
@@ -41,7 +45,23 @@ class Bodies:
         for extra in (settings.extra_body, model.extra_body, call.params.get("extra_body")):
             if extra:
                 merge(body, extra)
+        if "thinking" in call.params and kind.thinking:
+            _fit_budget(body, kind.thinking[bool(call.params["thinking"])], call)
         return body
+
+    def switches_thinking_off(self, call: Call) -> bool:
+        """Whether the request tells the model not to think, by whichever setting."""
+        kind, body = self.kind(call.model), self.body(call)
+        off = [kind.thinking[0]] if kind.thinking and not kind.always_thinks else []
+        return any(_holds(body, part) for part in (*off, *_NO_EFFORT))
+
+    def ignored(self, model: ModelSettings) -> tuple[str, ...]:
+        """The parameters that the model is known to take and not obey."""
+        kind = self.kind(model)
+        thinks = kind.ignored_in_thought and not self.switches_thinking_off(
+            Call(model, [], model.params)
+        )
+        return kind.ignored + kind.ignored_in_thought if thinks else kind.ignored
 
     def settings_sent(self, call: Call) -> Body:
         body = self.body(call)
@@ -81,9 +101,28 @@ class Bodies:
                 f"{place}: `reasoning_effort` or `extra_body` says the opposite, and would be "
                 "sent in its place. Remove one of the two."
             )
+        budget = _claudes_switch(self._asking(model, model.thinking)).get("budget_tokens")
+        if isinstance(budget, int) and model.max_tokens and model.max_tokens <= budget:
+            raise SetupError(f"{place}: this model needs max_tokens above {budget} to think.")
 
     def _asking(self, model: ModelSettings, thinking: bool) -> Body:
         return self.body(Call(model, [], model.params | {"thinking": thinking}))
+
+
+def _fit_budget(body: Body, switch: Body, call: Call) -> None:
+    """Fit the budget for thinking that our `switch` put in `body` to the rest of the request."""
+    config = table(table(body.get("generationConfig")).get("thinkingConfig"))
+    if "thinkingLevel" in config or "thinking_level" in config:  # Gemini refuses to have both.
+        config = {name: value for name, value in config.items() if name != "thinkingBudget"}
+        body["generationConfig"] = {**body["generationConfig"], "thinkingConfig": config}
+    elif "budget_tokens" in (ours := _claudes_switch(switch)) and ours == _claudes_switch(body):
+        room = call.params.get("max_tokens") or call.model.max_tokens or 0
+        half = {"thinking": {"budget_tokens": max(room // 2, LEAST_THINKING_BUDGET)}}
+        merge(body, {_ON_BEDROCK: half} if _ON_BEDROCK in switch else half)
+
+
+def _claudes_switch(body: Body) -> Body:
+    return table(table(body.get(_ON_BEDROCK, body)).get("thinking"))
 
 
 def _holds(body: object, part: object) -> bool:

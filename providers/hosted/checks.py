@@ -131,8 +131,10 @@ def _check_place(name: str, kind: Kind, settings: ProviderSettings) -> None:
             raise SetupError(f"{key}: the kind {name!r} needs it. Add {example}.")
         if value is not None and kind.needs and not re.fullmatch(pattern, value):
             raise SetupError(f"{key}: {value!r} cannot be part of an address. Give {example}.")
-    if not kind.needs and settings.region not in (None, "international", *kind.regions):
-        raise SetupError(f'region: the kind {name!r} has "international" and "china". Choose one.')
+    regions = [*kind.regions, "international"] if kind.url else [*kind.regions]
+    if not kind.needs and settings.region not in (None, *regions):
+        choices = " and ".join(f'"{region}"' for region in sorted(regions, reverse=True))
+        raise SetupError(f"region: the kind {name!r} has {choices}. Choose one.")
 
 
 def check_model(settings: ProviderSettings, model: ModelSettings) -> None:

@@ -138,7 +138,11 @@ class Google(Cloud):
             found, _ = library.default(scopes)
         found.refresh(import_module("google.auth.transport.requests").Request())
         expires = found.expiry.replace(tzinfo=UTC).timestamp() if found.expiry else time() + _HOUR
-        return Grant(found.token, expires)
+        # A person's own credentials belong to no project, so they name the one whose quota counts.
+        header = "x-goog-user-project"
+        project = self._env.get("GOOGLE_CLOUD_QUOTA_PROJECT") or found.quota_project_id
+        given = header in map(str.lower, self._settings.headers)
+        return Grant(found.token, expires, {header: project} if project and not given else {})
 
 
 class Entra(Cloud):

@@ -11,7 +11,6 @@ from ..secrets import Secrets
 from .headers import Headers, LimitReader, number, retry_after, wait
 from .payloads import decode
 from .rules import BLOCKED, BY_STATUS, DAILY, NO_ROOM, QUEUE_FULL, REDIRECTED, RULES, Rule
-from .rules import NO_LOGPROBS as NO_LOGPROBS
 
 
 class Blocked(Failure):
@@ -126,7 +125,8 @@ def _sort(status: int, facts: str, should_retry: str | None) -> Rule:
     if should_retry != "true" or status == 429:
         if rule := next((rule for rule in BY_STATUS if status in rule.statuses), None):
             return rule
-        passing = status in (408, 409, 425, 499) or not 400 <= status < 500
+        # Bedrock's 424 is an error of the model's own server.
+        passing = status in (408, 409, 424, 425, 499) or not 400 <= status < 500
         if status not in _OUTAGES and (not passing or should_retry == "false"):
             return Rule((), "", Fault.ITEM, f"HTTP {status}")
     return Rule((), "", Fault.RETRY, f"HTTP {status}")

@@ -49,6 +49,10 @@ class Kind:
     """Added with `thinking = true`, where the text of a thought comes only on request."""
     greedy: Body = field(default_factory=Body)
     """Sent in place of a temperature of 0, where it must be above that."""
+    ignored: tuple[str, ...] = ()
+    """Parameters that it is known to take and not obey."""
+    ignored_in_thought: tuple[str, ...] = ()
+    """The same, unless thinking is switched off."""
     structured: bool = True
     """It can hold a reply to a JSON schema."""
     cache_marks: bool = False

@@ -32,19 +32,28 @@ _RESPONSES: Body = {
 }
 
 
+LEAST_THINKING_BUDGET = 1024
+_ADAPTIVE = {"type": "adaptive", "display": "summarized"}
+_BUDGETED = {"type": "enabled", "budget_tokens": LEAST_THINKING_BUDGET}
+# Claude's versions. A date may follow them, as in claude-opus-4-20250514.
+_TO_4_5 = r"(3|[a-z]+-4(?!-([6-9]|\d\d)\b))\b"
+_FROM_5_5 = r"(5-([5-9]|\d\d)|[6-9]|\d\d)\b"
+_SAMPLING = ("temperature", "top_p", "top_k")
+
+
 def _claude_thinking(prefix: str = "", place: str = "") -> dict[str, Body]:
     """The exceptions for Claude's thinking, by a host's `prefix` to ids and `place` in requests."""
 
-    def fields(off: str) -> Body:
-        on = {"thinking": {"type": "adaptive", "display": "summarized"}}
-        pair: tuple[Body, Body] = ({"thinking": {"type": off}} if off else {}, on)
+    def fields(off: str, on: Body = _ADAPTIVE) -> Body:
+        pair: tuple[Body, Body] = ({"thinking": {"type": off}} if off else {}, {"thinking": on})
         return {"thinking": tuple({place: part} if place and part else part for part in pair)}
 
     return {
         f"{prefix}claude": fields("disabled"),
-        f"{prefix}claude-(fable|mythos|opus-5-[56])": fields(""),
+        f"{prefix}claude-{_TO_4_5}": fields("disabled", _BUDGETED),
+        f"{prefix}claude-(fable|mythos|opus-{_FROM_5_5})": fields(""),
         # Without tools, this setting leaves no thinking at all.
-        f"{prefix}claude-sonnet-5-5": fields("between_tools"),
+        f"{prefix}claude-sonnet-{_FROM_5_5}": fields("between_tools"),
     }
 
 
@@ -84,7 +93,7 @@ _ANTHROPIC = Kind(
     format="anthropic",
     params=_params("top_k", stop="stop_sequences", reasoning_effort="output_config.effort"),
     required=("max_tokens",),
-    retired=("temperature", "top_p", "top_k"),
+    retired=_SAMPLING,
     retired_headers={"anthropic-version": "2023-06-01"},
     thinking=_claude_thinking()["claude"]["thinking"],
     cache_marks=True,
@@ -115,7 +124,10 @@ _GEMINI = Kind(
     thoughts={"generationConfig": {"thinkingConfig": {"includeThoughts": True}}},
     batches="gemini",
     prices="google",
-    exceptions={r"(models/)?gemini-([\d.]+-)?pro": {"thinking": ({}, _gemini_thinking(-1))}},
+    exceptions={
+        r"(models/)?gemini-([\d.]+-)?pro": {"thinking": ({}, _gemini_thinking(-1))},
+        r"(models/)?gemini-(3\.([6-9]|\d\d)|[4-9]|3\.5-flash-lite)": {"ignored": _SAMPLING},
+    },
 )
 
 _CONVERSE = {
@@ -139,7 +151,8 @@ KINDS: Mapping[str, Kind] = {
         top_logprobs=5,
         limit_headers="azure",
         cloud="entra",
-        keys=("sign_in", "scope"),
+        regions=dict.fromkeys(("global", "us", "eu"), ""),  # They differ only in price.
+        keys=("sign_in", "scope", "region"),
         batches="azure",
         prices="azure",
     ),
@@ -227,6 +240,7 @@ KINDS: Mapping[str, Kind] = {
         key_env="DEEPSEEK_API_KEY",
         params=_params("stop", "reasoning_effort"),
         thinking=_BY_TYPE,
+        ignored_in_thought=("temperature", "top_p"),
         structured=False,
         scoring_temperature=1,
         prices="deepseek",
@@ -268,6 +282,7 @@ KINDS: Mapping[str, Kind] = {
         keys=("region",),
         params=_params("top_k", "seed", "stop"),
         thinking=({"enable_thinking": False}, {"enable_thinking": True}),
+        structured=False,  # It documents only JSON of any shape, which would force no answer.
         cache_marks=True,
         top_logprobs=5,
         exceptions={"qwq|.*-thinking": _ALWAYS},

@@ -1,7 +1,6 @@
 """A provider over HTTP: a kind's row, its format and a transport, put together."""
 
 import re
-import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ import orjson
 from aiohttp import ClientResponse
 
 from ..calls import Call, Failure, Fault, Reply, SetupError, Streamed, trimmed
-from ..provider import Provider
+from ..provider import Droppable, Provider
 from ..reading import Reader
 from ..secrets import Secrets
 from ..settings import ModelSettings, ProviderSettings
@@ -26,13 +25,18 @@ from .formats.common import DONE, MALFORMED, table
 from .gigachat import GigaChatTokens
 from .kind import Body, Kind
 from .payloads import MAX_LINE_BYTES, MAX_REPLY_BYTES, decode, too_large, unreadable
-from .rules import NO_CHOOSE, NO_LOGPROBS
+from .receipts import receipt, thought_tokens
+from .rules import LOGPROBS_REFUSED, NO_CHOOSE, NO_LOGPROBS, PARAMETER_REFUSED, STREAMS_ONLY
 from .structured import unwrap
+from .system import tls_context
 from .transport import Transport
 
 T = TypeVar("T")
 
 _SHORT = 400
+_EMPTY_THOUGHT = 4
+"""Tokens that a server may count for the marks around no thought."""
+_LIST_TOO_LONG = re.compile(r"less than|at most|maximum|between|range|exceed|[<≤]")
 
 
 class HostedProvider(Provider):
@@ -47,16 +51,18 @@ class HostedProvider(Provider):
         self.kind = kind = kind_of(settings)
         self.reader = Reader(NO_LOGPROBS)
         self._bodies = Bodies(settings)
+        self._streamed: set[str] = set()
+        """The models that have refused to answer without a stream."""
         key = api_key(kind, settings, env)
         self._secrets = Secrets([key])
-        self._secrets.add_named(settings.headers)
+        self._secrets.add_headers(settings.headers)
         self._secrets.add_nested([each.extra_body for each in (settings, *models)])
         transport = partial(
             Transport,
             timeout=settings.timeout,
             env=env,
             secrets=self._secrets,
-            tls=_tls(folder / Path(settings.ca_file).expanduser()) if settings.ca_file else None,
+            tls=tls_context(folder / Path(own).expanduser() if (own := settings.ca_file) else None),
         )
         api = partial(
             transport,
@@ -97,6 +103,7 @@ class HostedProvider(Provider):
         hide, form = self._secrets.hide, self._format(call)
         try:
             reply = form.reply(call, body)
+            self._check_thought(call, reply, body)
             self.reader.read(call, reply, form.steps(body) if call.candidates else None)
             if options := call.params.get("options"):
                 unwrap(reply, options)
@@ -108,21 +115,51 @@ class HostedProvider(Provider):
         else:
             reply.text = hide(reply.text, prose=True)
             reply.reasoning = reply.reasoning and hide(reply.reasoning, prose=True)
-            reply.model, reply.detail = hide(reply.model)[:_SHORT], hide(reply.detail)[:_SHORT]
+            reply.model = hide(reply.model, prose=True)[:_SHORT]
+            reply.detail = hide(reply.detail)[:_SHORT]
             if upstream := _upstream(body):
-                reply.upstream = hide(upstream)[:_SHORT]
+                reply.upstream = hide(upstream, prose=True)[:_SHORT]
+            reply.stated_cost, reply.tier = receipt(body)
             return reply
         billed = form.usage(table(body))
         failure.input_tokens, failure.output_tokens, failure.cached_tokens = billed
+        failure.stated_cost, failure.tier = receipt(table(body))
         raise failure
+
+    def _check_thought(self, call: Call, reply: Reply, body: Body) -> None:
+        """A reply that thought must not be stored under a setting which says that it did not."""
+        params = call.params
+        if params.get("thinking") is not False and params.get("reasoning_effort") != "none":
+            return
+        inline = reply.text.partition("</think>")[0] if "</think>" in reply.text else ""
+        written = reply.reasoning.strip() or inline.replace("<think>", "").strip()
+        thought = written or thought_tokens(body) > _EMPTY_THOUGHT
+        if thought and self._bodies.switches_thinking_off(call):
+            said = (
+                "The request switched thinking off, and the reply holds or bills some. Choose "
+                "another model, or ask this one only with thinking: remove `thinking = false`, "
+                'or, where the protocol sets it, add omit = ["thinking"].'
+            )
+            raise Failure(Fault.MODEL, "thinks anyway", said, maybe_billed=True, conclusive=True)
+
+    def failed(self, call: Call, failure: Failure) -> None:
+        """Pass on a refusal of something that the study may be able to do without."""
+        if self.on_refusal and failure.fault is Fault.MODEL and (name := _refused(call, failure)):
+            self.on_refusal(call.model, name)
 
     async def send(self, call: Call) -> Reply:
         try:
+            if self._streamed and call.model.id in self._streamed:
+                return (await self.stream(call)).reply
             body, headers = await self._post(call, False, self.transport.read_json)
             reply = self.reply(call, body)
         except Blocked as blocked:
             return blocked.reply(call)
         except Failure as failure:
+            if failure.cause == STREAMS_ONLY:
+                self._streamed.add(call.model.id)
+                return (await self.stream(call)).reply
+            self.failed(call, failure)
             if call.model.logprobs is False:  # Only a Python protocol has such a model scored.
                 failure.message = failure.message.replace(NO_LOGPROBS, NO_CHOOSE)
             raise
@@ -206,6 +243,24 @@ async def _events(response: ClientResponse) -> AsyncIterator[tuple[float, Body]]
             return
 
 
+def _refused(call: Call, failure: Failure) -> Droppable | None:
+    said = failure.message.partition(NO_LOGPROBS)[0].lower()
+    if failure.cause == PARAMETER_REFUSED:
+        sets_one = bool(call.candidates) or "temperature" in call.params
+        has_temperature = sets_one and "temperature" not in call.model.omit
+        if "no endpoints found" in said:  # A router does not say which parameter its hosts lack.
+            if call.model.extra_body or call.model.params.keys() - {"max_tokens"}:
+                return None
+            return "temperature" if has_temperature else "logprobs" if call.candidates else None
+        # An error that names no field for certain may only be quoting the prompt.
+        quoted = not failure.certain and "temperature" in str(call.messages).lower()
+        return "temperature" if has_temperature and "temperature" in said and not quoted else None
+    if not call.candidates or failure.cause not in (LOGPROBS_REFUSED, "no logprobs"):
+        return None
+    too_long = failure.cause == LOGPROBS_REFUSED and _LIST_TOO_LONG.search(said)
+    return "top_logprobs" if too_long else "logprobs"
+
+
 def _upstream(body: Body) -> str:
     """The host that a router chose, or else the server's name for its own configuration."""
     for name in (body.get("provider"), body.get("system_fingerprint")):
@@ -234,15 +289,3 @@ def _headers(
             headers["OpenAI-Project"] = folder
     replaced = {name.lower() for name in settings.headers}
     return {k: v for k, v in headers.items() if k.lower() not in replaced} | settings.headers
-
-
-def _tls(ca_file: Path) -> ssl.SSLContext:
-    """The system's authorities, and the user's."""
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(ca_file)
-    except OSError as error:
-        raise SetupError(
-            f"ca_file: cannot load {ca_file} ({error.strerror}). Give a certificate in PEM format."
-        ) from None
-    return context

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
 from ipaddress import ip_address
-from urllib.request import proxy_bypass_environment  # pyright: ignore
+from urllib.request import getproxies, proxy_bypass, proxy_bypass_environment  # pyright: ignore
 
 from yarl import URL
 
@@ -78,10 +78,12 @@ def _proxy(url: URL, env: Mapping[str, str]) -> URL | None:
 
     address = setting(f"{url.scheme}_proxy") or setting("all_proxy")
     exempt = {"no": setting("no_proxy")}
-    if not address or _loopback(url.host or ""):
+    if _loopback(url.host or "") or proxy_bypass_environment(f"{url.host}:{url.port}", exempt):
         return None
-    if proxy_bypass_environment(f"{url.host}:{url.port}", exempt):
-        return None
+    if not address:  # macOS and Windows keep the proxy in their own settings.
+        address = getproxies().get(url.scheme)
+        if not address or proxy_bypass(url.host or ""):
+            return None
     try:
         proxy = URL(address if "://" in address else f"http://{address}")
     except ValueError:

@@ -27,6 +27,8 @@ DAILY = "daily quota"
 QUEUE_FULL = "batch queue full"
 """It has room again when an earlier batch ends."""
 NO_ROOM = "thinking spent max_tokens"
+STREAMS_ONLY = "only streams"
+PARAMETER_REFUSED, LOGPROBS_REFUSED = "parameter refused", "logprobs refused"
 _CREDIT = (Fault.ACCOUNT, "out of credit", "Add credit or raise the spending limit.")
 _KEY = (Fault.ACCOUNT, "key refused", "Check the API key, and api_key_env.")
 _PARAMETERS = (
@@ -35,7 +37,7 @@ _PARAMETERS = (
 )
 _PARAMETER = (
     Fault.MODEL,
-    "parameter refused",
+    PARAMETER_REFUSED,
     "Change or remove it in the model's table. If the protocol sets it, list it under `omit`.",
 )
 NO_CHOOSE = (
@@ -118,7 +120,7 @@ RULES = (
         (404,),
         r"no endpoints found that (can handle|support)",
         Fault.MODEL,
-        "parameter refused",
+        PARAMETER_REFUSED,
         "No host of this model takes all that was sent. Set logprobs = false on the model, remove "
         "a parameter from its table, or list one that the protocol sets under `omit`.",
     ),
@@ -169,11 +171,19 @@ RULES = (
         "unknown model",
         "Check the model's id.",
     ),
+    # Qwen's open models think only in a stream.
+    Rule(
+        _BAD,
+        r"for non-stream|only supports? stream|support.{0,20}stream=false",
+        Fault.MODEL,
+        STREAMS_ONLY,
+        "A batch cannot stream. Set batch = false or thinking = false.",
+    ),
     Rule(
         (*_BAD, 403),
         r"logprob",
         Fault.MODEL,
-        "logprobs refused",
+        LOGPROBS_REFUSED,
         f"If the top list is too long, set top_logprobs = 5. {NO_LOGPROBS}",
     ),
     Rule(

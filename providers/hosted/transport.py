@@ -5,6 +5,7 @@ request's headers, and so the key.
 """
 
 import asyncio
+import errno
 import socket
 import ssl
 from base64 import b64encode
@@ -17,6 +18,7 @@ from typing import Any, TypeVar
 import aiohttp
 import orjson
 from aiohttp import ClientResponse
+from aiohttp.http_exceptions import ContentEncodingError
 
 from ..calls import Failure, Fault
 from ..secrets import Secrets
@@ -25,6 +27,7 @@ from .failures import classify, holds_error
 from .headers import Headers, LimitReader
 from .payloads import MAX_REPLY_BYTES, decode, too_large, unreadable
 from .replicas import Replica, choose, replicas_at
+from .system import allow_more_files
 
 T = TypeVar("T")
 
@@ -33,8 +36,7 @@ _LARGE = 256 * 1024
 _LARGE_AT_ONCE = 4
 _MAX_ERROR_BYTES = 64 * 1024
 _DROPS_REMEMBERED = 10_000
-_GZIP = b"\x1f\x8b"
-_LOST, _MISLABELLED = "connection lost", "wrong content encoding"
+_LOST = "connection lost"
 
 
 class Transport:
@@ -69,13 +71,13 @@ class Transport:
         """By whether each request gets a connection of its own."""
         self._dropped: dict[int, None] = {}
         """The requests that lost their connection, oldest first. Their retries get a new one."""
-        self._decompress = True
 
     def point_at(self, urls: Sequence[str]) -> None:
         """Send from now on to these base URLs, which are replicas of one another."""
         self._replicas = replicas_at(urls, self._default_path, self._env)
+        for url in urls:
+            self.secrets.add_address(url)
         for replica in self._replicas:
-            self.secrets.add_named(replica.base.query)
             if (proxy := replica.proxy) and proxy.password:
                 self.secrets.add(proxy.password)
                 self.secrets.add(
@@ -122,8 +124,6 @@ class Transport:
     ) -> T:
         fresh = bool(self._dropped) and _name(path, data) in self._dropped
         session = self._sessions.get(fresh) or self._open(fresh)
-        if not self._decompress:
-            headers = {**(headers or {}), "Accept-Encoding": "identity"}
         replicas = self._replicas
         tried: tuple[Replica, ...] = ()
         while True:
@@ -140,7 +140,6 @@ class Transport:
                     data=BytesIO(data) if data and bulk else data,
                     headers=headers,
                     allow_redirects=redirects,
-                    auto_decompress=self._decompress,
                     proxy=replica.proxy,
                     timeout=self._bulk_deadline if bulk else self._deadline,
                 )
@@ -189,11 +188,7 @@ class Transport:
         return bytes(buffer)
 
     async def read_json(self, response: ClientResponse) -> tuple[dict[str, Any], Headers]:
-        raw = await self.read(response)
-        if not self._decompress and raw.startswith(_GZIP):
-            self._decompress = True
-            raise unreadable(_MISLABELLED, "The reply was compressed, though we asked for none.")
-        body = decode(raw)
+        body = decode(await self.read(response))
         if holds_error(body):
             raise self.classify(200, body, response.headers)
         return body, response.headers
@@ -205,6 +200,7 @@ class Transport:
             await self.credentials.close()
 
     def _open(self, fresh: bool) -> aiohttp.ClientSession:
+        allow_more_files()
         # The engine caps concurrency. A cap here would queue requests with their clocks running.
         connector = aiohttp.TCPConnector(
             limit=0,
@@ -235,18 +231,20 @@ class Transport:
                 away = status not in (403, 407)
                 fault = Fault.RETRY if away else Fault.ACCOUNT
                 return Failure(fault, "proxy refused", f"{host} said HTTP {status}.", outage=away)
+            case OSError(errno=errno.EMFILE):
+                remedy = "Lower `concurrency`, or raise the hard limit (`ulimit -Hn`)."
+                return Failure(Fault.SLOW_DOWN, "too many open files", remedy)
             case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
                 reason = self.secrets.hide(error.strerror or "timed out")
                 return Failure(Fault.RETRY, "no connection", f"{host}: {reason}", outage=True)
             case TimeoutError():
                 return unreadable("timeout", f"No whole reply in {self._seconds:g} s (`timeout`).")
-            case _ if "content-encoding" in str(error).lower():
-                self._decompress = False
-                return unreadable(
-                    _MISLABELLED,
-                    f"{host} labelled a reply as compressed (gzip), and it was not. "
-                    "Replies are now asked for and read without compression.",
+            case aiohttp.ClientPayloadError(__cause__=ContentEncodingError()):
+                said = (
+                    f"{host} labels replies as compressed (gzip), and they are not. Correct the "
+                    'server or its proxy, or try headers = { Accept-Encoding = "identity" }.'
                 )
+                return Failure(Fault.MODEL, "wrong content encoding", said, maybe_billed=True)
             case _:
                 return unreadable(_LOST, f"{host}: {type(error).__name__}")
 

@@ -101,3 +101,16 @@ def test_a_reply_to_an_earlier_call_is_no_witness():
     breaker.answered(sent=4)
     breaker.failed(b"key", AWAY, history, 5, False, 6)
     assert (history.suspect, history.strikes) == (True, 1)
+
+
+def test_a_model_that_has_only_ever_been_rate_limited_stops_within_minutes():
+    def stop_within(seconds, failure, **past):
+        night = Night(**past)
+        decisions = [night.fail("first", failure) for _ in range(seconds)]
+        return next((each.reason for each in decisions if each.action != "retry"), None)
+
+    plain = Failure(Fault.SLOW_DOWN, "HTTP 429")
+    assert "quota" in stop_within(180, plain)
+    assert stop_within(600, plain, has_answered=True) is None
+    assert stop_within(600, plain, patience=900) is None
+    assert stop_within(600, Failure(Fault.SLOW_DOWN, "daily quota", retry_after=1800)) is None

@@ -112,5 +112,6 @@ async def test_azure(client, sim):
             endpoint=endpoint,
             completion_window="24h",
             metadata={"hustings": "token"},
+            output_expires_after={"anchor": "created_at", "seconds": 2_592_000},
         )
     await assert_alike(sim, model, made.id, "input_file_id")

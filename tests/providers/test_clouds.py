@@ -239,7 +239,17 @@ async def test_googles_token_is_renewed_off_the_loop_and_its_issuer_is_waited_fo
     assert (raised.value.fault, raised.value.outage) == (Fault.RETRY, True)
     await model.send()
     assert [seen.headers["Authorization"][-1] for seen in api.seen] == ["1", "1", "2"]
+    assert "x-goog-user-project" not in api.seen[0].headers
     assert threads and threading.current_thread() not in threads
+
+
+@pytest.mark.long
+@pytest.mark.filterwarnings("ignore:The load_credentials_from_file")
+async def test_vertex_is_told_the_project_whose_quota_counts(vertex, serve, monkeypatch):
+    api = await serve(GENERATED)
+    monkeypatch.setenv("GOOGLE_CLOUD_QUOTA_PROJECT", "payer")  # Google's library reads it.
+    await vertex(api.origin, await serve(granted(1))).send()
+    assert api.seen[0].headers["x-goog-user-project"] == "payer"
 
 
 @pytest.mark.long

@@ -114,6 +114,53 @@ def test_a_models_thinking_may_not_be_overridden(client, thinking, effort):
     assert agreeing.request()["reasoning_effort"] == effort
 
 
+@pytest.mark.parametrize(
+    ("name", "off", "on"),
+    [
+        ("claude-3-7-sonnet-20250219", "disabled", "enabled"),
+        ("claude-opus-4-20250514", "disabled", "enabled"),
+        ("claude-haiku-4-5-20251001", "disabled", "enabled"),
+        ("claude-opus-4-5", "disabled", "enabled"),
+        ("claude-sonnet-4-6", "disabled", "adaptive"),
+        ("claude-opus-5-20260701", "disabled", "adaptive"),
+        ("claude-haiku-5-5", "disabled", "adaptive"),
+        ("claude-sonnet-5-6", "between_tools", "adaptive"),
+        ("claude-sonnet-6", "between_tools", "adaptive"),
+        ("claude-opus-5-10", None, "adaptive"),
+        ("claude-opus-6-1", None, "adaptive"),
+    ],
+)
+def test_claudes_switch_for_thinking_goes_by_its_version(name, off, on):
+    for thinking, wanted in ((False, off), (True, on)):
+        params = {"thinking": thinking, "max_tokens": 6000}
+        switch = sent("anthropic", name, **params).get("thinking", {})
+        assert switch.get("type") == wanted
+        assert switch.get("budget_tokens") == (3000 if wanted == "enabled" else None)
+        on_bedrock = sent("bedrock", f"eu.anthropic.{name}-v1:0", **params)
+        assert on_bedrock.get("additionalModelRequestFields", {}).get("thinking", {}) == switch
+
+
+def test_a_budget_for_thinking_must_fit_and_the_users_own_stays(client):
+    keys = {"id": "claude-haiku-4-5", "thinking": True, "max_tokens": 1024}
+    with pytest.raises(SetupError, match="max_tokens above 1024"):
+        client("anthropic", model=keys)
+    keys |= {"max_tokens": 9000, "extra_body": {"thinking": {"budget_tokens": 2000}}}
+    assert client("anthropic", model=keys).request()["thinking"]["budget_tokens"] == 2000
+
+
+def test_gemini_never_gets_a_level_and_a_budget_of_ours(client):
+    level = {"generationConfig": {"thinkingConfig": {"thinkingLevel": "low"}}}
+    for keys in ({"reasoning_effort": "low"}, {"extra_body": level}):
+        for thinking in (False, True):
+            config = sent("gemini", keys=keys, thinking=thinking)["generationConfig"]
+            assert config["thinkingConfig"].keys() - {"includeThoughts"} == {"thinkingLevel"}
+        with pytest.raises(SetupError, match="says the opposite"):
+            client("gemini", model={"thinking": False, **keys})
+    assert sent("gemini", thinking=False)["generationConfig"]["thinkingConfig"] == {
+        "thinkingBudget": 0
+    }
+
+
 def test_an_end_date_is_told_before_and_after_it_and_only_at_the_vendor():
     openai, tuned = ProviderSettings(kind="openai"), model("ft:gpt-4o-2024-08-06:lab::1")
     assert "shuts down on 2027-01-14" in end_date_warning(openai, tuned, date(2027, 1, 13))

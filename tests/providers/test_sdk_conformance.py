@@ -85,7 +85,7 @@ async def test_openai(client, serve, openai_at):
         "top_p": 0.9,
         "seed": 7,
         "stop": ["\n"],
-        "reasoning_effort": "none",
+        "reasoning_effort": "low",
     }
     ours = as_openai(client, server, max_tokens=99, **params)
     asked = {"model": "m-1", "messages": CONVERSATION}
@@ -97,8 +97,8 @@ async def test_openai(client, serve, openai_at):
     assert counts(reply) == (30, 12, 20)
 
     reply = await ours.send(CONVERSATION, candidates="AB")
-    scoring = {"logprobs": True, "top_logprobs": 20, "temperature": 0, "reasoning_effort": "none"}
-    await create(**asked, max_completion_tokens=16, **scoring)
+    scoring = {"logprobs": True, "top_logprobs": 20, "temperature": 0, "reasoning_effort": "low"}
+    await create(**asked, max_completion_tokens=99, **scoring)
     assert_same(*server.seen[2:])
     assert reply.masses == pytest.approx([0.2, 0.7])
 
@@ -228,7 +228,11 @@ async def test_anthropic(client, serve, anthropic_at, thinking, switch):
     from anthropic.types import OutputConfigParam, ThinkingConfigParam
     from pydantic import TypeAdapter
 
-    server = await serve(claude_message())
+    message = claude_message()
+    if not thinking:
+        del message["content"][0]
+        message["usage"].pop("output_tokens_details", None)
+    server = await serve(message)
     model = {"stop": ["\n"], "thinking": thinking, "reasoning_effort": "low"}
     reply = await client("anthropic", server.origin, model=model).send(CONVERSATION, temperature=0)
     theirs = await anthropic_at(server.origin).messages.create(
@@ -238,7 +242,8 @@ async def test_anthropic(client, serve, anthropic_at, thinking, switch):
         output_config=TypeAdapter(OutputConfigParam).validate_python({"effort": "low"}),
     )
     assert_same(*server.seen, "Authorization", "anthropic-version", "Content-Type")
-    assert (reply.reasoning, reply.text) == (theirs.content[0].thinking, theirs.content[1].text)
+    assert reply.reasoning == (theirs.content[0].thinking if thinking else "")
+    assert reply.text == theirs.content[-1].text
     assert (reply.model, counts(reply)) == (theirs.model, (28, 12, 20))
 
 
@@ -392,9 +397,10 @@ async def test_gemini(client, serve, gemini_at):
     server = await serve(gemini_reply(parts, logprobs_result=logprobs))
     generate = gemini_at(server.origin).generate_content
     params = {"temperature": 0.5, "top_p": 0.9, "top_k": 4, "seed": 7}
-    model = {"max_tokens": 99, "stop": ["\n"], "thinking": False, **params}
+    model = {"max_tokens": 99, "stop": ["\n"], "thinking": True, **params}
     ours = client("gemini", server.origin, model=model)
-    config = {"system_instruction": "Be brief.", "thinking_config": {"thinking_budget": 0}}
+    thinking = {"thinking_budget": -1, "include_thoughts": True}
+    config = {"system_instruction": "Be brief.", "thinking_config": thinking}
 
     reply = await ours.send(CONVERSATION)
     sampling = {**params, "max_output_tokens": 99, "stop_sequences": ["\n"]}
@@ -404,7 +410,7 @@ async def test_gemini(client, serve, gemini_at):
     assert counts(reply) == (30, 12, 20)
 
     reply = await ours.send(CONVERSATION, candidates="AB")
-    scoring = {"response_logprobs": True, "logprobs": 20, "temperature": 0, "max_output_tokens": 16}
+    scoring = {"response_logprobs": True, "logprobs": 20, "temperature": 0, "max_output_tokens": 99}
     await generate(model="m-1", contents=GEMINI_TURNS, config=config | scoring)
     assert_same_to_gemini(*server.seen[2:])
     assert reply.masses == pytest.approx([0.2, 0.7])

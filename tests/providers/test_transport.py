@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 import zlib
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import orjson
@@ -15,6 +16,7 @@ import pytest
 from aiohttp import web
 
 from hustings.providers import Failure, Fault
+from hustings.providers.hosted import replicas, system
 from hustings.providers.hosted.payloads import MAX_DEPTH, MAX_REPLY_BYTES, MAX_VALUES, decode
 from hustings.providers.hosted.replicas import STRIKES, choose, replicas_at
 
@@ -81,7 +83,6 @@ async def test_no_request_waits_for_a_pooled_connection(client, serve, completio
         ({"choices": []}, "no choices in reply"),
         ({}, "no choices in reply"),
         (drop, "connection lost"),
-        (pieces([b"not gzip"], **{"Content-Encoding": "gzip"}), "wrong content encoding"),
     ],
 )
 async def test_a_200_without_a_reply_is_never_a_success(client, serve, body, cause):
@@ -167,6 +168,82 @@ async def test_nor_does_a_key_in_a_query_or_a_proxys_password(client, serve):
     assert replicas_at(["http://far.test"], "", env)[0].proxy.port == server.port
     failure = await failure_of(client(url="http://far.test", env=env).send())
     assert "'Proxy-Authorization': 'Basic [hidden]'" in failure.message
+
+
+async def test_nor_a_token_in_the_path_or_in_any_header(client, serve, completion):
+    async def echo(request):
+        return 404, {"error": f"Cannot POST {request.path} with {list(request.headers.values())}"}
+
+    tokens = ["madeup0123456789abcdef", "Ab-3_dEf-9hIj", "open-sesame", "part.of.1.value"]
+    headers = {"X-Pass": tokens[2], "X-Route": f"id={tokens[3]}; v=1", "X-Model": "llama-3.1-70b"}
+    server = await serve(echo, completion("I am llama-3.1-70b") | {"model": "llama-3.1-70b"})
+    model = client(url=f"{server.origin}/{tokens[0]}/{tokens[1]}/v1", headers=headers)
+    said = (await failure_of(model.send())).message
+    assert "POST /[hidden]/[hidden]/v1/chat" in said
+    assert not [token for token in tokens if token in said]
+    reply = await model.send()
+    assert (reply.text, reply.model) == ("I am llama-3.1-70b", "llama-3.1-70b")
+
+
+def test_the_systems_proxy_serves_where_no_variable_names_one(monkeypatch):
+    monkeypatch.setattr(replicas, "getproxies", lambda: {"https": "http://system.test:3128"})
+    monkeypatch.setattr(replicas, "proxy_bypass", lambda host: host == "near.test")
+
+    def proxy(host, **env):
+        found = replicas_at([f"https://{host}"], "", env)[0].proxy
+        return found and found.host
+
+    assert proxy("far.test") == "system.test"
+    assert proxy("far.test", HTTPS_PROXY="own.test:1") == "own.test"
+    assert proxy("near.test") is proxy("far.test", NO_PROXY="far.test") is None
+
+
+def test_macos_and_windows_are_asked_whom_to_trust(monkeypatch, tmp_path, own_authority):
+    import truststore
+
+    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="darwin"))
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    for own in (None, tmp_path / "ca.pem"):
+        assert isinstance(system.tls_context(own), truststore.SSLContext)
+
+
+async def test_more_requests_go_at_once_than_macos_allows_files(client, serve, completion):
+    resource = pytest.importorskip("resource")
+    before, together = resource.getrlimit(resource.RLIMIT_NOFILE), asyncio.Barrier(150)
+
+    async def once_all_have_come(request):
+        await together.wait()
+        return completion()
+
+    model = client(url=(await serve(once_all_have_come)).url, timeout=30)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+    try:
+        replies = await asyncio.gather(*(model.send() for _ in range(150)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert {reply.text for reply in replies} == {"Hi"}
+
+
+async def test_bedrocks_error_of_the_model_is_retried(client, serve):
+    server = await serve((424, {"message": "The model failed.", "originalStatusCode": 500}))
+    failure = await failure_of(client("bedrock", server.origin, region="eu-west-1").send())
+    assert failure.fault is Fault.RETRY
+
+
+async def test_a_model_that_thinks_only_in_a_stream_is_streamed(client, serve):
+    async def answer(request):
+        if not (await request.json()).get("stream"):
+            said = "parameter.enable_thinking must be set to false for non-streaming calls"
+            return 400, {"error": {"message": said, "code": "invalid_parameter_error"}}
+        choice = {"delta": {"reasoning_content": "Hm", "content": "Hi"}, "finish_reason": "stop"}
+        return f"data: {json.dumps({'choices': [choice]})}\n\n"
+
+    server = await serve(answer)
+    model = client("qwen", server.url, model={"thinking": True})
+    replies = [await model.send() for _ in range(2)]
+    assert {(reply.reasoning, reply.text) for reply in replies} == {("Hm", "Hi")}
+    assert len(server.seen) == 3
 
 
 async def test_a_placeholder_key_does_not_spoil_replies(client, serve, completion):
@@ -443,16 +520,13 @@ async def test_a_failed_renewal_is_no_items_fault_and_is_tried_once(client, serv
     assert len(issuer.seen) == 1
 
 
-async def test_plain_json_under_a_gzip_header_is_read_from_the_second_try_on(
-    client, serve, completion
-):
+async def test_a_false_gzip_header_is_a_clear_failure(client, serve, completion):
     packed = (200, gzip.compress(orjson.dumps(completion("Packed"))), {"Content-Encoding": "gzip"})
     plain = (200, completion("Plain"), {"Content-Encoding": "gzip"})
-    model = client(url=(await serve(plain, plain, packed)).url)
-    assert "gzip" in str(await failure_of(model.send()))
-    assert (await model.send()).text == "Plain"
-    # A server that does compress, asked or not, is understood again.
-    assert (await failure_of(model.send())).cause == "wrong content encoding"
+    model = client(url=(await serve(plain, packed)).url)
+    failure = await failure_of(model.send())
+    assert (failure.fault, failure.maybe_billed) == (Fault.MODEL, True)
+    assert "gzip" in failure.message
     assert (await model.send()).text == "Packed"
 
 

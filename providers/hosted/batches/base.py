@@ -41,6 +41,8 @@ class Wire(Protocol):
 
     def reply(self, call: Call, body: Body) -> Reply: ...
 
+    def failed(self, call: Call, failure: Failure) -> None: ...
+
 
 class Job(NamedTuple):
     """A batch's state, in words that hold for every vendor."""
@@ -82,7 +84,9 @@ class Batches(BatchApi):
                 async for row in self._rows(source):
                     if isinstance(key := row.get(self.id_field), str) and key in missing:
                         del missing[key]
-                        yield key, self._row(calls[key], row)
+                        if isinstance(result := self._row(calls[key], row), Failure):
+                            self._wire.failed(calls[key], result)
+                        yield key, result
             failure = self._unanswered(job)
         if failure:
             for key in missing:

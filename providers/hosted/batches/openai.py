@@ -14,6 +14,8 @@ _FILE_CHECKS = 30
 
 class OpenAIBatches(Batches):
     max_bytes = 200_000_000
+    terms: Body = {}
+    """Added to each request for a batch."""
 
     async def submit(self, token: str, calls: Mapping[str, Call]) -> str:
         endpoint = self._endpoint(next(iter(calls.values())))
@@ -44,6 +46,7 @@ class OpenAIBatches(Batches):
             "endpoint": endpoint,
             "completion_window": "24h",
             "metadata": {LABEL: token},
+            **self.terms,
         }
         return id_of(await self._transport.post("batches", batch))
 
@@ -64,11 +67,13 @@ class OpenAIBatches(Batches):
 
 
 class AzureBatches(OpenAIBatches):
+    # A resource holds only 500 files that never expire. Terms run from 14 to 30 days.
+    terms = {"output_expires_after": {"anchor": "created_at", "seconds": 30 * 86_400}}
+
     def _endpoint(self, call: Call) -> str:
         return super()._endpoint(call).replace("/v1/chat", "/chat")
 
     async def _input(self, token: str, lines: bytes) -> str:
-        # A resource holds only 500 input files that never expire. Two weeks is the shortest term.
         term = {"expires_after.seconds": "1209600", "expires_after.anchor": "created_at"}
         file = await self._upload("files", token, lines, {"purpose": "batch", **term})
         for _ in range(_FILE_CHECKS):

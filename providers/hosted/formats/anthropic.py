@@ -2,8 +2,8 @@
 
 from ...calls import Call, Failure, Fault, Reply
 from ...reading import Step
-from ..failures import NO_LOGPROBS
 from ..kind import Body, Kind
+from ..rules import NO_LOGPROBS
 from .common import Usage, add_params, cache_mark, count, marked_messages, string, table
 
 

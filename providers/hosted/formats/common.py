@@ -45,8 +45,6 @@ def add_params(body: Body, kind: Kind, call: Call) -> Body:
     if kind.retired and all(getattr(model, name) is None for name in kind.retired):
         omit = [*omit, *kind.retired]
     thinking = params.get("thinking")
-    if thinking and kind.format == "gemini" and params.get("reasoning_effort"):
-        thinking = None  # The effort says as much, and Gemini refuses to be told twice.
     if thinking is not None and kind.thinking and "thinking" not in omit:
         merge(body, kind.thinking[bool(thinking)])
     for name, value in params.items():

@@ -6,9 +6,9 @@ import orjson
 
 from ...calls import Call, Failure, Fault, Reply
 from ...reading import Step
-from ..failures import NO_LOGPROBS
 from ..kind import Body, Kind
 from ..payloads import unreadable
+from ..rules import NO_LOGPROBS
 from .common import Assembler, Usage, add_params, cached_turns, count, string, table
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}

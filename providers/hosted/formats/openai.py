@@ -17,6 +17,7 @@ _CUT_OFF = frozenset(
 """Words for a reply that the server broke off."""
 _FLAGS = ("input_sensitive", "output_sensitive")
 """How MiniMax says that its filter stepped in."""
+_OF_THE_WHOLE = ("model", "usage", "service_tier", "provider", "system_fingerprint", *_FLAGS)
 _THOUGHTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking", "summary")
 
 
@@ -155,7 +156,7 @@ class _Assembler:
     def add(self, event: Body) -> bool:
         if event is DONE and self._parts["content"]:  # Some servers never say why a reply ended.
             self._choice.setdefault("finish_reason", None)
-        self._body |= {key: event[key] for key in ("model", "usage", *_FLAGS) if event.get(key)}
+        self._body |= {key: event[key] for key in _OF_THE_WHOLE if event.get(key)}
         if not event.get("choices"):
             return False
         choice = event["choices"][0]
