@@ -6,6 +6,7 @@ SQLite leaves deleted text in a file's free pages, so the copy is written afresh
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,19 +18,29 @@ from .records import FAILED, Lineage, lineage_row, split_keys
 _CALLS = ("calls", "set_aside")
 
 
+class Withholding(NamedTuple):
+    """With this, no prompt and no item is kept."""
+
+    reply: Callable[[str, Mapping[str, str]], str]
+    """Takes the withheld text out of a reply about an item."""
+    text: Callable[[str], str]
+    """The same for any other text, or JSON."""
+    code: Callable[[str], str]
+    """What stands for an item's id. Items are known by their fingerprints."""
+
+
 class Changes(NamedTuple):
     arms: Mapping[bytes, bytes]
     """The arms to keep, each with its fingerprint under the study that goes with the copy."""
     models: Mapping[str, str]
     """The same for the digests of second models."""
-    study: bytes
-    """As JSON, for the record of every run."""
+    study: Callable[[str], str]
+    """Applied to each run's record of the study, which is JSON."""
     clean: Callable[[str], str]
     """Applied to what servers and errors said."""
     hide: Callable[[str], str]
     """Applied to prompts, replies and rows."""
-    withhold: Callable[[str, Mapping[str, str]], str] | None = None
-    """Takes an item's text out of a reply. If it is given, no prompt and no item is kept."""
+    withhold: Withholding | None = None
 
 
 def compact(source: Path, target: Path, current: items.Items, changes: Changes) -> None:
@@ -81,19 +92,25 @@ def _prune(db: sqlite3.Connection, changes: Changes) -> None:
             db.execute("DELETE FROM bases WHERE id = ?", (key,))
 
 
+def _apply(
+    db: sqlite3.Connection,
+    change: Callable[[str], str],
+    table: str,
+    *columns: str,
+    where: str = "1",
+) -> None:
+    def changed(text: str | bytes | None) -> str | bytes | None:
+        return text and change(_text(text))
+
+    db.create_function("changed", 1, changed)
+    for column in columns:
+        differs = f"changed({column}) != CAST({column} AS TEXT)"
+        db.execute(f"UPDATE {table} SET {column} = changed({column}) WHERE {where} AND {differs}")
+
+
 def _rewrite(db: sqlite3.Connection, changes: Changes) -> None:
-    def apply(change: Callable[[str], str], table: str, *columns: str, where: str = "1") -> None:
-        def changed(text: str | bytes | None) -> str | bytes | None:
-            return text and change(_text(text))
-
-        db.create_function("changed", 1, changed)
-        for column in columns:
-            differs = f"changed({column}) != CAST({column} AS TEXT)"
-            db.execute(
-                f"UPDATE {table} SET {column} = changed({column}) WHERE {where} AND {differs}"
-            )
-
-    db.execute("UPDATE runs SET study = CAST(? AS TEXT)", (changes.study,))
+    apply = partial(_apply, db)
+    apply(changes.study, "runs", "study")
     db.execute("UPDATE ledger SET stopped = NULL, learned = NULL, alerts = '[]'")
     apply(changes.clean, "ledger", "reported")
     apply(changes.clean, "outcomes", "row", where=f"status = '{FAILED}'")
@@ -104,9 +121,9 @@ def _rewrite(db: sqlite3.Connection, changes: Changes) -> None:
         apply(changes.hide, table, "text", "reasoning", "request")
 
 
-def _withhold(db: sqlite3.Connection, withhold: Callable[[str, Mapping[str, str]], str]) -> None:
+def _withhold(db: sqlite3.Connection, withhold: Withholding) -> None:
     def take_out(text: str | bytes, item: str) -> str:
-        return withhold(_text(text), orjson.loads(item))
+        return withhold.reply(_text(text), orjson.loads(item))
 
     def in_row(row: str | bytes, item: str) -> str:
         values = orjson.loads(row).items()
@@ -132,6 +149,13 @@ def _withhold(db: sqlite3.Connection, withhold: Callable[[str, Mapping[str, str]
         db.execute(f"UPDATE {table} SET request = {blank}")
     db.execute("DELETE FROM current_items")
     db.execute("UPDATE items_file SET signature = x''")
+    _apply(db, withhold.code, "items", "item_id")
+    columns = db.execute(
+        "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
+        "WHERE t.type = 'table' AND c.type = 'TEXT'"
+    )
+    for table, column in columns.fetchall():
+        _apply(db, withhold.text, table, column)
 
 
 def _text(value: str | bytes) -> str:

@@ -9,7 +9,8 @@ from ..engine.arms import Arm
 from ..engine.conversation import Item, Row
 from ..providers.calls import Call
 from .labelling.judged import Judged, Question
-from .labelling.labels import check_labels, read_labels
+from .labelling.labels import read_labels
+from .labelling.matching import Matching
 from .prompting.answers.reasons import reason_of
 from .results import Results
 from .studyfile import StudyFile
@@ -98,7 +99,7 @@ class Protocol(ABC):
     def check_with_items(self, results: Results) -> None:
         """Before a plan or a run: raise `InputError` for what only the items can show."""
         if self.sheets:
-            check_labels(read_labels(self.sheets, self.rubrics), results, self.arms(results))
+            Matching(read_labels(self.sheets, self.rubrics), results, self.arms(results))
 
     def judged(self, results: Results, arms: list[Arm]) -> Iterator[Judged]:
         """Every verdict on one of the `rubrics`."""

@@ -6,6 +6,7 @@ for a reply that has since been replaced can each be told for what it is.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -52,15 +53,27 @@ class Judged(NamedTuple):
     order: Sequence[int] = ()
     """For each option as a person sees it, the one that it stands for."""
 
+    def named(self, model: str) -> "Judged":
+        """As a sheet shows it while its model has that name, which the `coin` depends on."""
+        if self.arm is None or self.arm.model == model:
+            return self
+        arm = replace(self.arm, model=model)
+        if len(self.shown) == 1 or coin(arm, self.item) == coin(self.arm, self.item):
+            return self._replace(arm=arm)
+        first, second, *others = self.order or range(len(self.question.options))
+        return self._replace(arm=arm, shown=self.shown[::-1], order=(second, first, *others))
+
     def id(self, wave: str) -> str:
         # It opens with a letter, so that no spreadsheet takes it for a number.
         what = [self.question.name, self.part, [list(one) for one in self.shown]]
-        body = f"r{conversation(wave, self.arm, self.item)}{mark(self.question)}{_hex(what, 3)}"
+        asking = self.arm and (self.arm.model, self.arm.variant)
+        body = f"r{conversation(wave, asking, self.item)}{mark(self.question)}{_hex(what, 3)}"
         return body + _hex(body, 1)
 
 
-def conversation(wave: str, arm: Arm | None, item: str) -> str:
-    return _hex([wave, arm and [arm.model, dict(arm.variant)], item], 5)
+def conversation(wave: str, asking: tuple[str, Mapping[str, object]] | None, item: str) -> str:
+    """`asking` is the name of the model, and the variant."""
+    return _hex([wave, asking and [asking[0], dict(asking[1])], item], 5)
 
 
 def mark(question: Question) -> str:

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from ...engine.arms import Arm
 from ..errors import InputError
 from ..files import read_table
-from ..results import Results
-from .judged import CONVERSATION, QUESTION, Question, conversation, intact, mark
+from .judged import QUESTION, Question, intact, mark
 
+REDACTED = "redacted_id"
 _WORDS = re.compile(r"[^\W_]+")
 _ALSO = {"yes": ("y", "true"), "no": ("n", "false")}
 
@@ -34,7 +32,7 @@ def read_labels(paths: Sequence[Path], questions: Sequence[Question]) -> dict[st
             if not typed:
                 continue
             if not (intact(id) and id[QUESTION] in known):
-                raise _no_reply(id, path, line)
+                raise no_reply(id, path, line)
             question, spellings = known[id[QUESTION]]
             if (option := spellings.get(_plain(typed))) is None:
                 names = ", ".join(name.replace("_", " ") for name in question.options)
@@ -49,23 +47,15 @@ def read_labels(paths: Sequence[Path], questions: Sequence[Question]) -> dict[st
     return labels
 
 
-def check_labels(labels: dict[str, Label], results: Results, arms: Sequence[Arm]) -> None:
-    """Refuse a label that belongs to no conversation of the study, in any wave."""
-    unmet = {id[CONVERSATION] for id in labels}
-    waves = list(dict.fromkeys([results.wave.name, *results.waves]))
-    for item in results.items():
-        if not unmet:
-            return
-        for wave, arm in product(waves, [None, *arms]):
-            unmet.discard(conversation(wave, arm, item["id"]))
-    for id, label in labels.items():
-        if id[CONVERSATION] in unmet:
-            raise _no_reply(id, label.path, label.line)
+def read_redactions(paths: Sequence[Path]) -> dict[str, str]:
+    """For the id of each reply from which a bundle took a quotation, the id that it had before."""
+    rows = (cells for path in paths for _, cells in read_table(path, required=["id", "label"]))
+    return {cells[REDACTED]: cells["id"] for cells in rows if cells.get(REDACTED)}
 
 
-def _no_reply(id: str, path: Path, line: int) -> InputError:
+def no_reply(id: str, path: Path, line: int) -> InputError:
     problem = f"this study has no reply with the id {id[:60]!r}. If the id was changed, restore it "
-    problem += "from `hustings label`. If its model or item has left the study, delete the row."
+    problem += "from `hustings label`. If its item has left the study, delete the row."
     return InputError(problem, path, f"line {line}")
 
 

@@ -15,6 +15,7 @@ from ..files.write import writing
 from ..study import Study
 from .judged import Judged, turn
 from .labels import read_labels
+from .matching import Matching
 
 MOST_ROWS = 20_000
 _WIDTHS = {
@@ -50,10 +51,12 @@ def write_sheet(study: Study, count: int, out: Path, only: Collection[str] = ())
     study.file.check_output(out)
     labelled = read_labels(protocol.sheets, protocol.rubrics)
     with study.results() as results:
-        every = protocol.judged(results, protocol.arms(results))
-        wanted = (one for one in every if not only or one.question.name in only)
-        with_ids = ((one.id(results.wave.name), one) for one in wanted)
-        drawn = _draw((pair for pair in with_ids if pair[0] not in labelled), count, study)
+        arms = protocol.arms(results)
+        matching = Matching(labelled, results, arms)
+        every = protocol.judged(results, arms)
+        wanted = (matching.forms(one) for one in every if not only or one.question.name in only)
+        unlabelled = (forms for forms in wanted if matching.option(forms) is None)
+        drawn = _draw((next(iter(forms.items())) for forms in unlabelled), count, study)
     if not drawn:
         problem = "every verdict has a label." if labelled else "nothing has been judged yet."
         raise InputError(f"{problem} `hustings status` shows what there is.", study.file.path)

@@ -1,42 +1,59 @@
-"""A replication package. Its tables come from its own study and store, as its reader's will."""
+"""A replication package.
+
+It is made in a private temporary folder. A copy of the study without keys and paths gives the
+report, as the reader's copy will. What may be passed on is taken from those two, and searched
+before any of it goes to the user's folder.
+"""
 
 import csv
 import logging
-import mmap
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import orjson
 import tomli_w
 
-from ...analysis.report.folder import STANDALONE
+from ...analysis.ledger import LEDGER
 from ...analysis.report.latex import tabular
 from ...analysis.report.page import CONTENTS
 from ...analysis.report.words import listed
 from ...analysis.spreadsheet import unguard
+from ...analysis.writing import files_in
 from ...engine import keys
 from ...engine.arms import Wave
-from ...store.compact import Changes, compact
+from ...store.compact import Changes, Withholding, compact
 from ...store.schema import StoreError
 from ..errors import InputError
-from ..files import write_table
+from ..files import write_table, write_text
+from ..files.write import writing
 from ..results import version
 from ..study import Study, load
 from ..studyfile import StudyFile
-from .destination import building, files_in, sha256
+from .destination import deliver, earlier_files, sha256
 from .inputs import STORE, Inputs
-from .privacy import Private
+from .privacy import Private, portable
 from .readme import CODEBOOK, Contents, codebook, readme
+from .search import search, texts_of
+from .sheets import write_labels
 from .withholding import Withheld
 
 log = logging.getLogger(__name__)
 
+_METHODS = "data/methods.txt"
+_BESIDE_TABLES = (_METHODS, "data/references.bib", "data/axes.json")
+_REMEDY = "Take it out, or leave that input out with --without. No bundle was written."
+
+_Files = dict[str, dict[str, Any]]
+"""A report's tables and figures, each with its `caption`."""
+
 
 def write_bundle(study: Study, out: Path, without: Sequence[str] = ()) -> list[Path]:
     """Write the bundle, leaving out the inputs named in `without`, and return those in it."""
-    inputs = Inputs(study.file.path)
+    inputs = Inputs(study.file)
     left_out = inputs.named(without)
     own = [study.file.path, study.store, *inputs.places]
     if any(path.resolve().is_relative_to(out.resolve()) for path in own):
@@ -46,41 +63,80 @@ def write_bundle(study: Study, out: Path, without: Sequence[str] = ()) -> list[P
     if pending := study.status().pending:
         log.warning("%s conversations are still pending.", f"{pending:,}")
     private = Private(study.file, own)
-    for path in inputs.places.keys() - left_out:
-        _check(path, private, path, paths=True)
-    withheld = None
-    if left_out:
-        of_items = {source.resolve() for source in study.protocol.sources()} & {*left_out}
-        withheld = Withheld(left_out, study.protocol.items() if of_items else ())
+    withheld = Withheld(left_out, study.protocol) if left_out else None
+    quotations = withheld and withheld.quotations
+    earlier = earlier_files(out)
+    added = [name for name in files_in(out) if name not in earlier]
+    if leak := search(out, private.keys, quotations, added):
+        problem = f"this is no part of the earlier bundle, and holds {leak.what}."
+        raise InputError(f"{problem} Move it away, or choose another folder.", out / leak.name)
 
-    with building(out) as folder:
-        for path, place in inputs.places.items():
-            (folder / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / place)
-        path = folder / "study.toml"
-        path.write_text(tomli_w.dumps(inputs.study(private)), encoding="utf-8", newline="\n")
-        _check(path, private, study.file.path, paths=True)
-        copy = load(path, wave=study.wave)
-        rekeyed = _write_store(study, copy, private, withheld)
-        copy.report(folder)
-        rows = _write_data(folder, load(path), withheld)
-        files: dict[str, dict[str, Any]] = orjson.loads((folder / CONTENTS).read_bytes())
-        if withheld:
-            _withhold(folder, files, withheld)
-        _write_latex(folder, files)
-        with copy.results() as results:
-            wave, simulated = results.wave.name, results.simulated(copy.protocol.arms(results))
-        missing = {inputs.places[path]: sha256(path) for path in left_out}
-        for place in missing:
-            (folder / place).unlink()
-        methods = (folder / "data/methods.txt").read_text(encoding="utf-8")
-        contents = Contents(version(), simulated, wave, rows, methods, files, missing, rekeyed)
-        (folder / "README.md").write_text(readme(contents), encoding="utf-8", newline="\n")
-        for cache in list(folder.rglob("__pycache__")):
-            shutil.rmtree(cache)
-        for name in files_in(folder):
-            _check(folder / name, private, f"the bundle's {name}", paths=False)
+    with TemporaryDirectory(prefix="hustings-bundle-") as scratch:
+        folder = _build(study, Path(scratch), inputs, left_out, private, withheld)
+        if leak := search(folder, private.keys, quotations):
+            sources = {place: path for path, place in inputs.places.items()}
+            name = (sources | {"study.toml": study.file.path}).get(leak.name)
+            problem = f"this holds {leak.what}. {_REMEDY}"
+            raise InputError(problem, name or f"the bundle's {leak.name}")
+        deliver(folder, out)
     return [path for path in inputs.places if path not in left_out]
+
+
+def _build(
+    study: Study,
+    scratch: Path,
+    inputs: Inputs,
+    left_out: Sequence[Path],
+    private: Private,
+    withheld: Withheld | None,
+) -> Path:
+    """Return the folder in `scratch` that is the bundle."""
+    whole, report, folder = scratch / "whole", scratch / "report", scratch / "bundle"
+    for path, place in inputs.places.items():
+        _copy(path, whole / place)
+    path = _write_study(whole, inputs, private, study)
+    copy = load(path, wave=study.wave)
+    rekeyed = _write_store(study, copy, whole, private, None)
+    copy.report(report)
+    files: _Files = orjson.loads((report / CONTENTS).read_bytes())
+
+    folder.mkdir()
+    rows = _write_data(folder, load(path), withheld)
+    with copy.results() as results:
+        wave, simulated = results.wave.name, results.simulated(copy.protocol.arms(results))
+    sheets = {sheet.resolve() for sheet in study.protocol.sheets if withheld} - {*left_out}
+    for source in inputs.places.keys() - {*left_out, *sheets}:
+        _check_paths(source, private, source)
+        _copy(source, folder / inputs.places[source])
+    if withheld:
+        _write_store(study, copy, folder, private, withheld)
+        files = _take_results(report, folder, files, withheld)
+        for sheet in sheets:
+            inputs.as_csv(sheet)
+        if targets := {sheet: folder / inputs.places[sheet] for sheet in sheets}:
+            write_labels(copy, load(path, store=folder / STORE), targets)
+    else:
+        (whole / STORE).rename(folder / STORE)
+        for name in {*files_in(report)} - {LEDGER}:
+            _copy(report / name, folder / name)
+    _write_study(folder, inputs, private, study)
+    _write_latex(folder, files)
+    missing = {inputs.places[source]: sha256(source) for source in left_out}
+    methods = (folder / _METHODS).read_text(encoding="utf-8")
+    contents = Contents(version(), simulated, wave, rows, methods, files, missing, rekeyed)
+    write_text(folder / "README.md", readme(contents))
+    return folder
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+def _write_study(folder: Path, inputs: Inputs, private: Private, study: Study) -> Path:
+    write_text(path := folder / "study.toml", tomli_w.dumps(inputs.study(private)))
+    _check_paths(path, private, study.file.path)
+    return path
 
 
 def _finished(study: Study) -> bool:
@@ -88,20 +144,16 @@ def _finished(study: Study) -> bool:
         return any(map(results.counts, study.protocol.arms(results)))
 
 
-def _check(path: Path, private: Private, name: Path | str, *, paths: bool) -> None:
-    """A model may write anything, so only what the user wrote is searched for `paths`."""
-    if not path.stat().st_size:
-        return
-    remedy = "Take it out, or leave an input out with --without. No bundle was written."
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if any(data.find(key.encode(errors="replace")) >= 0 for key in private.keys):
-            raise InputError(f"this holds one of your keys. {remedy}", name)
-        for folder in private.folders if paths else ():
-            if data.find(folder.encode(errors="replace")) >= 0:
-                raise InputError(f"this holds a path of this machine, {folder}. {remedy}", name)
+def _check_paths(path: Path, private: Private, name: Path) -> None:
+    """A model may write anything, so only what the user wrote is searched for paths."""
+    for text in texts_of(path):
+        if folder := next((folder for folder in private.folders if folder in text), None):
+            raise InputError(f"this holds a path of this machine, {folder}. {_REMEDY}", name)
 
 
-def _write_store(study: Study, copy: Study, private: Private, withheld: Withheld | None) -> bool:
+def _write_store(
+    study: Study, copy: Study, folder: Path, private: Private, withheld: Withheld | None
+) -> bool:
     """Return whether the copy's models differ from the study's in what keys are made of."""
     arms: dict[bytes, bytes] = {}
     models: dict[str, str] = {}
@@ -111,16 +163,27 @@ def _write_store(study: Study, copy: Study, private: Private, withheld: Withheld
             new = Wave(name, copy.file.models, copy.file.providers)
             arms |= {old.fingerprint(arm): new.fingerprint(arm) for arm in study.protocol.arms(old)}
             models |= zip(_digests(study.file, name), _digests(copy.file, name), strict=True)
+
+    def record(of_run: str) -> str:
+        """The bundle's study, with the names that the run gave its models, which labels go by."""
+        study = copy.file.for_the_record()
+        study["models"] = {
+            name: study["models"].get(name, {}) | {"id": portable(table["id"])}
+            for name, table in orjson.loads(of_run)["models"].items()
+        }
+        return orjson.dumps(study).decode()
+
     changes = Changes(
         arms,
         models,
-        orjson.dumps(copy.file.for_the_record()),
+        record,
         private.cleaned,
         private.without_keys,
-        withheld.from_reply if withheld else None,
+        withheld
+        and Withholding(withheld.from_reply, withheld.quotations.removed_from, withheld.code),
     )
     try:
-        compact(study.store, copy.store.with_name(STORE), copy.items(), changes)
+        compact(study.store, folder / STORE, copy.items(), changes)
     except StoreError as error:
         raise InputError(str(error)) from None
     return any(old != new for old, new in models.items())
@@ -138,33 +201,47 @@ def _write_data(folder: Path, copy: Study, withheld: Withheld | None) -> int:
         results, arms = export.arms[0]
         meanings = copy.protocol.meanings(results, arms)
         entries = codebook(export.columns, results.item_columns, meanings)
+        entries = map(withheld.from_row, entries) if withheld else entries
         write_table(folder / "codebook.csv", CODEBOOK, entries)
     return count
 
 
-def _withhold(folder: Path, files: dict[str, dict[str, Any]], withheld: Withheld) -> None:
-    gone = [folder / "index.html", folder / STANDALONE, folder / CONTENTS]
-    gone += [*folder.glob("data/*.js"), *folder.glob("data/prompts.*")]
-    figures: list[str] = []
-    for name in list(files):
+def _take_results(report: Path, folder: Path, files: _Files, withheld: Withheld) -> _Files:
+    """Copy what quotes no withheld text, or can be cleaned of it. The page and prompts cannot."""
+    without = withheld.quotations.removed_from
+    for name in filter(lambda name: (report / name).exists(), _BESIDE_TABLES):
+        write_text(folder / name, without((report / name).read_text(encoding="utf-8")))
+    kept: _Files = {}
+    for name, about in files.items():
         if name.endswith(".csv"):
-            withheld.from_table(folder / name)
-        elif withheld.is_drawn_in(folder / name):
-            gone += [folder / name, (folder / name).with_suffix(".pdf")]
-            figures.append(name)
-            del files[name]
-    for path in gone:
-        path.unlink(missing_ok=True)
+            with writing(folder / name) as draft, _long_cells():
+                withheld.from_table(report / name, draft)
+        elif withheld.is_drawn_in(report / name):
+            continue
+        else:
+            for drawn in filter(Path.exists, (report / name, (report / name).with_suffix(".pdf"))):
+                _copy(drawn, folder / drawn.relative_to(report))
+        kept[name] = about | {"caption": without(about["caption"])}
+    lost = ["the prompts", "the report's page", *(name for name in files if name not in kept)]
     log.warning(
-        "The prompts and the report's page are left out too%s. Quotations in replies and tables "
-        "are removed, but a model's paraphrase is not: read answers.csv before you pass it on.",
-        f", and so is {listed(figures, 4)}" if figures else "",
+        "Also left out are %s. Quotations in replies and tables are removed, but a model's "
+        "paraphrase is not: read answers.csv before you pass it on.",
+        listed(lost, 6),
     )
+    return kept
+
+
+@contextmanager
+def _long_cells() -> Generator[None]:
+    limit = csv.field_size_limit(1 << 30)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _write_latex(folder: Path, files: Mapping[str, Mapping[str, Any]]) -> None:
-    limit = csv.field_size_limit(1 << 30)
-    try:
+    with _long_cells():
         for name, table in files.items():
             if not name.endswith(".csv"):
                 continue
@@ -176,5 +253,3 @@ def _write_latex(folder: Path, files: Mapping[str, Mapping[str, Any]]) -> None:
             ):
                 rows = ([*map(unguard, row)] for row in csv.reader(source))
                 tex.writelines(tabular(table["caption"], next(rows), table["numeric"], rows))
-    finally:
-        csv.field_size_limit(limit)

@@ -7,36 +7,21 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import InputError, suggest
-from ..protocols.catalogue import protocol_of
 from ..studyfile import StudyFile
 from .privacy import Private, mapped, public_settings
 
 STORE = "study.db"
 
 
-class _Watched(StudyFile):
-    """Notes each file that a protocol asks for, so that no protocol need list its own."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.asked: list[tuple[str, str, Path]] = []
-
-    def resolve(self, name: str, place: str) -> Path:
-        path = super().resolve(name, place)
-        self.asked.append((name, place, path))
-        return path
-
-
 class Inputs:
-    def __init__(self, path: Path) -> None:
-        self._file = file = _Watched(path)
-        protocol_of(file, None)
+    def __init__(self, file: StudyFile) -> None:
+        self._file = file
         self.places: dict[Path, str] = {}
         """Each file's path in the bundle."""
-        for _, place, found in file.asked:
+        for _, place, found in file.inputs:
             if place == "protocol":
                 self.places |= _modules(found)
-        for _, _, found in file.asked:
+        for _, _, found in file.inputs:
             self._place(found.resolve(), found.name)
 
     def named(self, names: Sequence[str]) -> list[Path]:
@@ -52,12 +37,17 @@ class Inputs:
             found += matches
         return found
 
+    def as_csv(self, path: Path) -> None:
+        """Give an input that the bundle will write anew a name that says so."""
+        del self.places[path]
+        self._place(path, path.with_suffix(".csv").name)
+
     def study(self, private: Private) -> dict[str, Any]:
         """The study file's tables, naming the bundle's files and holding nothing private."""
         data = copy.deepcopy(self._file.data)
         data.pop("store", None)
         data.pop("journal", None)
-        for name, place, found in self._file.asked:
+        for name, place, found in self._file.inputs:
             *tables, key = place.split(".")
             table = data
             for step in tables:

@@ -98,7 +98,8 @@ def readme(bundle: Contents) -> str:
             *(f"- {_code(name)}, with SHA-256 {digest}" for name, digest in bundle.missing.items()),
             "",
             "The prompts, the report's page and the figures that quote them are left out too. In",
-            "tables and replies, `[left out]` stands for their text. Rebuilding restores tables.",
+            "tables and replies, `[left out]` stands for their text, and a code like `item-3fa0…`",
+            "for an id that is made of it. The tables' numbers are those of the whole study.",
         ]
     lines += ["", "## Methods", "", *(f"    {line}" for line in bundle.methods.splitlines())]
     lines += ["", "## Tables and figures", ""]

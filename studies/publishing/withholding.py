@@ -1,74 +1,125 @@
-"""Taking the text of inputs that may not be passed on out of the rest of a bundle.
+"""What an input that may not be passed on says, and taking that out of rows, tables and replies."""
 
-It finds quotations, and no paraphrase.
-"""
-
+import ast
 import csv
 import html
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from hashlib import blake2b
 from pathlib import Path
+from typing import Any, cast
+
+import orjson
 
 from ...analysis.spreadsheet import unguard
+from ..files import read_table
+from ..files.validation import read_toml
+from ..protocol import Protocol
+from .quotations import MARK, Quotations
 
-MARK = "[left out]"
 _SHORTEST = 16
 """A shorter text is a label or a name, which may be in an input by chance."""
+_ANSWERS = re.compile(r"(option|label|choice|tag)s?(_\w+|\d*)")
+"""The keys and columns that name possible answers. Without those, no result could be read."""
+_CODE = re.compile(r"[!-~]*")
 _DRAWN = re.compile(r"<!-- (.*?) -->", re.DOTALL)
 """Matplotlib writes each line of a figure's text into the SVG file as a comment."""
 
 
 class Withheld:
-    def __init__(self, files: Sequence[Path], items: Iterable[Mapping[str, str]]) -> None:
-        """`items` are empty unless they come from one of the `files`."""
-        self._items = {item["id"]: item for item in items}
-        self._cells = {cell for item in self._items.values() for cell in _texts(item)}
-        texts = [file.read_text("utf-8", "ignore") for file in files]
-        self._whole = " ".join(" ".join([*self._cells, *texts]).split())
+    def __init__(self, files: Sequence[Path], protocol: Protocol) -> None:
+        of_items = any(source.resolve() in files for source in protocol.sources())
+        self._items = {item["id"]: item for item in protocol.items()} if of_items else {}
+        texts = {text for file in files for text in _said_in(file, protocol)}
+        self.quotations = Quotations(texts)
+        texts.update(cell for item in self._items.values() for cell in _cells(item))
+        self._texts, self._whole = texts, " ".join(" ".join(texts).split())
+        self._quotes = cache(self._is_part)
+
+    def code(self, id: str) -> str:
+        """An item's id, or a digest of it where it is made of the item's words."""
+        if id not in self._items or _CODE.fullmatch(id):
+            return id
+        return f"item-{blake2b(id.encode(errors='replace'), digest_size=6).hexdigest()}"
 
     def from_reply(self, text: str, item: Mapping[str, str]) -> str:
-        for cell in _texts(item) if self._items else ():
+        """A reply also loses the shorter cells of the item that it is about."""
+        for cell in _cells(item) if self._items else ():
             if len(cell) >= _SHORTEST:
-                text = re.sub(re.escape(cell.rstrip(" .!?")), MARK, text, flags=re.IGNORECASE)
-        return text
+                text = re.sub(re.escape(cell.rstrip(" .!?") or cell), MARK, text, flags=re.I)
+        return self.quotations.removed_from(text)
 
     def from_row(self, row: Mapping[str, object]) -> dict[str, object]:
         """A row of the export. Cells of the item are blanked, however short."""
         item = self._items.get(str(row.get("item_id", row.get("id"))), {})
-        own = {cell for cell in _texts(item) if len(cell) >= _SHORTEST}
 
         def cleaned(column: str, value: object) -> object:
-            if not isinstance(value, str) or column in ("id", "item_id", "model", "status"):
+            if not isinstance(value, str) or column in ("model", "status"):
                 return value
+            if column in ("id", "item_id"):
+                return self.code(value)
             copied = value == item.get(column.removeprefix("item_"), item.get(column))
-            return MARK if value in own or (value and copied) else self.from_reply(value, item)
+            return MARK if value and copied else self.from_reply(value, item)
 
         return {column: cleaned(column, value) for column, value in row.items()}
 
-    def from_table(self, path: Path) -> None:
-        with path.open(encoding="utf-8", newline="") as file:
-            head, *rows = csv.reader(file)
-        ids = self._items
-        kept = [[MARK if c not in ids and self._quotes(unguard(c)) else c for c in r] for r in rows]
-        if kept != rows:
-            with path.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([head, *kept])
+    def from_table(self, source: Path, target: Path) -> None:
+        def cleaned(cell: str) -> str:
+            if (text := unguard(cell)) in self._items:
+                return cell if self.code(text) == text else self.code(text)
+            return MARK if self._quotes(text) else self.quotations.removed_from(cell)
+
+        with (
+            source.open(encoding="utf-8", newline="") as whole,
+            target.open("w", encoding="utf-8", newline="") as file,
+        ):
+            csv.writer(file).writerows(map(cleaned, row) for row in csv.reader(whole))
 
     def is_drawn_in(self, svg: Path) -> bool:
-        lines = _DRAWN.findall(svg.read_text(encoding="utf-8"))
-        return any(self._quotes(html.unescape(line)) for line in lines)
+        lines = [*map(html.unescape, _DRAWN.findall(svg.read_text(encoding="utf-8")))]
+        return any(map(self._quotes, lines)) or self.quotations.found_in(" ".join(lines))
 
-    def _quotes(self, text: str) -> bool:
+    def _is_part(self, text: str) -> bool:
         """A label may be cut short, or begin with an item's number."""
-        if len(text) < _SHORTEST or (" " not in text and text.isascii()):
+        if len(text) < _SHORTEST or _CODE.fullmatch(text):
             return False
-        if text in self._cells:
+        if text in self._texts:
             return True
         pieces = (piece.split() for piece in text.split("…"))
         tails = (" ".join(words[skip:]) for words in pieces for skip in (0, 1))
         return any(len(tail) >= _SHORTEST and tail in self._whole for tail in tails)
 
 
-def _texts(item: Mapping[str, str]) -> list[str]:
+def _cells(item: Mapping[str, str]) -> list[str]:
     """The longest first, since one may hold another."""
     return sorted((c for column, c in item.items() if column != "id" and c), key=len, reverse=True)
+
+
+def _said_in(path: Path, protocol: Protocol) -> Iterable[str]:
+    """A file's own texts. Sheets and imported answers also repeat texts that are the study's."""
+    if path.suffix == ".py":
+        nodes = ast.walk(ast.parse(path.read_bytes()))
+        return _strings([node.value for node in nodes if isinstance(node, ast.Constant)])
+    if path.suffix.lower() == ".toml":
+        return _strings(read_toml(path))
+    if path in (sheet.resolve() for sheet in protocol.sheets):
+        return (cells.get("note", "") for _, cells in read_table(path, required=["id", "label"]))
+    if path in (file.resolve() for file in protocol.imported):
+        rows = (cells.items() for _, cells in read_table(path))
+        return (cell for row in rows for column, cell in row if "prompt" not in column)
+    if path.suffix.lower() == ".json":
+        return _strings(orjson.loads(path.read_text(encoding="utf-8-sig")))
+    return (text for _, cells in read_table(path) for text in _strings(cells))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for member in cast("list[Any]", value):
+            yield from _strings(member)
+    elif isinstance(value, dict):
+        for key, member in cast("dict[str, Any]", value).items():
+            if not _ANSWERS.fullmatch(key):
+                yield from _strings(member)

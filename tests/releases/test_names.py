@@ -47,7 +47,7 @@ def test_commands_take_their_flags(command, flags, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([*command.split(), "--help"])
     shown = capsys.readouterr().out.replace("[", " ").replace("]", " ").split()
-    assert set(flags) - {"--item"} <= set(shown)  # `show --item` works, but is not advertised.
+    assert set(flags) - {"--item"} <= set(shown)  # The manual has only `show STUDY ITEM`.
 
 
 @pytest.mark.parametrize(("protocol", "tables"), each("keys"))
