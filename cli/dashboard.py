@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
-from ..engine.run import Progress
+from ..engine.status import Progress
 from ..studies.printable import plain
 from ..studies.provenance import SIMULATED
 from .formats import duration, money, short

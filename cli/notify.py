@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..engine.budget import OUT_OF_BUDGET
-from ..engine.run import Progress
+from ..engine.status import Progress
 from ..studies import InputError
 from ..studies.printable import plain
 from .dashboard import Dashboard, sentence

@@ -10,7 +10,7 @@ is searched for it, and only a batch that is not there is ever submitted again.
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -23,11 +23,12 @@ from ..store import batches
 from ..store.records import Batch
 from ..store.schema import StoreError
 from ..store.writer import Store
-from .budget import Budget, Stake
 from .cost import Ledger
 from .memory import ALLOWANCE
 from .questions import Model, Question, Unanswered
 from .recording import Recorder
+from .switch import Switch
+from .wallet import Wallet
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -44,6 +45,23 @@ _SUBMITTING = b""
 """Stands for a call's key where it is the submitting of a whole batch that failed."""
 
 
+class Batching:
+    """What the batchers of one run share."""
+
+    def __init__(self, models: int, retry_failed: bool) -> None:
+        """So many `models` send batches, and share the memory for them."""
+        self.memory = ALLOWANCE // max(models, 1)
+        self.retry_failed = retry_failed
+        self.batchers: defaultdict[tuple[str, str], list[Batcher]] = defaultdict(list)
+        """By provider and model id. A study may give one model several names."""
+
+    def collector(self, batch: Batch) -> "Batcher | None":
+        """Who collects a batch, whose model the study may have renamed since."""
+        able = self.batchers[batch.provider, batch.model_id]
+        named = [batcher for batcher in able if batcher.model.name == batch.model]
+        return next(iter(named or able), None)
+
+
 @dataclass(eq=False)
 class Batcher:
     model: Model
@@ -51,21 +69,22 @@ class Batcher:
     store: Store
     ledger: Ledger
     recorder: Recorder
-    budget: Budget | None
-    give_up: Callable[[Failure], None]
+    wallet: Wallet
+    switch: Switch
     patience: float
-    retry_failed: bool
-    sharing: int
-    """How many of the study's models send batches, and so share the memory for them."""
+    batching: Batching
 
     def __post_init__(self) -> None:
-        self.twins = [self]
-        """Those of the same model under any name, since calls wait under the first that asked."""
+        # A call that several names of one model ask waits under the first of them.
+        self._aliases = self.batching.batchers[self.model.settings.provider, self.model.settings.id]
+        self._aliases.append(self)
+        self.switch.on_halt.append(self._halt)
+        self._budget = self.wallet.budget
         self.closed = 0
         """How many batches have come back."""
         self._poll = self.model.provider_settings.batch_poll
         self._size = self._largest = min(self.api.max_requests, _MOST_CALLS)
-        self._memory = ALLOWANCE // max(self.sharing, 1)
+        self._memory = self.batching.memory
         self._crowded = False  # The provider's queue has been full, so batches go one at a time.
         self._halted = False
         self._submitting = asyncio.Lock()
@@ -76,29 +95,27 @@ class Batcher:
         self._fatal: Failure | None = None
         self._recovered: set[Batch] = set()
         self._names = {self.model.name}
-        if self.budget:
-            self.budget.collected |= self._names
+        if self._budget:
+            self._budget.collected |= self._names
 
     @property
     def out(self) -> int:
         """How many calls are with the provider."""
         return sum(batch.size for batch in list(self._collecting.values()))
 
-    def defer(self, question: Question, stake: Stake) -> bool:
-        """Queue a call, unless the budget has no room for it yet."""
+    def defer(self, question: Question) -> None:
+        """Queue a call. Raises `Postponed` if the budget has no room for it yet."""
         name = self.model.name
         if failure := self._failed.get(question.key):
             raise Unanswered(name, failure.cause, failure.message)
-        if self.budget and not self.budget.queue(name, stake):
-            return False
-        self.store.enqueue(question.key, name, stake.most, question.request)
-        return True
+        reserved = self.wallet.reserve_batched(question)
+        self.store.enqueue(question.key, name, reserved, question.request)
 
     def recover(self, earlier: list[Batch]) -> Coroutine[Any, Any, None]:
         """Begin to collect the batches that an earlier run left with the provider."""
         self._names |= {batch.model for batch in earlier}
-        if self.budget:
-            self.budget.collected |= self._names
+        if self._budget:
+            self._budget.collected |= self._names
         for batch in earlier:
             self._start_collecting(batch)
         self._recovered = set(earlier)
@@ -107,31 +124,34 @@ class Batcher:
     @property
     def recovering(self) -> bool:
         """Whether a call that is not in the store may yet come from an earlier run's batch."""
-        return any(not twin._recovered.isdisjoint(twin._collecting.values()) for twin in self.twins)
+        return any(
+            not alias._recovered.isdisjoint(alias._collecting.values()) for alias in self._aliases
+        )
 
     async def flush(self) -> None:
         """Submit what has been deferred, and return when all that is out has been stored."""
         await self.store.committed()
-        for twin in self.twins:
-            await twin._submit_all()
-        for twin in self.twins:
-            await twin._collected()
-        if self.budget:
-            await self.budget.recount(self.store)  # A call asked twice was queued once.
+        for alias in self._aliases:
+            await alias._submit_all()
+        for alias in self._aliases:
+            await alias._collected()
+        if self._budget:
+            await self._budget.recount(self.store)  # A call asked twice was queued once.
         if self._fatal:
-            self.give_up(self._fatal)  # Only now, so that no batch is left to report it again.
+            # Only now, so that no batch is left to report it again.
+            self.switch.give_up(self._fatal)
 
-    def halt(self) -> None:
+    def _halt(self) -> None:
         """Leave the open batches to the next run."""
         self._halted = True
         for task in self._collecting:
             task.cancel()
-        if self.budget:
-            self.budget.collected -= self._names
-            self.budget.changed()
+        if self._budget:
+            self._budget.collected -= self._names
+            self._budget.changed()
 
     async def close(self) -> None:
-        self.halt()
+        self._halt()
         await self._collected()
 
     async def _submit_all(self) -> None:
@@ -161,7 +181,7 @@ class Batcher:
                 _advise(failure, "Try batch = false.")
             if not _may_exist(failure):
                 await self._close(batch)  # It was refused, so no later run has to look for it.
-            self.give_up(failure)
+            self.switch.give_up(failure)
             return None
         await self.store.do(batches.record_remote, batch.token, remote)
         log.info("%s: submitted batch %s of %d calls", batch.model, remote, batch.size)
@@ -188,18 +208,18 @@ class Batcher:
             # Results expire. Asking again is paid for, so it takes the user's word.
             lasting = failure.fault in (Fault.ITEM, Fault.MODEL) or failure.cause in _LASTING
             gone = lasting and remotes != []
-            if not (gone and self.retry_failed):
+            if not (gone and self.batching.retry_failed):
                 if gone and failure.cause in _NO_SUCH_PATH:
                     lost = "The provider no longer has the batch."
                     failure.message = lost if remotes else _NO_API
                 if gone:
                     _advise(failure, batches.GONE)
-                self.give_up(failure)
+                self.switch.give_up(failure)
                 return
-            self._doubt(await self.store.do(batches.hold, batch.token))
+            self.wallet.settle_batched(0.0, await self.store.do(batches.hold, batch.token))
             await self.store.committed()
         except StoreError as error:
-            self.give_up(Failure(Fault.MODEL, str(error)))
+            self.switch.give_up(Failure(Fault.MODEL, str(error)))
             return
         await self._close(batch)
 
@@ -264,7 +284,7 @@ class Batcher:
     def _take(self, question: Question, result: Reply | Failure) -> Failure | None:
         """Bill one result, and store it if it is a reply. Both go into one commit."""
         self.store.dequeue(question.key)
-        failure = None
+        failure, unconfirmed = None, 0.0
         try:
             if isinstance(result, Failure):
                 raise result
@@ -272,17 +292,9 @@ class Batcher:
         except Failure as raised:
             failure = raised.with_traceback(None)
             most = self.ledger.most_cost(question) * self.model.traits.batch_share
-            cost, doubtful = self.recorder.bill_failure(question, failure, most, batched=True)
-            self._doubt(doubtful)
-        if self.budget:
-            self.budget.spent += cost
+            cost, unconfirmed = self.recorder.bill_failure(question, failure, most, batched=True)
+        self.wallet.settle_batched(cost, unconfirmed)
         return failure
-
-    def _doubt(self, most: float) -> None:
-        """Count calls whose bill will never be seen at the most that they can have cost."""
-        self.ledger.account.unconfirmed += most
-        if self.budget:
-            self.budget.spent += most
 
     def _strike(self, key: bytes, failure: Failure) -> None:
         # Where other calls have been answered, the fault is this one's, whatever it looks like.
@@ -303,8 +315,8 @@ class Batcher:
         answers = self._fatal and self._fatal.fault is Fault.MODEL and self.ledger.account.calls
         if answers or batch in self._recovered:  # An earlier run's cause may have been mended.
             self._fatal = None
-        if self.budget:
-            await self.budget.recount(self.store)
+        if self._budget:
+            await self._budget.recount(self.store)
 
     async def _questions(self, batch: Batch) -> dict[str, Question]:
         questions: dict[str, Question] = {}

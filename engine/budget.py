@@ -111,6 +111,10 @@ class Budget:
         self._risked = self._risked - stake.risk if self._holders else 0.0
         self.changed()
 
+    def spend(self, cost: float) -> None:
+        """Count the result of a batched call."""
+        self.spent += cost
+
     def queue(self, model: str, stake: Stake) -> bool:
         """Hold a batched call's stake, if it may go with those that are out."""
         if not self.fits(stake.most):

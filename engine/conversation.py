@@ -132,6 +132,7 @@ class Conversation:
         "_asking",
         "_calls",
         "_quiet",
+        "_unanswered",
         "bug",
         "builders",
         "case",
@@ -166,6 +167,7 @@ class Conversation:
         self.size = 0
         """Bytes of its requests and replies so far."""
         self._calls: list[tuple[bytes, Reply, str | None]] = []
+        self._unanswered: tuple[str | None, ...] = ()
         self._asking = 0
         self._quiet: asyncio.Event | None = None
 
@@ -177,6 +179,7 @@ class Conversation:
         try:
             reply = await self._answer(question, second or self.respondent, self)
         except (Postponed, Unanswered) as ending:
+            self._unanswered += (second,)
             if not isinstance(self.cut_short, Unanswered):
                 self.cut_short = ending
         else:
@@ -194,9 +197,10 @@ class Conversation:
             await self._quiet.wait()
         raise self.cut_short from None
 
-    def second_calls(self) -> list[str]:
-        """The model of each call that went to a second model."""
-        return [second for _, _, second in self._calls if second]
+    def models_asked(self) -> list[str]:
+        """The model of each call that it has asked for, answered or not."""
+        asked = [*(second for _, _, second in self._calls), *self._unanswered]
+        return [second or self.respondent for second in asked]
 
     async def have(self, converse: Converse, item: Item) -> Ending:
         """Run it to its end, or until it has to wait. Only a cancellation is raised."""

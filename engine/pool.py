@@ -1,11 +1,11 @@
 """What the models of one provider share: its slots, its limits and its account."""
 
 import asyncio
-from collections.abc import Callable
 
 from .limits.gate import Gate
 from .limits.limiter import Limiter
 from .questions import Model
+from .switch import Switch
 
 _SLACK = 1.25  # conversations for each slot: some are always between two calls
 
@@ -19,8 +19,7 @@ class Pool:
         self.concurrency = self.part_of(settings.concurrency or traits.concurrency)
         self.slots = asyncio.Semaphore(self.concurrency)
         self.gate = self._gate(settings.rpm, settings.tpm, "provider")
-        self.halts: list[Callable[[str], None]] = []
-        """Stops each of its models, for a reason."""
+        self.switches: list[Switch] = []
         self.sweeps: list[int] = []
         """For each sweep that is drawing conversations for it, the slots that its model may use."""
 
@@ -46,10 +45,10 @@ class Pool:
         sharing = 1 if self._model.traits.one_at_a_time else max(len(self.sweeps), 1)
         return int(_SLACK * min(self.concurrency, 1.5 * self.concurrency / sharing, cap)) + 3
 
-    def guest_room(self, cap: int) -> int:
-        """How many conversations of other models may wait for a model with `cap` slots.
+    def queue_limit(self, cap: int) -> int:
+        """How many conversations of other models may queue for a model with `cap` slots.
 
-        Guests get the slots that no sweep can use, or else a very few, so that a slow judge
+        They get the slots that no sweep can use, or else a very few, so that a slow judge
         cannot crowd out its own provider's respondents.
         """
         spare = self.concurrency - sum(self.sweeps)

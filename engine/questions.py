@@ -68,9 +68,15 @@ class Question:
 class QuestionBuilder:
     """Makes one model's questions, with their keys."""
 
-    def __init__(self, model: ModelSettings, provider: ProviderSettings, wave: str = "") -> None:
+    def __init__(
+        self,
+        model: ModelSettings,
+        provider: ProviderSettings,
+        wave: str = "",
+        identity: bytes | None = None,
+    ) -> None:
         self._model = model
-        self._identity = keys.identity(model, provider, wave)
+        self._identity = identity or keys.identity(model, provider, wave)
         self._params: dict[tuple[str, bool], dict[str, Any]] = {}
 
     def question(

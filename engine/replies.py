@@ -38,8 +38,8 @@ class Replies:
                 if store.keys.may_hold(key) and (stored := await store.find(key)):
                     return reread(_reply(stored), question.call)
                 admit(endpoint, conversation)
-                if not endpoint.loaded:
-                    await endpoint.load()
+                if not endpoint.loader.loaded:
+                    await endpoint.loader.load()
                 elif (followers := self._followers.get(key)) is not None:
                     followers.append(asyncio.get_running_loop().create_future())
                     if reply := await followers[-1]:
@@ -57,7 +57,7 @@ class Replies:
                     if not follower.done():
                         follower.set_result(reply)
         except StoreError as error:
-            endpoint.halt(str(error))
+            endpoint.switch.halt(str(error))
             raise Postponed(model) from None
 
 

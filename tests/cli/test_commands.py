@@ -8,7 +8,7 @@ from rich.console import Console
 from hustings.bench.simulator import Simulator
 from hustings.cli import main
 from hustings.cli.dashboard import Dashboard, draw, sentence
-from hustings.engine.run import Progress
+from hustings.engine.status import Progress
 from hustings.store.records import Account
 from hustings.studies.protocols.catalogue import PROTOCOLS
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from hustings.cli import main, notify
-from hustings.engine.run import Progress
+from hustings.engine.status import Progress
 from hustings.store.records import Account, Alert
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses a POSIX shell or terminal")
