@@ -52,6 +52,8 @@ class Batching:
         """So many `models` send batches, and share the memory for them."""
         self.memory = ALLOWANCE // max(models, 1)
         self.retry_failed = retry_failed
+        self.closed = 0
+        """How many batches have come back."""
         self.batchers: defaultdict[tuple[str, str], list[Batcher]] = defaultdict(list)
         """By provider and model id. A study may give one model several names."""
 
@@ -60,6 +62,21 @@ class Batching:
         able = self.batchers[batch.provider, batch.model_id]
         named = [batcher for batcher in able if batcher.model.name == batch.model]
         return next(iter(named or able), None)
+
+    def any_out(self) -> bool:
+        return any(batcher.out for batcher in self._all())
+
+    async def send_queued(self) -> bool:
+        """Flush every model whose calls hold money, and say whether any batch came back."""
+        before = self.closed
+        for batcher in self._all():
+            budget = batcher.wallet.budget
+            if budget and budget.queued(batcher.model.name) and not batcher.switch.halted:
+                await batcher.flush()
+        return self.closed > before
+
+    def _all(self) -> list["Batcher"]:
+        return [batcher for aliases in self.batchers.values() for batcher in aliases]
 
 
 @dataclass(eq=False)
@@ -80,8 +97,6 @@ class Batcher:
         self._aliases.append(self)
         self.switch.on_halt.append(self._halt)
         self._budget = self.wallet.budget
-        self.closed = 0
-        """How many batches have come back."""
         self._poll = self.model.provider_settings.batch_poll
         self._size = self._largest = min(self.api.max_requests, _MOST_CALLS)
         self._memory = self.batching.memory
@@ -94,9 +109,6 @@ class Batcher:
         self._failed: dict[bytes, Failure] = {}
         self._fatal: Failure | None = None
         self._recovered: set[Batch] = set()
-        self._names = {self.model.name}
-        if self._budget:
-            self._budget.collected |= self._names
 
     @property
     def out(self) -> int:
@@ -113,9 +125,6 @@ class Batcher:
 
     def recover(self, earlier: list[Batch]) -> Coroutine[Any, Any, None]:
         """Begin to collect the batches that an earlier run left with the provider."""
-        self._names |= {batch.model for batch in earlier}
-        if self._budget:
-            self._budget.collected |= self._names
         for batch in earlier:
             self._start_collecting(batch)
         self._recovered = set(earlier)
@@ -146,9 +155,6 @@ class Batcher:
         self._halted = True
         for task in self._collecting:
             task.cancel()
-        if self._budget:
-            self._budget.collected -= self._names
-            self._budget.changed()
 
     async def close(self) -> None:
         self._halt()
@@ -190,7 +196,12 @@ class Batcher:
     def _start_collecting(self, batch: Batch) -> None:
         task = asyncio.create_task(self._collect(batch))
         self._collecting[task] = batch
-        task.add_done_callback(self._collecting.pop)
+        task.add_done_callback(self._stop_collecting)
+
+    def _stop_collecting(self, task: asyncio.Task[None]) -> None:
+        del self._collecting[task]
+        if self._budget:
+            self._budget.changed()
 
     async def _collected(self) -> None:
         if self._collecting:
@@ -311,7 +322,7 @@ class Batcher:
 
     async def _close(self, batch: Batch) -> None:
         await self.store.do(batches.close, batch.token)
-        self.closed += 1
+        self.batching.closed += 1
         answers = self._fatal and self._fatal.fault is Fault.MODEL and self.ledger.account.calls
         if answers or batch in self._recovered:  # An earlier run's cause may have been mended.
             self._fatal = None

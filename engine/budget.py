@@ -32,10 +32,8 @@ class Budget:
     def __init__(self, cap: float, spent: float) -> None:
         self.cap = cap
         self.spent = spent
-        self.collected: set[str] = set()
-        """The models whose batches this run is going to collect."""
         self.written_off: set[str] = set()
-        """The batches that it is not. What they hold is part of `spent`."""
+        """The batches that this run will not collect. What they hold is part of `spent`."""
         self._queued: dict[str, float] = {}  # what each model's calls in batches hold
         self._ever_queued: dict[str, float] = defaultdict(float)
         self._caution: dict[str, float] = {}  # their risk, as a multiple of that
@@ -138,10 +136,10 @@ class Budget:
                     self._queued[name] = self._queued.get(name, 0.0) + added
         self.changed()
 
-    async def room_for(self, most: float) -> bool:
+    async def room_for(self, most: float, batches_out: Callable[[], bool]) -> bool:
         """Wait until `most` fits, or until no more money can come back from calls or batches."""
         while not self.fits(most):
-            if not (self._holders or any(self._queued.get(name) for name in self.collected)):
+            if not (self._holders or batches_out()):
                 return False
             await self._change()
         return True

@@ -46,7 +46,7 @@ class Endpoint:
     ) -> None:
         """`earlier` is what the other runs used of the model, and `declines` knows a refusal."""
         self.name, self.model, self.pool, self.earlier = model.name, model, pool, earlier
-        self._store, self._workload = store, workload
+        self._store, self._workload, self.batching = store, workload, batching
         self._clock = asyncio.get_running_loop().time
         self._sweeps: set[asyncio.Event] = set()
         self.in_flight: dict[bytes, float] = {}
@@ -109,7 +109,7 @@ class Endpoint:
             if self.batcher:
                 with self.switch:
                     await self.batcher.flush()
-            await self.wallet.wait_for_money()
+            await self.wallet.wait_for_money(self.batching.any_out, self.batching.send_queued)
 
     async def close(self) -> None:
         await self.loader.unload()

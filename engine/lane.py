@@ -103,9 +103,8 @@ class Lane:
         return due and not self.backlog.affords_new(self.name, self.second_models)
 
     def _progress(self) -> tuple[int, ...]:
-        endpoints = self.endpoints.values()
-        batches = sum(each.batcher.closed for each in endpoints if each.batcher)
-        return self.left, batches, sum(each.ledger.account.calls for each in endpoints)
+        calls = sum(each.ledger.account.calls for each in self.endpoints.values())
+        return self.left, self._respondent.batching.closed, calls
 
     async def _sweep(self, endpoint: Endpoint) -> None:
         """Have every conversation that waits for `endpoint`, unless that has to stop first."""

@@ -3,7 +3,7 @@
 A call whose bill will never be seen counts as unconfirmed, at the most that it can have cost.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn
 
@@ -62,14 +62,21 @@ class Wallet:
         if self.budget:
             self.budget.spend(cost + unconfirmed)
 
-    async def wait_for_money(self) -> None:
-        """Wait until the call that did not fit does. If it never can, stop the model."""
-        if self.budget and self.shortfall:
-            with self._switch:
-                fits = await self.budget.room_for(self.shortfall)
-            if not fits:
-                self._switch.halt(OUT_OF_BUDGET)
-            self.shortfall = 0.0
+    async def wait_for_money(
+        self, batches_out: Callable[[], bool], send_queued: Callable[[], Awaitable[bool]]
+    ) -> None:
+        """Wait until the call that did not fit does. If it never can, stop the model.
+
+        Calls that are queued for a batch hold money too, and nobody else may be about to send them.
+        """
+        if not (self.budget and (most := self.shortfall)):
+            return
+        with self._switch:
+            while not await self.budget.room_for(most, batches_out):
+                if not (await send_queued() or self.budget.fits(most)):
+                    self._switch.halt(OUT_OF_BUDGET)
+                    break
+        self.shortfall = 0.0
 
     def _check_bounded(self, question: Question) -> None:
         if most_output(question.call) is None:
