@@ -48,6 +48,8 @@ class Origin:
     redone: Sequence[Redone] = ()
     forced: Sequence[str] = ()
     """The models of which some replies were held to a schema (structured output)."""
+    unheeded: Sequence[str] = ()
+    """Sentences on the settings that a server refused, or is known to ignore."""
 
     @property
     def software(self) -> str:

@@ -310,6 +310,7 @@ class Batcher:
     def _strike(self, key: bytes, failure: Failure) -> None:
         # Where other calls have been answered, the fault is this one's, whatever it looks like.
         blames_model = failure.fault is Fault.MODEL and not self.ledger.account.calls
+        blames_model |= failure.conclusive
         if blames_model or (failure.fault is Fault.ACCOUNT and failure.certain):
             self._fatal = failure
             return
@@ -324,7 +325,8 @@ class Batcher:
         await self.store.do(batches.close, batch.token)
         self.batching.closed += 1
         answers = self._fatal and self._fatal.fault is Fault.MODEL and self.ledger.account.calls
-        if answers or batch in self._recovered:  # An earlier run's cause may have been mended.
+        doubtful = answers and not (self._fatal and self._fatal.conclusive)
+        if doubtful or batch in self._recovered:  # An earlier run's cause may have been mended.
             self._fatal = None
         if self._budget:
             await self._budget.recount(self.store)

@@ -47,7 +47,9 @@ def has_logprobs(settings: ProviderSettings, model: ModelSettings) -> bool:
     """Whether the model's candidates are scored. If not, its answers are read from its text."""
     if model.logprobs is not None:
         return model.logprobs
-    return not model.structured and kind_of(settings).for_model(model).traits.logprobs
+    if model.structured or "logprobs" in model.refused:
+        return False
+    return kind_of(settings).for_model(model).traits.logprobs
 
 
 def thinking_obstacle(settings: ProviderSettings, model: ModelSettings) -> str | None:

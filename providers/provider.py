@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .calls import Call, Failure, Reply, Streamed
-from .settings import ModelSettings
+from .settings import Droppable, ModelSettings
 
 DAMAGED_RESULTS = "damaged results"
 """The cause when a batch's results come in a form that cannot be all of them."""
-
-Droppable = Literal["temperature", "top_logprobs", "logprobs"]
-"""What hustings adds to requests unasked, and can do without."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ TRAITS = ("region", "country", "maker", "family", "size", "open_weights", "relea
 """What a model's table may say of it, beside its own `traits`. None of them shapes a reply."""
 
 Trait = bool | int | float | date | str
+Droppable = Literal["temperature", "top_logprobs", "logprobs"]
+"""What hustings adds to requests unasked, and can do without."""
 
 
 class Table(BaseModel):
@@ -102,6 +104,7 @@ class ModelSettings(LocalModelKeys):
     system: str | None = None
     extra_body: dict[str, Any] = {}
     omit: list[str] = []
+    refused: list[Droppable] = []
     logprobs: bool | None = None
     top_logprobs: PositiveInt | None = None
     opening: str | None = None

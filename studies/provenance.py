@@ -3,19 +3,28 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
 from ..analysis.origin import Origin, Redone, Served
+from ..providers import ignored
 from ..store.reader import CallGroup
+from .studyfile import StudyFile
 
 SIMULATED = "simulated/"
 """How the ids of the simulator's models begin."""
 
 _SCHEMA = re.compile('"(json_schema|responseJsonSchema)"')
 """What each format's request holds when it asks for structured output."""
+
+_REFUSED = {
+    "temperature": "a temperature, so it was then asked at its server's default",
+    "top_logprobs": "a longer list of top logprobs, so it was then asked for five",
+    "logprobs": "to give logprobs, so its answers were read from its text",
+}
 
 COLUMNS = ("received", "served_model", "upstream", "finish")
 
@@ -51,6 +60,22 @@ def provenance(
         redone=[Redone(*each) for each in redone],
         forced=sorted({group.model for group in groups if _SCHEMA.search(group.settings or "")}),
     )
+
+
+def with_unheeded(origin: Origin, study: StudyFile) -> Origin:
+    """Adds what each model refused, and which of the settings sent it is known to ignore."""
+    sentences: list[str] = []
+    for name, sent in origin.settings.items():
+        if not (model := study.models.get(name)):
+            continue
+        sentences += [f"{name} refused {_REFUSED[parameter]}." for parameter in model.refused]
+        spelled = orjson.dumps(sent).decode().lower().replace("_", "")  # Gemini's is topP.
+        sentences += [
+            f"{name} is reported to ignore the {parameter} that it was sent."
+            for parameter in ignored(study.providers[model.provider], model)
+            if f'"{parameter.replace("_", "")}":' in spelled
+        ]
+    return replace(origin, unheeded=sentences)
 
 
 def of_row(receipts: Sequence[tuple[float, str, str | None, str]]) -> tuple[str | None, ...]:

@@ -16,6 +16,7 @@ from ..engine.conversation import Converse, Item, Row
 from .errors import InputError
 from .export import Export
 from .protocols.catalogue import protocol_of
+from .running.refusals import Refusals
 from .running.summary import OLDER, Summary, summarise
 from .running.twins import twin_warnings
 from .spool import spooled
@@ -57,6 +58,8 @@ class Study(StoredStudy):
         wave: str | None = None,
     ) -> None:
         path = file.store if store is None else Path(store)
+        self._refusals = Refusals(file, path, own_protocol=bool(conversation))
+        self._refusals.recall()
         super().__init__(file, protocol_of(file, conversation), path, wave)
         for warning in twin_warnings(file):
             log.warning("%s", warning)

@@ -27,7 +27,7 @@ def collection(evidence: Evidence, tally: Tally) -> Iterator[str]:
         text += (
             f" Later steps were put to {'; '.join(_described(model, origin) for model in second)}."
         )
-    text += _settings(origin)
+    text += " ".join([_settings(origin), *origin.unheeded])
     if origin.forced:
         text += f" {forcing(origin)}"
     if origin.simulated:

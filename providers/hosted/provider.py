@@ -11,10 +11,10 @@ import orjson
 from aiohttp import ClientResponse
 
 from ..calls import Call, Failure, Fault, Reply, SetupError, Streamed, trimmed
-from ..provider import Droppable, Provider
+from ..provider import Provider
 from ..reading import Reader
 from ..secrets import Secrets
-from ..settings import ModelSettings, ProviderSettings
+from ..settings import Droppable, ModelSettings, ProviderSettings
 from .batches import BATCH_APIS
 from .bodies import Bodies
 from .checks import addresses, api_key, at_vendor, base_urls, check_url, filled, kind_of, signs_in
@@ -247,7 +247,7 @@ def _refused(call: Call, failure: Failure) -> Droppable | None:
     said = failure.message.partition(NO_LOGPROBS)[0].lower()
     if failure.cause == PARAMETER_REFUSED:
         sets_one = bool(call.candidates) or "temperature" in call.params
-        has_temperature = sets_one and "temperature" not in call.model.omit
+        has_temperature = sets_one and "temperature" not in (*call.model.omit, *call.model.refused)
         if "no endpoints found" in said:  # A router does not say which parameter its hosts lack.
             if call.model.extra_body or call.model.params.keys() - {"max_tokens"}:
                 return None

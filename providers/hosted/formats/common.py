@@ -15,6 +15,7 @@ _SCORING_TOKENS = 16
 """Room for a lead-in such as "Answer:", and the least that some servers accept."""
 _MOST_SCORING_TOKENS = 64
 """A budget counts on a scored reply being no longer than this, or than the model's `max_tokens`."""
+_SHORT_TOP_LIST = 5
 
 
 class Usage(NamedTuple):
@@ -42,6 +43,8 @@ def add_params(body: Body, kind: Kind, call: Call) -> Body:
     params = _scoring_params(kind, call) if call.candidates else call.params
     model = call.model
     omit = model.omit
+    if model.refused and model.temperature is None:
+        omit = [*omit, *model.refused]
     if kind.retired and all(getattr(model, name) is None for name in kind.retired):
         omit = [*omit, *kind.retired]
     thinking = params.get("thinking")
@@ -95,6 +98,8 @@ def marked_messages(call: Call) -> list[Any]:
 
 
 def top_logprobs(kind: Kind, call: Call) -> int:
+    if "top_logprobs" in call.model.refused:
+        return call.model.top_logprobs or _SHORT_TOP_LIST
     known = (n for start, n in kind.top_logprobs_of.items() if call.model.id.startswith(start))
     return call.model.top_logprobs or next(known, kind.top_logprobs)
 
