@@ -4,11 +4,11 @@ import argparse
 import os
 import signal
 import sys
-import threading
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+
+from .signals import on_stop
 
 __all__ = ["main"]
 
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if "execute" not in args:
             parser.print_help(sys.stderr)
             return 2
-        with _interrupted_by_signals():
+        with on_stop(signal.default_int_handler):  # So that a command removes its drafts.
             return _execute(args)
     except KeyboardInterrupt:
         return 130
@@ -72,21 +72,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def command_module(name: str) -> ModuleType:
     return import_module(".import_" if name == "import" else f".{name}", __name__)
-
-
-@contextmanager
-def _interrupted_by_signals() -> Generator[None]:
-    """SIGTERM and a closed terminal end a command as Ctrl-C does, so it removes its drafts."""
-    numbers = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]
-    main = threading.current_thread() is threading.main_thread()
-    fatal = [number for number in numbers if main and signal.getsignal(number) == signal.SIG_DFL]
-    for number in fatal:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _execute(args: argparse.Namespace) -> int:

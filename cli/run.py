@@ -6,7 +6,6 @@ import gc
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
@@ -26,6 +25,7 @@ from .notify import Notifier
 from .options import add_study, command, quoted, study_of
 from .output import Output
 from .report import conclude
+from .signals import on_stop
 from .summary import show_summary
 from .terminal import as_text, err
 
@@ -73,7 +73,8 @@ def execute(args: argparse.Namespace) -> int:
                 raise
             finally:
                 if notifier:
-                    notifier.tell(event, (closing.text() + cause).strip())
+                    with on_stop(lambda number, frame: None):  # The run is ending anyway.
+                        notifier.tell(event, (closing.text() + cause).strip())
                     notifier.close()
     finally:
         shown = output.flush(1 if runner.stopped else _LAST_WORDS)
@@ -182,16 +183,8 @@ def _stopping_on_signals(runner: Runner, output: Output) -> Generator[None]:
         asked = True
         loop.call_soon_threadsafe(stop)
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
-        numbers.append(signal.SIGHUP)
-    main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handle) for number in numbers if main}
-    try:
+    with on_stop(handle):
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _again(args: argparse.Namespace, retry: bool = False, budget: object = None) -> str:

@@ -6,8 +6,7 @@ from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from ..errors import InputError
 from . import limits
@@ -15,6 +14,7 @@ from .header import SEARCHED, Required, Rows, find_header, missing, width
 from .typed import as_text
 
 _PADDED = re.compile(r"00+")
+_LAST_ROW = 2**20
 _TEXT_BYTES = 10 * limits.FIELD + 1
 """More than a cell within the limit can take in XML, where a character is at most ten bytes."""
 
@@ -38,7 +38,9 @@ def read_workbook(path: Path, required: Required) -> Rows:
                 size = width(header[1])
                 for line, cells in rows:
                     yield line, cells[:size] + [""] * (size - len(cells))
-    except (BadZipFile, KeyError, ValueError, ParseError):
+    except (InputError, OSError):
+        raise
+    except Exception:  # openpyxl has no error of its own for a damaged workbook.
         raise InputError(
             "this is not a readable workbook. Save it again as xlsx, without a password.", path
         ) from None
@@ -74,6 +76,8 @@ def _table(sheet: Any, path: Path, required: Required) -> tuple[tuple[int, list[
 def _rows(sheet: Any, path: Path) -> Rows:
     sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
     for line, row in enumerate(sheet.iter_rows(), 1):
+        if line > _LAST_ROW:  # openpyxl would make up each empty row on the way to it.
+            raise ValueError(line)
         cells = list(map(_shown, row))
         limits.check_fields(cells, path, f"line {line}")
         yield line, cells

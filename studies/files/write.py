@@ -49,9 +49,9 @@ def check_unread(written: Iterable[Path], read: Iterable[Path]) -> None:
 
 
 def _identity(path: Path) -> object:
-    if not path.exists():
-        return os.path.realpath(path)
-    status = path.stat()
+    if not (real := Path(os.path.realpath(path))).exists():
+        return real
+    status = real.stat()
     return status.st_dev, status.st_ino
 
 

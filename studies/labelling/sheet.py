@@ -1,13 +1,14 @@
 """Drawing a random sample of verdicts, and writing it as a sheet that shows no verdict or model."""
 
+import io
 import re
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from importlib import import_module
 from itertools import chain, zip_longest
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
 
 from ..errors import InputError, suggest
 from ..files import read_table, write_table
@@ -119,22 +120,16 @@ def _untouched(path: Path) -> bool:
 
 
 def _write_workbook(out: Path, columns: Sequence[str], rows: Sequence[dict[str, str]]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.styles import Alignment, Font
-
-    book = Workbook()
-    sheet: Any = book.active
-    sheet.append(columns)
-    wrapped = Alignment(wrap_text=True, vertical="top")
-    for line, row in enumerate(rows, 2):
-        for at, column in enumerate(columns, 1):
-            if text := row.get(column):
-                cell = sheet.cell(line, at, text)
-                cell.data_type, cell.alignment = "s", wrapped  # Text, even if it opens with "=".
-                cell.quotePrefix = True
-    for cell in sheet[1]:
-        cell.font = Font(bold=True)
-        sheet.column_dimensions[cell.column_letter].width = _WIDTHS[cell.value]
-    sheet.freeze_panes = "A2"
+    """In memory, so that a full disk meets one plain write and not the library's own files."""
+    with import_module("xlsxwriter").Workbook(data := io.BytesIO(), {"in_memory": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        wrapped = book.add_format({"text_wrap": True, "valign": "top", "quote_prefix": True})
+        sheet.freeze_panes(1, 0)
+        for at, column in enumerate(columns):
+            sheet.set_column(at, at, _WIDTHS[column])
+            sheet.write_string(0, at, column, bold)
+            for line, row in enumerate(rows, 1):
+                if text := row.get(column):
+                    sheet.write_string(line, at, text, wrapped)  # Even if it opens with "=".
     with writing(out) as draft:
-        book.save(draft)
+        draft.write_bytes(data.getvalue())

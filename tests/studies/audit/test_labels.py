@@ -131,6 +131,28 @@ def test_a_bad_label_is_named_with_its_row_before_anything_is_sent(ran, capsys):
     assert ran.stats.requests == sent
 
 
+@pytest.mark.parametrize("drawn_under", ["alpha", "second name"])
+def test_labels_follow_a_model_through_renames_but_never_to_another_model(ran, drawn_under):
+    def rename(name):
+        ran.data["models"] = {name: ran.model, "referee": ran.judge}
+        assert ran.run() == 0
+
+    def labels():
+        return [[(v.turn, v.label) for v in one.every] for one in joined(ran).questions]
+
+    rename(drawn_under)
+    rows = draw(ran, "sheet.csv", "--n", 18)
+    fill(ran, rows[:12], "AB" * 6)
+    before, sent = labels(), ran.stats.requests
+    assert sum(label is not None for one in before for _, label in one) == 12
+    rename("For the paper")
+    assert labels() == before and ran.stats.requests == sent
+    assert draw(ran, "more.csv", "--n", 6) == rows[12:]
+    ran.model["id"] = "beta-1"
+    rename("beta")
+    assert joined(ran).replaced == 12
+
+
 def test_a_label_never_counts_for_another_reply_or_wave(ran):
     ran.scenario.fresh = True
     rows = draw(ran, "sheet.csv", "--question", "refusal")

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hustings.studies.errors import InputError
-from hustings.studies.files import limits, number, read_items, read_table, split_tags
+from hustings.studies.files import limits, number, read_items, read_table, split_tags, workbook
 
 CLEAN = [
     {"id": "007", "name": "King, Jr.", "name_zh": "金", "tags": "a;b;c;d;e;f", "Born In": "US"},
@@ -235,6 +235,22 @@ def test_a_workbooks_giant_cell_is_refused_before_it_is_parsed(tmp_path):
         archive.writestr("xl/sharedStrings.xml", "<t>" + "x" * 21 * limits.FIELD + "</t>")
     with pytest.raises(InputError, match="a cell has more than 4,000,000 characters"):
         items(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("whole", "damaged"),
+    [(b"workbookViewId", b"unknown"), (b'<row r="2"', b'<row r="99999999999"')],
+)
+def test_a_damaged_workbook_gets_a_message(tmp_path, monkeypatch, whole, damaged):
+    monkeypatch.setattr(workbook, "_LAST_ROW", 100)
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "name", "Ada"
+    book.save(tmp_path / "a.xlsx")
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as a, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as b:
+        for name in a.namelist():
+            b.writestr(name, a.read(name).replace(whole, damaged))
+    with pytest.raises(InputError, match="not a readable workbook"):
+        items(tmp_path / "b.xlsx")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")
