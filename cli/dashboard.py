@@ -30,6 +30,7 @@ class Line(NamedTuple):
     errors: int
     seconds_left: float | None
     state: str
+    replicas: int | None = None
 
 
 class Dashboard:
@@ -64,6 +65,7 @@ class Dashboard:
                     row.errors,
                     row.left / ending if going and ending > 0 else None,
                     " ".join(plain(row.state).split()),
+                    row.replicas,
                 )
             )
         costs = [line.cost for line in lines if line.cost is not None]
@@ -72,6 +74,7 @@ class Dashboard:
         notes = ["simulated"] if any(name.startswith(SIMULATED) for name in reported) else []
         notes += [f"{failed:,} failed"] if failed else []
         notes += ["some unpriced"] if 0 < len(costs) < len(lines) else []
+        replicas = [line.replicas for line in lines if line.replicas is not None]
         whole = Line(
             "all",
             sum(row.total for row in rows if row.respondent),
@@ -82,6 +85,7 @@ class Dashboard:
             sum(line.errors for line in lines),
             max((line.seconds_left for line in lines if line.seconds_left), default=None),
             ", ".join(notes),
+            sum(replicas) if replicas else None,
         )
         return [*lines, whole]
 
@@ -118,22 +122,25 @@ def sentence(line: Line) -> str:
         f"spent {money(line.cost)}",
         f"{line.errors:,} errors",
         f"{duration(line.seconds_left)} left" if line.seconds_left else "",
+        f"replicas {line.replicas}" if line.replicas else "",
         line.state[:200],
     ]
     return ", ".join(filter(None, parts))
 
 
 def draw(lines: Sequence[Line], width: int, height: int) -> Table:
-    """The table, cut to fit. Where there are too many models, the finished ones go first."""
+    """The table, cut to fit. Where there are too many models, those at work are kept."""
     *models, whole = lines
     room = max(height - 3, 2)
     hidden = 0
     if len(models) > room:
-        models = sorted(models, key=lambda line: not line.left)
+        models = sorted(models, key=lambda line: (not line.left, line.replicas == 0))
         models, hidden = models[: room - 1], len(models) - room + 1
     name = min(max(5, *(len(line.model) for line in models)), max(width - 68, 8))
     bar = 6 if width < 100 else 20
     widths = {"done": bar + 5, "req/s": 5, "tokens": 6, "spent": 7, "errs": 4, "left": 6}
+    if whole.replicas is not None:
+        widths["replicas"] = 8
     table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False, header_style="bold")
     table.add_column("model", width=name, no_wrap=True, overflow="ellipsis")
     for title, size in widths.items():
@@ -153,6 +160,7 @@ def draw(lines: Sequence[Line], width: int, height: int) -> Table:
             money(line.cost),
             short(line.errors),
             duration(line.seconds_left) if line.seconds_left else "",
+            *([str(line.replicas or "")] if "replicas" in widths else []),
             line.state,
             style="bold" if line is whole else "red" if trouble else "" if line.left else "green",
         )

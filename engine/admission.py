@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from .limits.limiter import Ticket
 from .limits.throttle import Throttle
 from .monitor import Monitor
-from .pool import Pool
+from .pool import UNLIMITED, Pool
 from .questions import Model, Question
 from .retry import RetryPolicy
 from .trials import Trials
@@ -22,7 +22,7 @@ class Admission:
     ) -> None:
         self._model, self._pool, self._throttle = model, pool, throttle
         self._policy, self._monitor = policy, monitor
-        self.cap = min(pool.part_of(model.settings.concurrency or 1 << 30), pool.concurrency)
+        self.cap = min(pool.part_of(model.settings.concurrency or UNLIMITED), pool.concurrency)
         """The most calls that it may have in flight."""
         self.trials = Trials(self.why_alone)
         self._slots = asyncio.Semaphore(self.cap) if self.cap < pool.concurrency else None
@@ -34,11 +34,16 @@ class Admission:
 
         During a fault it grows, so that there is always a new prompt to try.
         """
-        return self._pool.window(self.cap) + min(self._policy.breaker.trials, _MOST_TRIALS)
+        cap = self.cap
+        if placement := self._model.provider.placement(self._model.settings):
+            cap = min(cap, self._pool.server_slots * max(placement.replicas, 1))
+        return self._pool.window(cap) + min(self._policy.breaker.trials, _MOST_TRIALS)
 
     @property
     def queue_limit(self) -> int:
         """How many conversations may queue for it as their second model."""
+        if placement := self._model.provider.placement(self._model.settings):
+            return self.window if placement.replicas else 0  # It may need the asker's GPUs.
         # Its first call always goes, so that a wrong setting is found at the start.
         return max(self._pool.queue_limit(self.cap), 0 if self._policy.proven else 1)
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from ..providers.calls import Failure, Reply
+from ..providers.provider import Placement
 from ..store.records import Account
 from ..store.writer import Store
 from .admission import Admission
@@ -78,6 +79,10 @@ class Endpoint:
     def sweeping(self) -> bool:
         return bool(self._sweeps)
 
+    @property
+    def placement(self) -> Placement | None:
+        return self.model.provider.placement(self.model.settings)
+
     def has_room_in_queue(self) -> bool:
         """Whether one more conversation may wait for it in memory, as for its second model."""
         if not self.available or self.model.traits.one_at_a_time:
@@ -100,7 +105,7 @@ class Endpoint:
         finally:
             self.pool.sweeps.remove(self.admission.cap)
             self._sweeps.remove(changed)
-            if not self._sweeps and self.model.traits.one_at_a_time:
+            if not self._sweeps:
                 await self.loader.unload()
 
     async def catch_up(self) -> None:

@@ -7,6 +7,7 @@ from .limits.limiter import Limiter
 from .questions import Model
 from .switch import Switch
 
+UNLIMITED = 1 << 30
 _SLACK = 1.25  # conversations for each slot: some are always between two calls
 
 
@@ -14,9 +15,11 @@ class Pool:
     def __init__(self, model: Model, shards: int) -> None:
         settings, traits = model.provider_settings, model.traits
         # Every shard has its own local server, but they all meet at a hosted one.
-        self._parts = 1 if traits.one_at_a_time else shards
+        self._parts = 1 if traits.one_at_a_time or traits.replicated else shards
         self._model = model
-        self.concurrency = self.part_of(settings.concurrency or traits.concurrency)
+        self.server_slots = self.part_of(settings.concurrency or traits.concurrency)
+        # Replicas come and go, and each keeps to its own slots.
+        self.concurrency = UNLIMITED if traits.replicated else self.server_slots
         self.slots = asyncio.Semaphore(self.concurrency)
         self.gate = self._gate(settings.rpm, settings.tpm, "provider")
         self.switches: list[Switch] = []

@@ -25,6 +25,8 @@ class Progress(NamedTuple):
     earlier: Account
     respondent: bool = True
     """If not, its conversations are those of others that have come to need it."""
+    replicas: int | None = None
+    """How many take its calls, if it runs on a cluster."""
 
 
 def progress(
@@ -49,13 +51,17 @@ def progress(
     else:
         state = _waiting_for(endpoint, now) or ", ".join(_awaited(name, workload) if own else ())
     counts = (total, left, sum(lane.failed for lane in own), endpoint.recorder.errors)
-    return Progress(name, *counts, account, state, endpoint.earlier, bool(own))
+    placement = endpoint.placement
+    replicas = placement.replicas if placement else None
+    return Progress(name, *counts, account, state, endpoint.earlier, bool(own), replicas)
 
 
 def _waiting_for(endpoint: Endpoint, now: float) -> str:
     """What holds the model's own calls up."""
     if endpoint.batcher and (size := endpoint.batcher.out):
         return f"batch of {size:,}"
+    if (placement := endpoint.placement) and placement.waiting_for:
+        return placement.waiting_for
     if endpoint.loader.loading:
         return "model to load"
     if endpoint.policy.breaker.pause:

@@ -5,6 +5,7 @@ aiohttp, torch and the price list are imported only when a study needs them.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def traits(settings: ProviderSettings) -> Traits:
     return replace(
         row,
         limits_per=settings.limits_per or row.limits_per,
-        one_at_a_time=row.one_at_a_time or starts_server,
+        one_at_a_time=(row.one_at_a_time or starts_server) and not settings.cluster,
+        replicated=bool(settings.cluster),
     )
 
 
@@ -78,6 +80,7 @@ def connect(
         check_model(settings, model)
         Bodies(settings).check_thinking(model)
     module, attribute = _CLASSES.get(kind_name(settings), ("hosted.provider", "HostedProvider"))
-    return getattr(import_module(f".{module}", __name__), attribute)(
-        name, settings, models, env, folder
-    )
+    make = getattr(import_module(f".{module}", __name__), attribute)
+    if settings.cluster:
+        make = partial(import_module(".cluster", __name__).ClusterProvider, make)
+    return make(name, settings, models, env, folder)

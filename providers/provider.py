@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .calls import Call, Failure, Reply, Streamed
 from .settings import Droppable, ModelSettings
@@ -30,10 +30,28 @@ class Traits:
     """Runs on the user's own machines."""
     one_at_a_time: bool = False
     """Holds one model at a time."""
+    replicated: bool = False
+    """Holds each model on a changing number of replicas, and `concurrency` is for each of them."""
     caps_output: bool = True
     """`max_tokens` bounds the output that is billed. False where thinking is billed beyond it."""
     batch_share: float = 0.5
     """The most that a batched call costs, as a share of the full price."""
+
+
+class Demand(NamedTuple):
+    """What a run still wants of a model."""
+
+    left: int
+    """Conversations that are known to need it."""
+    awaited: bool
+    """Conversations of other models will come to it, as to a judge."""
+
+
+class Placement(NamedTuple):
+    replicas: int
+    """Those that take calls."""
+    waiting_for: str = ""
+    """Why there is none, while calls wait."""
 
 
 class BatchApi(ABC):
@@ -71,6 +89,16 @@ class Provider(ABC):
     batches: BatchApi | None = None
     on_refusal: Callable[[ModelSettings, Droppable], None] | None = None
     """Told which parameter a server has refused, before the call's `Failure` is raised."""
+
+    async def open(self) -> None:  # noqa: B027
+        """Reach the machines that it runs models on, or raise `SetupError`. Loads nothing."""
+
+    def expect(self, model: ModelSettings, demand: Callable[[], Demand]) -> None:  # noqa: B027
+        """Learn where to ask what the run wants of `model`."""
+
+    def placement(self, model: ModelSettings) -> Placement | None:
+        """None unless it is `replicated`. Another thread may be asking."""
+        return None
 
     @asynccontextmanager
     async def serving(self, model: ModelSettings) -> AsyncGenerator[None]:

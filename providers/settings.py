@@ -53,6 +53,7 @@ class LocalProviderKeys(LocalModelKeys):
     startup_timeout: PositiveFloat = 1800
     device: str | None = None
     batch_size: PositiveInt | None = None
+    cluster: Literal["ray"] | None = None
 
 
 class ProviderSettings(LocalProviderKeys):

@@ -28,8 +28,13 @@ def environment(study: StudyFile) -> dict[str, str]:
 
 
 @asynccontextmanager
-async def connected(study: StudyFile, names: Iterable[str]) -> AsyncGenerator[dict[str, Model]]:
-    """The named models, with their keys and settings checked. Nothing is sent or started."""
+async def connected(
+    study: StudyFile, names: Iterable[str], *, join: bool = True
+) -> AsyncGenerator[dict[str, Model]]:
+    """The named models, with their keys and settings checked. Nothing is sent or started.
+
+    `join` has a provider that runs on a cluster join it, and check its nodes.
+    """
     wanted = {name: study.models[name] for name in names}
     env = environment(study)
     async with AsyncExitStack() as stack:
@@ -40,9 +45,11 @@ async def connected(study: StudyFile, names: Iterable[str]) -> AsyncGenerator[di
                 opened[name] = providers.connect(
                     name, study.providers[name], its, env, study.path.parent
                 )
+                stack.push_async_callback(opened[name].close)
+                if join:
+                    await opened[name].open()
             except SetupError as error:
                 raise study.error(f"providers.{name}", str(error)) from None
-            stack.push_async_callback(opened[name].close)
         yield {
             name: Model(
                 name,
