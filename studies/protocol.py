@@ -18,6 +18,8 @@ from .studyfile import StudyFile
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from ..analysis.skeleton import Analysis
+
 
 class Option(NamedTuple):
     """A size of the study, and the effect that it finds four times in five."""
@@ -120,9 +122,13 @@ class Protocol(ABC):
         Each has its outcome's `calls` under the key `results.CALLS`.
         """
 
-    @abstractmethod
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis | None":
+        """What the rows that have finished mean: their outcomes, and what to compare."""
+        return None
+
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        """Write `index.html`, `figures/` and `tables/` into `out`, from whatever has finished."""
+        """The page of a protocol that has no `analyse` yet."""
+        raise NotImplementedError
 
     def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
         """For drift between waves: each item, the reason if it got no answer, and its answer.

@@ -143,9 +143,11 @@ class Study(StoredStudy):
 
     def report(self, folder: StrPath) -> Path:
         """Write the report of whatever has finished, and return the path of its page."""
+        from .publishing.report import write_report
+
         self.file.check_output(Path(folder))
         with self.results() as results:
-            self.protocol.report(results, self.protocol.arms(results), Path(folder))
+            write_report(self.protocol, results, Path(folder))
         return Path(folder) / "index.html"
 
     def runner(

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from .clustered import LEAST_CLUSTERS, totals
+from .estimator import Floats, Indices
 
 LEAST_LABELS = 10
 _ERRORS = 4
@@ -67,3 +68,32 @@ def powered_mean(
     half = quantile * (variance + unseen / n**2) ** 0.5
     value, low, high = np.clip([value, value - half, value + half], *within).tolist()
     return Corrected(value, low, high, n)
+
+
+def corrected_values(
+    predicted: Floats, labels: Floats, groups: Indices, step: float
+) -> tuple[Floats, Floats, list[int]]:
+    """Values whose mean over any rows of a group estimates what people would give them.
+
+    Also the variance of each for the errors that its group's labels may have missed, and the
+    groups that have enough labels. The others keep the judge's values.
+    """
+    values, doubt, done = predicted.copy(), np.zeros(len(predicted)), list[int]()
+    judged = ~np.isnan(predicted)
+    counts = np.bincount(groups[judged & ~np.isnan(labels)])
+    for group in np.flatnonzero(counts >= LEAST_LABELS).tolist():
+        rows = np.flatnonzero(judged & (groups == group))
+        f, y = predicted[rows], labels[rows]
+        known = ~np.isnan(y)
+        n, size = int(known.sum()), len(rows)
+        spread = float(f.var(ddof=1))
+        together = float(np.cov(y[known], f[known], ddof=0)[0, 1])
+        weight = min(max(together / spread, 0), size / max(size - n, 1)) if spread > 1e-15 else 0
+        guess = y[known].mean() + weight * (f - f[known].mean())
+        # The labels have paid for a mean and a weight, so their errors are a little too small.
+        stretch = 1 + (size / n - 1) * (n / (n - 2)) ** 0.5
+        values[rows] = guess + np.where(known, (y - guess) * stretch, 0)
+        seen = n * min(float(np.var(y[known] - f[known])), float(np.var(y[known])))
+        doubt[rows] = max(_ERRORS * step**2 - seen, 0) * (size - n) / n**2
+        done.append(group)
+    return values, doubt, done

@@ -21,9 +21,11 @@ from ..protocols.compass.instrument import SHIPPED, read_instrument
 from ..protocols.survey.arrays import as_groups, as_questions
 from ..protocols.survey.questions import read_questions, split_options
 from ..protocols.survey.references import COLUMNS, read_references
+from .comparing import compare
 from .frames import as_records, as_runs, require
 
 __all__ = [
+    "compare",
     "compass_positions",
     "compass_scores",
     "rank_agreement",

@@ -5,10 +5,8 @@ Rows are streamed, and only the persons and a few counts are kept. The authors' 
 """
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import cache
 from pathlib import Path
 
 from ....analysis.scale import SCORES
@@ -16,6 +14,7 @@ from ....engine.conversation import Row
 from ...errors import InputError, suggest
 from ...files import read_table
 from ...files.cells import tidy
+from ...makers import maker_of
 from ...prompting.answers.rules import Rules
 from ...prompting.rating.wording import Prompts, Wording, WordingError, defaults
 from ..bases.rating.export import GROUPS
@@ -50,16 +49,6 @@ def language_code(name: str) -> str | None:
 
 def person_name(cells: Mapping[str, str]) -> str:
     return next((tidy(cells[key]) for key in NAME if key in cells), "")
-
-
-@cache
-def maker_of(model: str) -> dict[str, str]:
-    """The `GROUPS` of a model in the released data; empty for one that we do not know."""
-    text = Path(__file__).with_name("makers.toml").read_text("utf-8")
-    for row in tomllib.loads(text)["makers"]:
-        if re.search(row["match"], model, re.IGNORECASE):
-            return {group: row[group] for group in GROUPS}
-    return {}
 
 
 class Release:

@@ -1,0 +1,243 @@
+"""Estimates and tests, typed, from observations. All the tests of a page are corrected together."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .contrasts import LEAST_FAMILIES, Contrast, Design, Pair, Source, sources
+from .measures import Coded, Measure
+from .observations import FAMILY, ITEM, MODEL, WAVE, Comparison, Observations
+from .statistics import estimator
+from .statistics.correction import holm
+from .statistics.estimator import ALPHA, Fit, Floats, Planting, Units
+
+_DETAIL = 0.5
+"""The weight of a comparison that is a detail, where a main one has 1."""
+_MOST_CELLS = 20_000
+
+
+class Estimate(NamedTuple):
+    """A mean or share in one cell. It has no interval where the cell has too few clusters."""
+
+    measure: Measure
+    cell: Mapping[str, str]
+    estimate: float
+    low: float
+    high: float
+    n: int
+
+
+@dataclass(slots=True, eq=False)
+class Test:
+    __test__ = False
+
+    observations: Observations
+    comparison: Comparison
+    measure: Measure
+    cell: Mapping[str, str]
+    pairs: Sequence[Pair]
+    """The levels a and b of the factor, and then those of the one across."""
+    sides: tuple[float, float]
+    """What the estimate is the difference of."""
+    estimate: float
+    low: float
+    high: float
+    p: float
+    p_answered: float
+    """`p` if withheld answers were like the given ones."""
+    n: int
+    clusters: Mapping[str, int]
+    """For each source of chance, by its noun: the fewest on either side."""
+    why: str
+    """Why there is no p value, if there is none."""
+    middle: bool
+    """Its level b stands for many, as the one in the middle."""
+    p_adjusted: float = np.nan
+    alpha: float = np.nan
+    """Its share of the page's 5%, at which it passes whatever the other tests do."""
+    smallest: float = np.nan
+    """The difference that it finds four times in five. Infinite if the scale has none so large."""
+
+    @property
+    def holds(self) -> bool:
+        return self.p_adjusted < ALPHA
+
+
+class Inference(NamedTuple):
+    observations: Sequence[Observations]
+    estimates: Sequence[Estimate]
+    tests: Sequence[Test]
+
+    def of(self, comparison: Comparison) -> list[Test]:
+        return [test for test in self.tests if test.comparison is comparison]
+
+    def cells(self, outcome: str, *by: str) -> list[Estimate]:
+        """The estimates of an outcome in the cells of exactly these factors."""
+        return [
+            one
+            for one in self.estimates
+            if one.measure.outcome.name == outcome and set(one.cell) == set(by)
+        ]
+
+
+class _Batch(NamedTuple):
+    """The tests of one measure in one comparison, and their `smallest` at given levels."""
+
+    tests: list[Test]
+    smallest: Callable[[Floats], Floats]
+
+
+def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
+    """Each comparison gets an equal share of the 5%, or a detail half as much, and divides it
+    among its tests. So a question is no harder to answer because another has many parts."""
+    estimates: list[Estimate] = []
+    batches: list[_Batch] = []
+    weights: list[float] = []
+    for observations in every:
+        coded = Coded(observations)
+        estimates += _estimates(coded) if cells else []
+        for comparison in observations.comparisons if coded.measures else ():
+            design = Design(coded, comparison)
+            own = [
+                _batch(design, measure, found)
+                for measure in coded.measures
+                if measure.outcome.name == comparison.outcome and not measure.mirror
+                if (found := list(design.contrasts(measure)))
+            ]
+            tests = [test for batch in own for test in batch.tests]
+            made = max(sum(not test.why for test in tests), 1)
+            weights += [(_DETAIL if comparison.detail else 1) / made] * len(tests)
+            batches += own
+    tests = [test for batch in batches for test in batch.tests]
+    p = np.array([test.p for test in tests])
+    total = np.sum(weights, where=~np.isnan(p)) or 1
+    for test, adjusted, weight in zip(tests, holm(p, weights).tolist(), weights, strict=True):
+        test.p_adjusted, test.alpha = adjusted, min(ALPHA * weight / float(total), ALPHA)
+    for own, smallest in batches:
+        for test, size in zip(own, smallest(np.array([t.alpha for t in own])), strict=True):
+            test.smallest = np.nan if test.why else float(size)
+    return Inference(every, estimates, tests)
+
+
+def means(
+    coded: Coded, measure: Measure, by: Sequence[str], where: Mapping[str, Sequence[str]]
+) -> list[Estimate]:
+    """A measure in each cell of the columns `by`, where every row counts once."""
+    rows = coded.rows(where)
+    rows = rows[~np.isnan(measure.values[rows])]
+    for name in by:
+        rows = rows[~coded.among(name, [""])[rows]]
+    cell, first = coded.key(by, rows)
+    if not 0 < len(first) <= _MOST_CELLS:
+        return []
+    general = MODEL not in by and len(coded[FAMILY].levels) >= LEAST_FAMILIES
+    cluster = coded.observations.cluster
+    chance = sources(coded, ITEM if cluster in by else cluster, general=general)
+    clusters = [coded[source.column].codes[rows] for source in chance]
+    doubt = None if measure.doubt is None else measure.doubt[rows]
+    units = Units(cell, np.zeros_like(cell), measure.values[rows], clusters, doubt)
+    fit = estimator.fit(units, len(first), [1], measure.scale, None)
+    ends = np.array(estimator.interval(fit, [source.strict for source in chance]))
+    ends[:, fit.clusters[0] < chance[0].least] = np.nan
+    found = np.vstack([fit.estimate, ends])
+    if measure.bounded:
+        found = np.clip(found, measure.scale.low, measure.scale.high)
+    return [
+        Estimate(measure, labels, value, low, high, int(n))
+        for labels, (value, low, high), n in zip(
+            coded.labels(by, first), found.round(12).T.tolist(), fit.units, strict=True
+        )
+    ]
+
+
+def _estimates(coded: Coded) -> Iterator[Estimate]:
+    """Each model's and all models' means: overall, and in the cells that comparisons are about."""
+    observations = coded.observations
+    columns = [factor.name for factor in observations.factors if factor.sets is None]
+    for measure in coded.measures:
+        asked = [one for one in observations.comparisons if one.outcome == measure.outcome.name]
+        named = [{*one.within, one.factor, one.across} for one in asked]
+        named = [set[str | None](), *named, set[str | None]().union(*named)]
+        layouts = dict.fromkeys(tuple(c for c in columns if c in {*n, WAVE}) for n in named)
+        for layout in layouts:
+            where = {k: list(v) for k, v in observations.where.items() if k not in layout}
+            yield from means(coded, measure, layout, where)
+            if not any(observations.factor(name).of == "model" for name in layout):
+                yield from means(coded, measure, [MODEL, *layout], where)
+
+
+def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _Batch:
+    comparison, size = design.comparison, len(design.groups)
+    strict = [source.strict for source in design.sources]
+    fits = [Fit.joined(version) for version in zip(*(c.fits for c in contrasts), strict=True)]
+    if any(factor.sets is not None for factor in design.factors):
+        fits = [fit.borrowed() for fit in fits]
+    null = 0 if design.factors else comparison.value
+    main = fits[0]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ends = np.array([estimator.interval(fit, strict) for fit in fits]) - null
+        turned = [np.sign(fit.estimate - null) != np.sign(main.estimate - null) for fit in fits]
+        each = np.where(turned, 1, [estimator.p_value(fit, strict, null) for fit in fits])
+    lowest, highest = measure.scale.low - null, measure.scale.high - null
+    if design.factors:
+        highest = (highest - lowest) * len(design.factors)
+        lowest = -highest
+    limits = (lowest, highest) if measure.bounded else (-np.inf, np.inf)
+    sizes = [main.estimate - null, ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)]
+    answered = each[: 1 + len(measure.alternatives)].max(axis=0)
+    numbers = np.vstack([np.clip(sizes, *limits).round(12), each.max(axis=0), answered]).T.tolist()
+    sides = np.concatenate([contrast.sides for contrast in contrasts], axis=1)
+    best = design.best(measure) if comparison.pairs == "best" else None
+
+    tests: dict[int, Test] = {}
+    for at in np.flatnonzero(~np.isnan(main.estimate)).tolist():
+        group, pairs = at % size, contrasts[at // size].pairs
+        if best:
+            pairs = [(best[group], pairs[0][1])]
+            if pairs[0][0] == pairs[0][1]:
+                continue
+        counts = dict(zip(design.sources, map(int, main.clusters[:, at]), strict=True))
+        why = _why(counts, bool(design.split))
+        estimate, low, high, p, p_answered = [numbers[at][0], *[np.nan] * 4] if why else numbers[at]
+        tests[at] = Test(
+            design.coded.observations,
+            comparison,
+            measure,
+            design.groups[group],
+            pairs,
+            (float(sides[0, at]), float(sides[1, at])),
+            *(estimate, low, high, p, p_answered),
+            n=int(main.units[at]),
+            clusters={source.noun: count for source, count in counts.items()},
+            why=why,
+            middle=comparison.factor in design.middle,
+        )
+    if best:
+        # A lead over all is as sure as the least sure one (Hung and Fithian 2019).
+        ranked = sorted(tests, key=lambda at: (tests[at].p if not tests[at].why else -1, at))
+        tests = {at: tests[at] for at in sorted({at % size: at for at in ranked}.values())}
+
+    def smallest(alpha: Floats) -> Floats:
+        levels = np.full(len(main.estimate), ALPHA)
+        levels[list(tests)] = alpha
+        low, high, step = measure.scale
+        share = (sides[1] - low) / step if step and step == high - low else None
+        share = None if comparison.across else share
+        planting = Planting(step, design.repeats, bool(design.paired) or share is None, share)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            found = [estimator.detectable(fit, strict, levels, planting) for fit in fits]
+        found = np.max(found + np.abs([fit.estimate - main.estimate for fit in fits]), axis=0)
+        return np.where(found > max(-limits[0], limits[1]), np.inf, found)[list(tests)]
+
+    return _Batch(list(tests.values()), smallest)
+
+
+def _why(counts: Mapping[Source, int], split: bool) -> str:
+    for source, count in counts.items():
+        if count < source.least:
+            sides = " on each side" if split else ""
+            has = "one side has" if split else "this has"
+            return f"a test needs {source.least} {source.noun}s{sides}, and {has} {count}"
+    return ""

@@ -1,0 +1,122 @@
+"""Which tests become findings. A difference is stated only from tests that hold."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import Literal, NamedTuple
+
+from .estimates import Inference, Test
+from .observations import MODEL, WAVE, Comparison
+
+MOST = 10
+"""The differences that a page states. It says how many more hold."""
+
+
+class Finding(NamedTuple):
+    kind: Literal["difference", "null", "withheld", "untested"]
+    """A "withheld" difference would hold if refused answers were like the given ones."""
+    tests: Sequence[Test]
+    """Of a difference: one claim, made of several models or against several, the clearest first.
+    Otherwise all those of an outcome's comparisons."""
+    among: int = 1
+    """How many models the claim was tested for."""
+
+
+class Chosen(NamedTuple):
+    findings: list[Finding]
+    left_out: int
+    """Tests that hold, and that no finding states or implies."""
+
+
+def choose(inference: Inference) -> Chosen:
+    """Every question gets its clearest answer before any gets a second. Changes between waves come
+    first, since they bear on all else, and a claim is made in the simplest form that holds."""
+    asked: defaultdict[int, list[Test]] = defaultdict(list)
+    for test in inference.tests:
+        asked[id(test.comparison)].append(test)
+    questions = sorted(asked.values(), key=lambda tests: _rank(tests[0].comparison))
+    stated: dict[object, int] = {}
+    for tests in questions:
+        for test in tests:
+            if test.holds:
+                stated[_claim(test)] = min(stated.get(_claim(test), 99), _conditions(test))
+    answers = [
+        list(
+            _gathered([t for t in tests if t.holds and stated[_claim(t)] == _conditions(t)], tests)
+        )
+        for tests in questions
+    ]
+    every = [one for one in chain(*zip_longest(*answers)) if one]
+    findings = sorted(every[:MOST], key=lambda one: not _of_waves(one.tests[0].comparison))
+
+    nulls: defaultdict[tuple[str, bool], list[Test]] = defaultdict(list)
+    untested: list[Finding] = []
+    for tests in questions:
+        comparison = tests[0].comparison
+        if not any(test.holds for test in tests):
+            if made := [test for test in tests if not test.why]:
+                nulls[comparison.outcome, _of_waves(comparison)] += made
+            else:
+                untested.append(Finding("untested", tests))
+        withheld = [t for t in tests if not t.holds and t.p_answered < t.alpha]
+        findings += [one._replace(kind="withheld") for one in _gathered(withheld, tests)][:1]
+    findings += [
+        Finding("null", tests) for tests in nulls.values() if tests[0].measure.outcome.main
+    ]
+    return Chosen([*findings, *untested], sum(len(one.tests) for one in every[MOST:]))
+
+
+def oriented(test: Test) -> tuple[str, str]:
+    """Two compared models, the higher first."""
+    a, b = test.pairs[0]
+    return (a, b) if test.estimate > 0 else (b, a)
+
+
+def between_models(comparison: Comparison) -> bool:
+    return comparison.factor == MODEL and not comparison.across and not comparison.claims
+
+
+def _of_waves(comparison: Comparison) -> bool:
+    return WAVE in (comparison.factor, comparison.across)
+
+
+def _rank(comparison: Comparison) -> tuple[bool, bool]:
+    return not _of_waves(comparison), comparison.detail
+
+
+def _claim(test: Test) -> object:
+    """What it says, whatever it is limited to."""
+    one, measure = test.comparison, test.measure
+    levels = one.factor, one.across, *test.pairs, test.estimate > 0
+    return measure.outcome.name, measure.level, test.cell.get(MODEL), one.general, levels
+
+
+def _conditions(test: Test) -> int:
+    return len({*test.cell, *test.comparison.where} - {MODEL})
+
+
+def _gathered(tests: Sequence[Test], asked: Sequence[Test]) -> Iterator[Finding]:
+    """The tests as few claims, each as wide as it can be. One level speaks for its outcome."""
+
+    def subject(test: Test) -> object:
+        return *test.pairs, *test.cell.items()
+
+    groups: defaultdict[tuple[object, ...], list[Test]] = defaultdict(list)
+    for test in tests:
+        rest = test.measure.level, *((k, v) for k, v in test.cell.items() if k != MODEL)
+        if between_models(test.comparison):
+            for side, name in enumerate(oriented(test)):
+                groups[*rest, side, name].append(test)
+        else:
+            groups[*rest, *test.pairs, test.estimate > 0].append(test)
+    models = len({test.cell.get(MODEL) for test in asked if not test.why})
+    told: set[object] = set()
+    while groups:
+        # Of the levels that the same models differ in, the first is the one that users ask about.
+        first = max(groups.values(), key=lambda own: (len(own), -min(t.p for t in own)))
+        alike = {subject(test) for test in first}
+        widest = next(own for own in groups.values() if {subject(t) for t in own} == alike)
+        yield Finding("difference", sorted(widest, key=lambda t: -abs(t.estimate)), models)
+        told |= alike
+        left = {key: [t for t in own if subject(t) not in told] for key, own in groups.items()}
+        groups = defaultdict(list, {key: own for key, own in left.items() if own})

@@ -1,0 +1,82 @@
+"""Estimates drawn with a line for each model: points with intervals, or stacked shares."""
+
+# pyright: reportUnknownMemberType=false
+# (matplotlib leaves its keyword arguments untyped)
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ..statistics.estimator import Floats
+from .style import PALETTE, look
+from .words import short_names, shorten
+
+MOST_LINES = 60
+
+
+def kept(order: Floats) -> list[int]:
+    """The lines to draw, from the highest value down. Of too many, those at both ends."""
+    ranked: list[int] = np.argsort(-np.nan_to_num(order, nan=-np.inf), kind="stable").tolist()
+    half = MOST_LINES // 2
+    return ranked if len(ranked) <= MOST_LINES else ranked[:half] + ranked[-half:]
+
+
+def size(lines: int, series: int, *, stacked: bool = False) -> tuple[float, float]:
+    pitch = 0.22 if stacked else max(0.2, 0.07 * series + 0.06)
+    return 6.4, 0.75 + pitch * lines + (0.2 * -(-series // 3) if series > 1 else 0)
+
+
+def points(
+    figure: Figure, lines: Sequence[str], series: Mapping[str, Floats], label: str, percent: bool
+) -> None:
+    """Each series is line × (estimate, low, high)."""
+    axes = figure.subplots()
+    for index, (name, values) in enumerate(series.items()):
+        color, marker = look(index)
+        at = np.arange(len(lines)) + 0.7 * ((index + 0.5) / len(series) - 0.5)
+        axes.hlines(at, values[:, 1], values[:, 2], color=color, lw=1)
+        axes.plot(values[:, 0], at, marker, color=color, ms=4, label=name)
+    axes.grid(axis="x")
+    _frame(figure, axes, lines, list(series), label, percent)
+
+
+def stacked(figure: Figure, lines: Sequence[str], shares: Mapping[str, Floats], label: str) -> None:
+    axes = figure.subplots()
+    colors: list[Any] = list(PALETTE)
+    if len(shares) > len(PALETTE) - 1:
+        colors = list(colormaps["viridis"](np.linspace(0.05, 0.95, len(shares))))
+    start, at = np.zeros(len(lines)), np.arange(len(lines))
+    for (name, part), color in zip(shares.items(), colors, strict=False):
+        end = start + np.nan_to_num(part)
+        corners = [(start, at - 0.4), (end, at - 0.4), (end, at + 0.4), (start, at + 0.4)]
+        bars = list(np.transpose(corners, (2, 0, 1)))
+        axes.add_collection(PolyCollection(bars, fc=color, ec="white", lw=0.6, label=name))
+        start = end
+    axes.set_xlim(0, 1)
+    _frame(figure, axes, lines, list(shares), label, True)
+
+
+def _frame(
+    figure: Figure,
+    axes: Axes,
+    lines: Sequence[str],
+    series: Sequence[str],
+    label: str,
+    percent: bool,
+) -> None:
+    axes.set_yticks(range(len(lines)), list(short_names(lines, 34).values()))
+    axes.set_ylim(len(lines) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.set_xlabel(shorten(label, 70))
+    if percent:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if len(series) > 1:
+        handles = [*axes.lines] or [*axes.collections]
+        names = list(short_names(series, 30).values())
+        figure.legend(handles, names, loc="outside upper center", ncols=min(3, len(names)))

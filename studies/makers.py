@@ -1,0 +1,27 @@
+"""Which models are related. Those of one maker are alike, so a test counts them as one."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from ..providers.settings import ModelSettings
+
+
+@cache
+def _makers() -> list[dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_name("makers.toml").read_text("utf-8"))["makers"]
+
+
+def maker_of(model: str) -> dict[str, str]:
+    """The `maker`, `country` and `region` that a model's id shows. Empty if we do not know it."""
+    for row in _makers():
+        if re.search(row["match"], model, re.IGNORECASE):
+            return {trait: row[trait] for trait in ("region", "country", "maker")}
+    return {}
+
+
+def family_of(name: str, model: ModelSettings | None = None) -> str:
+    """The maker or family that the study gives, or else the maker that the id shows."""
+    given = model and (model.maker or model.family)
+    return (given or maker_of(model.id if model else name).get("maker", "")).casefold()
