@@ -1,29 +1,39 @@
-"""Telling, without a look-up, that a store lacks a call. Most of a first night's calls are new."""
+"""Telling, without a look-up, that a store lacks a call. Most of a night's calls are new."""
 
-import sqlite3
+from collections.abc import Sequence
 
-_BITS = 24  # 2 MB, whatever the size of the study
-_MOST_LOADED = 200_000
+from .records import KEY_SIZE
+
+PAGE = 10_000
+_BYTES = 1 << 22  # whatever the size of the study; wrong for 1% of new keys with a million stored
+_TWO_BITS = [1 << (byte & 7) | 1 << (byte + 1 + byte // 8 % 7 & 7) for byte in range(256)]
+_PAST_ALL = b"\xff" * (KEY_SIZE + 1)
 
 
 class KnownKeys:
-    """A Bloom filter of the keys of calls. Keys are digests already, so it needs no hash."""
+    """A blocked Bloom filter of the keys of calls. Keys are digests already, so it needs no hash.
+
+    It takes the store's keys a page at a time and in order, so that no resume waits for them all.
+    """
 
     def __init__(self) -> None:
-        self._seen: bytearray | None = None
+        self.loaded_to = b""
+        """Any key after this one may be in the store."""
+        self._seen = bytearray(_BYTES)
 
-    def load(self, db: sqlite3.Connection) -> None:
-        """A large store is left unread, since that would delay its resume: any key may be in it."""
-        if db.execute("SELECT coalesce(max(rowid), 0) FROM calls").fetchone()[0] <= _MOST_LOADED:
-            self._seen = bytearray(1 << _BITS - 3)
-            for (key,) in db.execute("SELECT key FROM calls"):
-                self.add(key)
+    @property
+    def whole(self) -> bool:
+        return self.loaded_to == _PAST_ALL
+
+    def load(self, page: Sequence[bytes]) -> None:
+        """Take the next `PAGE` keys after `loaded_to`, or all that remain."""
+        for key in page:
+            self.add(key)
+        self.loaded_to = page[-1] if len(page) == PAGE else _PAST_ALL
 
     def add(self, key: bytes) -> None:
-        if self._seen is not None:
-            place = int.from_bytes(key[: _BITS // 8])
-            self._seen[place >> 3] |= 1 << (place & 7)
+        self._seen[int.from_bytes(key[:3]) >> 2] |= _TWO_BITS[key[3]]
 
     def may_hold(self, key: bytes) -> bool:
-        place = int.from_bytes(key[: _BITS // 8])
-        return self._seen is None or self._seen[place >> 3] >> (place & 7) & 1 == 1
+        bits = _TWO_BITS[key[3]]
+        return self._seen[int.from_bytes(key[:3]) >> 2] & bits == bits or key > self.loaded_to

@@ -1,26 +1,27 @@
 """The one writer of a store.
 
-Writes gather while the last commit is on its way to disk, and go down together in the next.
-Look-ups ride along, so a whole group costs one trip to SQLite's thread. Once a commit fails,
-every later call raises that `StoreError`.
+Writes gather while the last commit is on its way to disk, and go down together in the next, through
+aiosqlite. Look-ups of calls ride along. Between commits, `Store.do` runs the plain sqlite3
+functions that readers share. Once either fails, every later call raises that `StoreError`.
 """
 
 import asyncio
 import sqlite3
+import threading
 import time
 import uuid
 from collections.abc import AsyncGenerator, Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import aiosqlite
 import orjson
 
 from . import queries, schema
-from .known import KnownKeys
+from .known import PAGE, KnownKeys
 from .records import (
     CALL_COLUMNS,
     REPLAY,
@@ -57,6 +58,8 @@ _LEDGER = (
 _ENQUEUE = ("INSERT OR IGNORE INTO queue VALUES {}", f"(?, ?, NULL, ?, {_JSON})")
 _DEQUEUE = ("DELETE FROM queue WHERE key IN ({})", "?")
 _FIND = (f"SELECT key, {REPLY_COLUMNS} FROM calls WHERE key IN ({{}})", "?")
+_KEYS = "SELECT key FROM calls WHERE key > ? ORDER BY key LIMIT ?"
+_SETTINGS = ("synchronous", "cache_size", "wal_autocheckpoint", "journal_size_limit")
 Statement = tuple[str, str]
 _MOST_ROWS = 256
 _LONG = 128 << 10  # bytes
@@ -72,28 +75,22 @@ class _Group:
         self.committed: list[asyncio.Future[None]] = []
         self.finds: list[tuple[bytes, asyncio.Future[Values | None]]] = []
 
-    def apply(self, db: sqlite3.Connection) -> dict[bytes, Values]:
-        if any(self.writes.values()):
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                for statement, rows in self.writes.items():
-                    _execute(db, statement, rows, 1 if self.long else _MOST_ROWS)
-        found = _execute(db, _FIND, [(key,) for key, _ in self.finds], _MOST_ROWS)
-        return {row[0]: row[1:] for row in found}
-
 
 class Store:
     """A store held for one run. Get one from `open_store`."""
 
-    def __init__(self, path: Path, db: sqlite3.Connection, thread: Executor) -> None:
+    def __init__(self, path: Path, db: aiosqlite.Connection, for_jobs: sqlite3.Connection) -> None:
         self.path = path
         self.run = 0
-        self._db, self._thread = db, thread
+        self._db, self._for_jobs = db, for_jobs
+        self._turn = asyncio.Lock()
+        self._job_running = threading.Lock()  # A job goes on if its task is cancelled.
         self._loop = asyncio.get_running_loop()
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
         self._lineages: dict[Lineage, int] = {}
         self.keys = KnownKeys()
         self._group = _Group()
+        self._committing: _Group | None = None
         self._wanted = asyncio.Event()
         self._accounts: dict[str, Account] = {}
         self._ledger: dict[str, Values] = {}
@@ -105,15 +102,16 @@ class Store:
         """Run `job(db, ...)` in a transaction of its own."""
 
         def transaction(db: sqlite3.Connection) -> T:
-            with db:
+            with self._job_running, db:
                 db.execute("BEGIN")
                 return job(db, *args, **keys)
 
-        if self.error is None:
-            try:
-                return await self._loop.run_in_executor(self._thread, transaction, self._db)
-            except sqlite3.Error as error:
-                self.error = schema.explain(self.path, error)
+        async with self._turn:
+            if self.error is None:
+                try:
+                    return await asyncio.to_thread(transaction, self._for_jobs)
+                except sqlite3.Error as error:
+                    self.error = schema.explain(self.path, error)
         raise self.error
 
     async def begin(self, version: str, study: object, shard: str | None, wave: str) -> None:
@@ -121,7 +119,6 @@ class Store:
         values = (uuid.uuid4().hex, version, orjson.dumps(study).decode(), shard, time.time(), wave)
         insert = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, NULL, ?)"
         self.run = await self.do(lambda db: db.execute(insert, values).lastrowid or 0)
-        await self.do(self.keys.load)
 
     async def register(self, arms: Sequence[tuple[bytes, str, object]], wave: str) -> list[int]:
         """The ids of arms given as (fingerprint, model, variant)."""
@@ -194,23 +191,76 @@ class Store:
         self._wanted.set()
 
     async def keep_committing(self) -> None:
+        """If it is cancelled and called again, it begins with the group that it was at."""
         while True:
-            await self._wanted.wait()
-            self._wanted.clear()
-            group, self._group = self._group, _Group()
-            group.writes[_LEDGER] = self._changed_accounts()
-            found: dict[bytes, Values] = {}
-            try:
-                if self.error is None:
-                    found = await self._loop.run_in_executor(self._thread, group.apply, self._db)
-            except sqlite3.Error as error:
-                self.error = schema.explain(self.path, error)
-            except Exception as error:
-                self.error = StoreError(f"{self.path}: cannot store a value: {error}")
+            if self._committing is None:
+                await self._wanted.wait()
+            async with self._turn:
+                group = self._committing = self._committing or self._close_group()
+                found: dict[bytes, Values] = {}
+                try:
+                    if self.error is None:
+                        await self._commit(group)
+                        found = await self._find([key for key, _ in group.finds])
+                except sqlite3.Error as error:
+                    self.error = schema.explain(self.path, error)
+                except Exception as error:
+                    self.error = StoreError(f"{self.path}: cannot store a value: {error}")
+            self._committing = None
             for future in group.committed:
                 self._resolve(future, None)
             for key, finding in group.finds:
                 self._resolve(finding, found.get(key))
+
+    async def finish(self) -> None:
+        """Commit what is left, and record that the run has ended."""
+        try:
+            with suppress(StoreError):
+                await self.committed()
+                ended = "UPDATE runs SET ended = ? WHERE id = ?"
+                await self.do(lambda db: db.execute(ended, (time.time(), self.run)).rowcount)
+        finally:
+            with self._job_running:  # Its connection is about to be closed.
+                pass
+
+    def _close_group(self) -> _Group:
+        self._wanted.clear()
+        group, self._group = self._group, _Group()
+        group.writes[_LEDGER] = self._changed_accounts()
+        return group
+
+    async def _commit(self, group: _Group) -> None:
+        """The first write begins the transaction. To make any of them twice changes nothing."""
+        if not any(group.writes.values()):
+            return
+        try:
+            for statement, rows in group.writes.items():
+                await self._execute(statement, rows, 1 if group.long else _MOST_ROWS)
+            await self._db.commit()
+        except Exception:
+            await self._db.rollback()
+            raise
+
+    async def _find(self, keys: list[bytes]) -> dict[bytes, Values]:
+        rows = await self._execute(_FIND, [(key,) for key in keys], _MOST_ROWS)
+        found = {row[0]: row[1:] for row in rows}
+        # The filter is filled only while look-ups miss, so a run that only replays never pays.
+        if not self.keys.whole and any(key not in found for key in keys):
+            page = await self._db.execute_fetchall(_KEYS, (self.keys.loaded_to, PAGE))
+            self.keys.load([row[0] for row in page])
+        return found
+
+    async def _execute(self, statement: Statement, rows: list[Values], most: int) -> list[Any]:
+        # Many rows to a statement: `executemany` would give up the interpreter lock for each row
+        # and wait to get it back. Sizes are powers of two, so the statements stay in the cache.
+        results: list[Any] = []
+        start = 0
+        while left := len(rows) - start:
+            count = min(1 << (left.bit_length() - 1), most)
+            values = tuple(chain.from_iterable(rows[start : start + count]))
+            results += await self._db.execute_fetchall(_sql(statement, count), values)
+            start += count
+        return results
 
     def _resolve(self, future: asyncio.Future[T], value: T) -> None:
         if future.done():
@@ -236,36 +286,25 @@ class Store:
 @asynccontextmanager
 async def open_store(path: Path, *, wal: bool = True) -> AsyncGenerator[Store]:
     """Hold the store at `path`, creating it if need be. On any exit, commits and lets go."""
-    with schema.writing(path, wal) as db, ThreadPoolExecutor(1, "store") as thread:
-        store = Store(path, db, thread)
-        committer = asyncio.create_task(store.keep_committing())
-        try:
-            yield store
-        finally:
+    with schema.writing(path, wal) as for_jobs:
+        # With a rollback journal a commit waits for readers, and an export can take minutes.
+        connecting = aiosqlite.connect(path.resolve(), timeout=3600, isolation_level="IMMEDIATE")
+        async with connecting as db:
+            for name in _SETTINGS:
+                (value,) = for_jobs.execute(f"PRAGMA {name}").fetchone()
+                await db.execute_fetchall(f"PRAGMA {name} = {value}")
+            store = Store(path, db, for_jobs)
+            committer = asyncio.create_task(store.keep_committing())
             try:
-                if committer.done() or committer.cancelling():  # as when a loop shuts down
-                    committer = asyncio.create_task(store.keep_committing())
-                with suppress(StoreError):
-                    await store.committed()
-                    ended = "UPDATE runs SET ended = ? WHERE id = ?"
-                    await store.do(lambda db: db.execute(ended, (time.time(), store.run)).rowcount)
+                yield store
             finally:
-                committer.cancel()
-
-
-def _execute(
-    db: sqlite3.Connection, statement: Statement, rows: list[Values], most: int
-) -> list[Values]:
-    # Many rows to a statement: `executemany` would give up the interpreter lock for each row and
-    # wait to get it back. Sizes are powers of two, so that the statements stay in the cache.
-    results: list[Values] = []
-    start = 0
-    while left := len(rows) - start:
-        count = min(1 << (left.bit_length() - 1), most)
-        values = tuple(chain.from_iterable(rows[start : start + count]))
-        results += db.execute(_sql(statement, count), values)
-        start += count
-    return results
+                try:
+                    if committer.done() or committer.cancelling():  # as when a loop shuts down
+                        await asyncio.wait([committer])
+                        committer = asyncio.create_task(store.keep_committing())
+                    await store.finish()
+                finally:
+                    committer.cancel()
 
 
 @cache

@@ -135,6 +135,28 @@ class Loop(asyncio.SelectorEventLoop):
         return future
 
 
+class Connection:
+    """Stands in for aiosqlite's, whose thread would not keep to the simulated time."""
+
+    def __init__(self, path, **options):
+        self.db = sqlite3.connect(path, **options)
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        self.db.close()
+
+    async def execute_fetchall(self, *statement):
+        return await asyncio.to_thread(lambda: self.db.execute(*statement).fetchall())
+
+    async def commit(self):
+        await asyncio.to_thread(self.db.commit)
+
+    async def rollback(self):
+        self.db.rollback()
+
+
 class Night(ExitStack):
     """A study's folder and its vendor. Close it to get the real clock and providers back."""
 
@@ -147,6 +169,7 @@ class Night(ExitStack):
         self.hung, self._left_by_kill, self._steps, self._how = False, None, -1, ""
         self.enter_context(patch("hustings.providers.connect", lambda *_: self.vendor))
         self.enter_context(patch("asyncio.events.new_event_loop", lambda: Loop(self)))
+        self.enter_context(patch("aiosqlite.connect", Connection))
         self.enter_context(patch("time.time", self._time))
 
     def _time(self):

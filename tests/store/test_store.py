@@ -1,6 +1,9 @@
+import asyncio
 import json
 import sqlite3
 from contextlib import closing
+from hashlib import sha256
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -8,6 +11,7 @@ from hypothesis import strategies as st
 
 from hustings.store import schema
 from hustings.store.known import KnownKeys
+from hustings.store.writer import open_store
 
 
 def snapshot(folder):
@@ -117,14 +121,67 @@ def test_a_store_that_died_in_a_checkpoint_is_still_known(trial):
 
 @given(st.lists(st.binary(min_size=16, max_size=16), unique=True), st.data())
 def test_a_stored_key_is_never_taken_for_a_new_one(keys, data):
-    stored = data.draw(st.integers(0, len(keys)))
-    known = KnownKeys()
-    assert known.may_hold(bytes(16))
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute("CREATE TABLE calls (key)")
-        db.executemany("INSERT INTO calls VALUES (?)", zip(keys[:stored]))
-        known.load(db)
-    for key in keys[stored:]:
+    count = data.draw(st.integers(0, len(keys)))
+    stored, known = sorted(keys[:count]), KnownKeys()
+    for key in keys[count:]:
         known.add(key)
+    with patch("hustings.store.known.PAGE", 3):
+        while not known.whole:
+            assert all(map(known.may_hold, keys))
+            known.load([key for key in stored if key > known.loaded_to][:3])
     assert all(map(known.may_hold, keys))
     assert sum(known.may_hold(bytes([n, 7, 7]) + bytes(13)) for n in range(256)) <= len(keys)
+
+
+def call(text):
+    return ("m", 0.0, 0.0, None, text, "stop", "", "", "", 1, 1, 0, None, 0.0, None, b"{}", b"{}")
+
+
+def test_a_large_store_stops_looking_up_new_calls(tmp_path):
+    keys = [sha256(b"%d" % n).digest()[:16] for n in range(26_000)]
+
+    async def runs():
+        async with open_store(tmp_path / "study.db") as store:
+            await store.begin("", {}, None, "")
+            for key in keys[:25_000]:
+                store.add_call(key, call("Yes"))
+        async with open_store(tmp_path / "study.db") as store:
+            assert (await store.find(keys[0]))[0] == "Yes" and not store.keys.loaded_to
+            missed = [await store.find(key) for key in keys[25_000:] if store.keys.may_hold(key)]
+            assert not any(missed) and len(missed) <= 6
+            assert all(map(store.keys.may_hold, keys[:25_000]))
+
+    asyncio.run(runs())
+
+
+@pytest.mark.parametrize("turns", [1, 2, 4, 8])
+def test_a_loop_that_shuts_down_during_a_commit_loses_nothing(tmp_path, turns):
+    async def run():
+        async with open_store(tmp_path / "study.db") as store:
+            await store.begin("", {}, None, "")
+            for number in range(255):
+                store.add_call(bytes([number]) * 16, call("Yes"))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            for task in asyncio.all_tasks():
+                task.cancel()
+            await asyncio.sleep(1)
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(run())
+    with closing(sqlite3.connect(tmp_path / "study.db")) as db:
+        assert db.execute("SELECT count(*) FROM calls").fetchone() == (255,)
+
+
+def test_a_group_with_a_value_that_cannot_be_stored_is_left_out_whole(tmp_path):
+    async def run():
+        async with open_store(tmp_path / "study.db") as store:
+            await store.begin("", {}, None, "")
+            for number, text in enumerate(["Yes", "No", "\ud800"]):
+                store.add_call(bytes([number]) * 16, call(text))
+            with pytest.raises(schema.StoreError, match="cannot store a value"):
+                await store.committed()
+
+    asyncio.run(run())
+    with closing(sqlite3.connect(tmp_path / "study.db")) as db:
+        assert db.execute("SELECT count(*) FROM calls").fetchone() == (0,)
