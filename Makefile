@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := analysis bench cli engine providers store studies
 
-.PHONY: install demo test lint docs bench bench-peers bench-scoring
+.PHONY: install demo test lint docs bench bench-peers bench-scoring bench-writing
 
 install: .venv/with-local
 
@@ -23,17 +23,21 @@ docs: .venv/with-docs
 	$(BIN)/python docs/site/reference.py $(if $(CI),--check)
 	$(BIN)/python -m mkdocs build --strict --config-file docs/site/mkdocs.yml
 
-bench: bench-peers bench-scoring
+bench: bench-peers bench-scoring bench-writing
 
 bench-peers: .venv/with-local
 	$(BIN)/python -m hustings.bench.peers
 
-bench-scoring: .venv/with-local .venv-scoring/with-lm-eval
+bench-scoring: .venv/with-local .venv-scoring/with-peers
 	$(BIN)/python -m hustings.bench.scoring --python .venv-scoring/bin/python
 
-.venv-scoring/with-lm-eval: .ci/vllm-env
+# For a smaller size, or other writers: make bench-writing WRITING='--persons 24 --batch 16'
+bench-writing: .venv/with-local .venv-scoring/with-peers
+	$(BIN)/python -m hustings.bench.writing --python .venv-scoring/bin/python $(WRITING)
+
+.venv-scoring/with-peers: .ci/vllm-env
 	.ci/vllm-env .venv-scoring
-	.ci/install .venv-scoring lm-eval==0.4.13 accelerate
+	.ci/install .venv-scoring lm-eval==0.4.13 accelerate gguf==0.19.0
 	touch '$@'
 
 $(BIN)/python:

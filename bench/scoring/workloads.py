@@ -20,16 +20,22 @@ _WORDS = 150
 async def workloads(folder: Path, laps: int) -> dict[str, list[list[Call]]]:
     """For each protocol, the calls of each lap. No lap repeats another's, so no cache helps."""
     design = {"configurations": max(laps, 2), "conditions": ["libertarian_left"]}
-    compass = await _scored(
+    compass = await _calls(
         folder, {"protocol": "compass", "languages": ["en"], "compass": design}, None
     )
-    top = {"protocol": "assessment", "items": PERSONS, "assessment": {"rating": "logprobs"}}
-    [ratings] = await _scored(folder, top | {"languages": ["en"]}, laps * _PERSONS_A_LAP)
+    ratings = [call for call in await assessment(folder, laps * _PERSONS_A_LAP) if call.candidates]
     return {"compass": compass[:laps], "assessment": [ratings[lap::laps] for lap in range(laps)]}
 
 
-async def _scored(folder: Path, top: dict[str, Any], items: int | None) -> list[list[Call]]:
-    """For each arm of a study, its calls with candidates."""
+async def assessment(folder: Path, persons: int) -> list[Call]:
+    """The calls that describe and rate the first of the starter's persons."""
+    top = {"protocol": "assessment", "items": PERSONS, "assessment": {"rating": "logprobs"}}
+    [calls] = await _calls(folder, top | {"languages": ["en"]}, persons)
+    return calls
+
+
+async def _calls(folder: Path, top: dict[str, Any], items: int | None) -> list[list[Call]]:
+    """For each arm of a study."""
     tables = {
         "providers": {"here": {"kind": "local"}},
         "models": {"smol": {"provider": "here", "id": MODEL}},
@@ -44,9 +50,9 @@ async def _scored(folder: Path, top: dict[str, Any], items: int | None) -> list[
     calls: list[list[Call]] = []
 
     async def note(call: Call) -> Reply:
+        calls[-1].append(call)
         if not call.candidates:  # Writing real descriptions would take longer than all the rest.
             return Reply(" ".join(draw.choices(words, k=_WORDS)))
-        calls[-1].append(call)
         return Reply("", masses=[0.1 for _ in call.candidates])
 
     with study.results() as results:

@@ -86,8 +86,10 @@ def load(wanted: Wanted) -> Network:
     # Left unsaid, `trust_remote_code` asks its question on the terminal.
     safely = {**hub, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(source, **safely)
-    # Mistral's own tokenizer takes no chat template's text.
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source, mistral_format=False, **safely)
+    # Mistral's own tokenizer takes no chat template's text, and its older conversions split wrongly.
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        source, mistral_format=False, fix_mistral_regex=True, **safely
+    )
     _fetch_shards(source, hub)
     model, report = _loader(config).from_pretrained(
         source, output_loading_info=True, **safely, **options

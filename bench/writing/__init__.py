@@ -1,0 +1,1 @@
+"""Writing on `local`, beside transformers, llama.cpp, vLLM and an earlier release."""
