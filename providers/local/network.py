@@ -86,7 +86,7 @@ def load(wanted: Wanted) -> Network:
     # Left unsaid, `trust_remote_code` asks its question on the terminal.
     safely = {**hub, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(source, **safely)
-    # Mistral's own tokenizer takes no chat template's text, and its older conversions split wrongly.
+    # Mistral's own tokenizer takes no chat template's text, and older conversions split wrongly.
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         source, mistral_format=False, fix_mistral_regex=True, **safely
     )

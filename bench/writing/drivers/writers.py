@@ -122,6 +122,7 @@ def llama_cpp(job):
         "--ctx-size": job["batch"] * job["context"],
         "--cache-type-k": "f32",
         "--cache-type-v": "f32",
+        "--flash-attn": "off",  # It is slower with a float32 cache.
         "--cache-ram": 0,
     }
     command = [sys.argv[2], "--offline", *(str(word) for pair in flags.items() for word in pair)]
