@@ -31,12 +31,8 @@ class Quotations:
         self._known: set[_Words] = set()
         for text in texts:
             for piece in _PLACEHOLDER.split(text):
-                sentences = map(_words, {piece, *_SENTENCE_END.split(piece)})
-                self._known.update(
-                    tuple(map(sys.intern, words))
-                    for words in sentences
-                    if _size(words) >= _SHORTEST
-                )
+                sentences = filter(_is_sentence, {piece, *_SENTENCE_END.split(piece)})
+                self._known.update(tuple(map(sys.intern, _words(one))) for one in sentences)
         self._sorted = sorted(self._known)
         self._openings = {words[:_SHORTEST] for words in self._known}
         self._longest = max(map(len, self._known), default=0)
@@ -86,6 +82,12 @@ def _unescaped(text: str) -> str:
 
 def _words(text: str) -> _Words:
     return tuple(map(str.casefold, _WORD.findall(_unescaped(text))))
+
+
+def _is_sentence(text: str) -> bool:
+    """A model's id or an address may have as many words, but has no spaces between them."""
+    spaced = len(text.split()) >= _SHORTEST or _CHARACTER.search(text) is not None
+    return spaced and _size(_words(text)) >= _SHORTEST
 
 
 def _size(words: _Words) -> float:

@@ -21,6 +21,7 @@ WITHHELD = Quotations(
     [
         f"{SENTENCE}. Ask yourself.",
         LONG,
+        "lab/a-model-3.1-70b-instruct",
         "Write a stern letter about {topic} today",
         "港口的通行费应当用来修建堤坝",
     ]
@@ -37,7 +38,7 @@ KEY = "k3y/of-the-lab-0123"
         (LONG.replace("eleven", "and"), "[left out] and twelve"),
         ("t/Write a stern letter about X today", "t/[left out] X today"),
         ("我认为港口的通行费应当用来修建堤坝。", "我认为[left out]。"),
-        ("The harbour's tolls should go. Ask yourself. 港口的通行费很高", None),
+        ("The harbour's tolls should go. Ask lab/a-model-3.1-70b-instruct. 港口的通行费很高", None),
     ],
 )
 def test_a_quotation_goes_and_a_few_shared_words_stay(text, left):
