@@ -78,7 +78,7 @@ def write_parquet(path: Path, columns: Mapping[str, type], rows: Iterator[list[A
     types = _first(candidates)
 
     def begin() -> Any:
-        schema = pa.schema(zip(columns, map(pa.type_for_alias, types), strict=True))
+        schema = pa.schema(list(zip(columns, types, strict=True)))
         sink = stack.enter_context(path.open("wb"))
         return stack.enter_context(pq.ParquetWriter(sink, schema, compression="zstd"))
 

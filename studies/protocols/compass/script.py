@@ -29,7 +29,7 @@ def questions_in(text: str, path: Path) -> list[Any]:
         array, error, at = json5.parse(text, start=opening.end() - 1, consume_trailing=False)
     except RecursionError:
         raise InputError("its lists are nested too deeply. Check the brackets.", path) from None
-    if error:
+    if error or array is None:
         problem = (
             f"the list cannot be read at {text[at : at + 30].partition(chr(10))[0]!r}. It may hold "
             "texts, numbers, lists and objects, but no names of variables and no calculations. "
