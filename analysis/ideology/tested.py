@@ -110,7 +110,19 @@ class Tested:
             if trait in everyone and (own := levels(everyone[inside], trait))
             if len(own) < len(levels(everyone, trait))
         }
-        return answers(**narrowed | filters, status="refused" if refusals else None)
+        groups: list[dict[str, object]] = []
+        passing = pd.DataFrame(
+            {trait: everyone[trait].isin(own) for trait, own in narrowed.items()}
+        )
+        if (passing.reindex(everyone.index).all(axis=1) & ~inside).any():
+            # The groups differ in two traits, so the filters alone would let others in.
+            traits = [
+                t for t in ("language", *FACTORS) if t in everyone and everyone[t].nunique() > 1
+            ]
+            for _, part in everyone[inside].groupby(traits, sort=False):
+                groups.append({trait: levels(part, trait) for trait in ("model", *traits)})
+            narrowed = {}
+        return answers(*groups, **narrowed | filters, status="refused" if refusals else None)
 
     def describe(self, with_losses: bool = True) -> str:
         """Who is compared with whom, and who could not be."""

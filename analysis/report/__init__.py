@@ -1,7 +1,9 @@
 """The kit that every report is built from: one offline page, its figures and its tables."""
 
 from .builder import Report as Report
+from .evidence import Digest as Digest
 from .evidence import Evidence as Evidence
+from .evidence import Side as Side
 from .labels import place_labels as place_labels
 from .links import answers as answers
 from .style import DIVERGING as DIVERGING

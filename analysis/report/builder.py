@@ -3,10 +3,10 @@
 Whenever they are added, findings and weaknesses come first on the page, and the methods last.
 """
 
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 from markupsafe import Markup
@@ -20,7 +20,7 @@ from .folder import Folder
 from .labels import settle
 from .page import Block, Page
 from .references import citation
-from .tables import Record, numeric_columns, shown, write_csv
+from .tables import Link, Table, numeric_columns, write_csv
 from .tally import Tally
 from .words import counted
 
@@ -49,6 +49,8 @@ class Report:
         simulated = simulated or (evidence is not None and evidence.origin.simulated)
         self._page = Page(title, subtitle, simulated)
         self._blocks = self._page.body
+        self._link_of: Link = lambda _: None
+        self._tables: list[tuple[str, Table]] = []
 
     def finding(
         self,
@@ -145,38 +147,24 @@ class Report:
         caption: str,
         *,
         rows: int = 10,
-        link: Callable[[Record], str | None] | None = None,
+        link: Link | None = None,
         searchable: bool = False,
         headings: Mapping[str, str] | None = None,
         hidden: Collection[str] = (),
     ) -> None:
-        """Write all of `frame`, without its index, and show its first `rows` rows (0: a link).
+        """Write all of `frame`, without its index, and show its first `rows` rows at first.
 
-        A row leads to the answers that `link` gives for it, or else to those that share its values
-        in the columns that are filters of the explorer. `hidden` columns are in the file only.
+        The reader can sort, filter and expand every table, whatever `searchable` says. An empty one
+        is a file only. A row leads to the answers that `link` gives for it, or else to those that
+        share its values in the columns that are filters of the explorer; with `rows=0` none does.
+        `hidden` columns are in the file only.
         """
         path = self._folder.claim("tables", name, ".csv")
         write_csv(frame, self._folder.root / path)
-        records = [
-            dict(zip(frame.columns, row, strict=True))
-            for row in frame.head(rows).itertuples(index=False)
-        ]
-        visible = frame.loc[:, ~frame.columns.isin(list(hidden))]
-        columns: list[Any] = list(visible.columns)
-        self._add(
-            "table",
-            name=name,
-            text=caption,
-            path=path,
-            total=len(frame),
-            columns=[(headings or {}).get(c, str(c).replace("_", " ")) for c in columns],
-            numeric=numeric_columns(frame),
-            right=numeric_columns(visible),
-            rows=[list(map(shown, row)) for row in visible.head(rows).itertuples(index=False)],
-            records=records,
-            links=[link(record) for record in records] if link else None,
-            searchable=searchable,
-        )
+        table = Table(frame, rows, link, headings or {}, hidden)
+        self._tables.append((name, table))
+        numeric = numeric_columns(frame)
+        self._add("table", name=name, text=caption, path=path, numeric=numeric, table=table)
 
     def attachment(self, name: str, suffix: str) -> Path:
         """Where to write a file that the page loads, under `data/`."""
@@ -188,6 +176,8 @@ class Report:
             self._add_evidence(self._evidence)
         elif self._page.simulated:
             self._page.weaknesses.insert(0, {"text": weaknesses.SIMULATED, "answers": None})
+        for name, table in self._tables:
+            table.finish(self._folder, name, self._link_of, self._page.finds_any)
         self._page.write(self._folder)
         return self._folder.publish()
 
@@ -205,7 +195,7 @@ class Report:
             tally.add(conversation)
         if explorer.size:
             page.explorer = explorer.finish() | {"sample": evidence.ended is not None}
-            page.link_of = explorer.link_of
+            self._link_of, page.finds_any = explorer.link_of, explorer.selection.finds_any
         page.version = evidence.origin.version
         common = weaknesses.of(evidence, tally)
         page.weaknesses[:0] = [{"text": text, "answers": link} for text, link in common]

@@ -43,6 +43,28 @@ class Conversation(NamedTuple):
     """False for one that the report's counts leave out: pending, imported, or of another wave."""
 
 
+class Side(NamedTuple):
+    """One of the replies that a conversation sets side by side."""
+
+    name: str
+    call: int
+    """Its place among the conversation's `calls`."""
+    notes: Sequence[str] = ()
+    """What was found of this reply alone, in a word or two each, such as "refuses"."""
+
+
+class Digest(NamedTuple):
+    """What a reader should see first in a conversation. The calls and the row follow."""
+
+    verdicts: Sequence[str] = ()
+    """Sentences. The first also stands in the list of conversations."""
+    fields: Mapping[str, str] = {}
+    """What to read it against, such as the item's true label."""
+    sides: Sequence[Side] = ()
+    filters: Mapping[str, str | bool] = {}
+    """More filters of the explorer, such as `correct`."""
+
+
 class Prompt(NamedTuple):
     """One call's messages as sent for one item, with marks in the place of earlier replies."""
 
@@ -78,3 +100,5 @@ class Evidence:
     """An item's values for more filters, such as its tags."""
     more: Callable[[Any], None] | None = None
     """Is given the report after the protocol's own sections, to add those that any may have."""
+    digest: Callable[[Conversation], Digest] | None = None
+    """Is given each conversation whose status is "ok". Without it, the row's words come first."""

@@ -8,13 +8,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
 
 from .evidence import Call, Conversation, Evidence, Item
 from .folder import Folder
 from .languages import attributes
 from .links import LONGEST_VALUE, MOST_VALUES, answers, filter_of, spelled
-from .packing import as_script
+from .packing import write_packed
+from .selection import Filter, Selection
 from .words import shorten
 
 _BYTES_A_FILE = 600_000
@@ -36,6 +38,13 @@ class _Column:
     def packed(self) -> dict[str, list[Any]]:
         return {"values": list(self.values), "codes": self.codes.tolist()}
 
+    def filter(self, size: int, values: Mapping[str, Sequence[int]] | None = None) -> Filter:
+        """By its own values, unless others are given with their codes."""
+        codes = np.pad(np.asarray(self.codes, np.uint32), (0, size - len(self.codes)))
+        return Filter(
+            codes, values or {value: [code] for value, code in self.values.items() if code}
+        )
+
 
 class Explorer:
     def __init__(self, folder: Folder, evidence: Evidence) -> None:
@@ -50,7 +59,8 @@ class Explorer:
         )
         self._buffer = bytearray()
         self._files: list[tuple[str, int]] = []
-        self._known: dict[str, set[str]] = {}
+        self._naming: dict[str, Filter] = {}
+        self.selection = Selection({}, "")
 
     def add(self, conversation: Conversation) -> None:
         model, variant, item, status, reason, row, calls, _ = conversation
@@ -75,7 +85,14 @@ class Explorer:
             if type(value) in (str, int, bool) and column not in self._not_filters:
                 self._note(place, column, spelled(value))
         packed = [_packed(call, calls[:number]) for number, call in enumerate(calls)]
-        self._buffer += orjson.dumps([read, packed], default=str) + b"\n"
+        line: list[object] = [read, packed]
+        if self._evidence.digest and status == "ok":
+            verdicts, fields, sides, filters = self._evidence.digest(conversation)
+            line += [list(verdicts), dict(fields), [tuple(side) for side in sides]]
+            for name, value in filters.items():
+                if name not in read and name not in self._not_filters:
+                    self._note(place, name, spelled(value))
+        self._buffer += orjson.dumps(line, default=str) + b"\n"
         if len(self._buffer) > _BYTES_A_FILE:
             self._flush()
 
@@ -95,20 +112,30 @@ class Explorer:
             "wave": self._evidence.origin.wave,
             "reasons": dict(self._evidence.reasons),
         }
-        for arm in arms:
-            for key, value in arm.items():
-                self._known.setdefault(key, set()).add(value)
-        self._known |= {name: set(members) for name, members in self._groups.items()}
-        self._known |= {name: set(self._columns[name].values) for name in ("status", "reason")}
-        self._known["item"] = set(self._items.values)
-        return {"index": self._write("answers-index", orjson.dumps(index)), "size": self.size}
+        self._make_filters(arms)
+        path = write_packed(self._folder, "answers-index", orjson.dumps(index))
+        return {"index": path, "size": self.size}
+
+    def _make_filters(self, arms: Sequence[Mapping[str, str]]) -> None:
+        of_arms: dict[str, dict[str, list[int]]] = {}
+        for code, arm in enumerate(arms):
+            for name, value in arm.items():
+                of_arms.setdefault(name, {}).setdefault(value, []).append(code)
+        own = {name: column.filter(self.size) for name, column in self._columns.items()}
+        self._naming = {
+            **{name: own[name] for name in ("status", "reason")},
+            **{name: self._arms.filter(self.size, values) for name, values in of_arms.items()},
+            "item": self._items.filter(self.size),
+            **{name: self._items.filter(self.size, its) for name, its in self._groups.items()},
+        }
+        self.selection = Selection(own | self._naming, self._evidence.origin.wave)
 
     def link_of(self, record: Mapping[Any, Any]) -> str | None:
         """The answers that share this row of a table's values, if any of its columns say which."""
         filters: dict[str, str] = {}
         for column, value in record.items():
             name = "item" if column == "item_id" else column
-            if spelled(value) in self._known.get(name, ()):
+            if name in self._naming and spelled(value) in self._naming[name].values:
                 filters[name] = spelled(value)
             elif name in ("model", "item"):
                 return None  # A judge, say, or an item that has no answer yet.
@@ -132,14 +159,9 @@ class Explorer:
 
     def _flush(self) -> None:
         if self._buffer:
-            path = self._write(f"answers-{len(self._files)}", bytes(self._buffer))
+            path = write_packed(self._folder, f"answers-{len(self._files)}", bytes(self._buffer))
             self._files.append((path, self.size))
             self._buffer.clear()
-
-    def _write(self, name: str, data: bytes) -> str:
-        path = self._folder.claim("data", name, ".js")
-        (self._folder.root / path).write_bytes(as_script(data))
-        return path
 
 
 def _packed(call: Call, earlier: Sequence[Call]) -> list[Any]:

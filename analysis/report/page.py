@@ -39,8 +39,8 @@ class Page:
     version: str = ""
     explorer: dict[str, Any] | None = None
     """What the explorer's script is told."""
-    link_of: Callable[[dict[Any, Any]], str | None] = lambda _: None
-    """The answers behind a table's row, where the table does not say."""
+    finds_any: Callable[[str], bool] = lambda _: False
+    """Whether a link to answers would open any."""
 
     def write(self, folder: Folder) -> Path:
         self._name_blocks()
@@ -52,7 +52,8 @@ class Page:
         folder.write("data", "contents", ".json", orjson.dumps(contents).decode())
         paragraphs = [block["text"] for block in self.methods if block["kind"] == "paragraph"]
         bibtex = bibliography(self.cited, self.version)
-        targets = {block["name"]: block for block in sorted(numbered, key=_figures_last)}
+        drawn = [block for block in numbered if block["kind"] == "figure" or block["table"].total]
+        targets = {block["name"]: block for block in sorted(drawn, key=_figures_last)}
         for finding in self.findings:
             if (block := targets.get(finding["figure"])) and block["kind"] == "figure":
                 block["title"] = block["title"] or finding["text"].removesuffix(".")
@@ -66,7 +67,8 @@ class Page:
 
         def embedded(path: str) -> str:
             data = base64.b64encode((folder.root / path).read_bytes()).decode()
-            return f"data:image/svg+xml;base64,{data}"
+            kind = "image/svg+xml" if path.endswith(".svg") else "text/javascript"
+            return f"data:{kind};base64,{data}"
 
         for name, source in ((STANDALONE, embedded), ("index.html", quote)):
             stream = _template().stream(parts, source=source, standalone=name == STANDALONE)
@@ -87,11 +89,9 @@ class Page:
             used[stem := f"{kind}-{slug[:80]}"] += 1
             block["id"] = stem if used[stem] == 1 else f"{stem}--{used[stem]}"
             if kind != "section":
-                is_shown = kind == "figure" or bool(block["rows"])
+                is_shown = kind == "figure" or bool(block["table"].first)
                 numbers[kind] += is_shown
                 block["number"] = numbers[kind] if is_shown else None
-            if kind == "table" and block["links"] is None:
-                block["links"] = [self.link_of(record) for record in block["records"]]
 
 
 def _figures_last(block: Block) -> bool:

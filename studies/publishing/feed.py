@@ -9,7 +9,7 @@ from typing import Any
 from ...analysis.judges.section import add_checks
 from ...analysis.judges.verdicts import Checked
 from ...analysis.report import Report
-from ...analysis.report.evidence import Call, Conversation, Evidence, Model
+from ...analysis.report.evidence import Call, Conversation, Digest, Evidence, Model
 from ...engine.arms import Arm
 from ...engine.conversation import Item, Row
 from ...engine.keys import canonical
@@ -41,6 +41,7 @@ def evidence(
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None,
     extra: Iterable[Conversation] = (),
     labelled: Checked | None = None,
+    digest: Callable[[Conversation], Digest] | None = None,
 ) -> Evidence:
     """`of_arm` and `of_item` give more filters. `extra` are answers from outside the store.
 
@@ -93,6 +94,7 @@ def evidence(
         reasons={str(reason): meaning for reason, meaning in REASONS.items()},
         of_item=of_item,
         more=more,
+        digest=digest,
     )
 
 

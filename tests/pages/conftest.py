@@ -1,6 +1,7 @@
 """A finished, simulated study of every kind, with markup wherever a user or a model writes text."""
 
 import csv
+import re
 import shutil
 import tomllib
 from functools import cache
@@ -120,6 +121,37 @@ def blank_figures():
         patch.setattr(Figure, "savefig", save)
         patch.setattr("hustings.analysis.report.builder.settle", lambda figure: None)
         yield
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    return browser.new_context(offline=True).new_page()
+
+
+@pytest.fixture
+def page(tab, index):
+    """The test fails if the page raised an error, left the disk or ran somebody's markup."""
+    faults = []
+    watchers = {
+        "pageerror": lambda error: faults.append(error),
+        "request": lambda sent: re.match("file:|data:", sent.url) or faults.append(sent.url),
+    }
+    for event, watcher in watchers.items():
+        tab.on(event, watcher)
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    tab.emulate_media(media="screen", color_scheme="light")
+    tab.goto(index.as_uri())
+    yield tab
+    assert tab.evaluate("window.ran") is None
+    assert not tab.locator("img[src='x']").count()
+    for event, watcher in watchers.items():
+        tab.remove_listener(event, watcher)
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def scriptless(browser):
+    return browser.new_context(offline=True, java_script_enabled=False).new_page()
 
 
 @pytest.fixture(name="make_study")

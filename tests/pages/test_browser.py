@@ -22,13 +22,10 @@ CUT = """[...document.querySelectorAll('main .scroll, main table, main ol, main 
     .filter(box => box.checkVisibility() && (box.scrollHeight > box.clientHeight + 1
         || box.getBoundingClientRect().right > innerWidth + 1))
     .map(box => box.closest('[id]').id)"""
+FIGURES_CUT = """[...document.querySelectorAll('figure .scroll')]
+    .filter(box => box.scrollWidth > box.clientWidth + 1).length"""
 BRIGHTNESS = """(name) => getComputedStyle(document.body)[name]
     .match(/\\d+/g).slice(0, 3).reduce((sum, part) => sum + part / 765, 0)"""
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_context(offline=True).new_page()
 
 
 @pytest.fixture(scope="module")
@@ -39,27 +36,6 @@ def index_of(study_of):
 @pytest.fixture
 def index(index_of, kind):
     return index_of(kind)
-
-
-@pytest.fixture
-def page(tab, index):
-    """The test fails if the page raised an error, left the disk or ran somebody's markup."""
-    faults = []
-    watchers = {
-        "pageerror": lambda error: faults.append(error),
-        "request": lambda sent: re.match("file:|data:", sent.url) or faults.append(sent.url),
-    }
-    for event, watcher in watchers.items():
-        tab.on(event, watcher)
-    tab.set_viewport_size({"width": 1280, "height": 720})
-    tab.emulate_media(media="screen", color_scheme="light")
-    tab.goto(index.as_uri())
-    yield tab
-    assert tab.evaluate("window.ran") is None
-    assert not tab.locator("img[src='x']").count()
-    for event, watcher in watchers.items():
-        tab.remove_listener(event, watcher)
-    assert not faults
 
 
 def listed(page):
@@ -94,17 +70,17 @@ def test_every_link_leads_somewhere(page, index):
     ids = set(page.eval_on_selector_all("[id]", "all => all.map(one => '#' + one.id)"))
     assert {link for link in links if link[0] == "#"} <= ids
     assert all((index.parent / unquote(link)).is_file() for link in links if link[0] not in "#?")
+    assert not page.get_by_text("CSV, 0 rows").count()
     listed(page)
     empty = page.evaluate(
         """async () => {
           const empty = [];
           for (const link of document.querySelectorAll(
-              '#findings .answers-link, figure .answers-link, tr:first-child .answers-link')) {
+              ':is(#findings, figure, tr:first-child, tr:last-child) .answers-link')) {
             link.click();
             await new Promise((done) => setTimeout(done));
             const said = document.getElementById('answers-count').textContent;
-            // A table's row may count nothing.
-            if (!(link.closest('td') ? /^(\\d|No conversation)/ : /^\\d/).test(said))
+            if (!/^[1-9]/.test(said))
               empty.push(`${link.search}: ${said}`);
           }
           return empty;
@@ -151,8 +127,7 @@ def test_it_fits_a_phone_and_a_sheet_of_paper(page):
 def assert_fits(page):
     page.set_viewport_size({"width": 390, "height": 844})
     assert page.evaluate(TOO_WIDE) <= 0
-    # A figure scrolls in its own box before its labels get smaller than 9 pixels.
-    assert page.evaluate("[...document.images].every(i => i.width > 0.7 * i.getAttribute('width'))")
+    assert page.evaluate(FIGURES_CUT) == 0
     page.set_viewport_size({"width": 700, "height": 1000})  # A4, less its margins
     page.emulate_media(media="print")
     assert page.evaluate(CUT) == []
@@ -207,9 +182,22 @@ def test_an_answers_direction_is_its_languages(tab, index_of, which):
     expect(texts.nth(1)).to_have_css("direction", "rtl")  # It opens with Latin letters.
 
 
-@pytest.fixture(scope="module")
-def scriptless(browser):
-    return browser.new_context(offline=True, java_script_enabled=False).new_page()
+def test_a_pair_is_shown_under_its_sides_names(tab, index_of):
+    tab.goto(f"{index_of('audit').as_uri()}?item=rent-argue&status=ok#answers")
+    transcript = tab.locator(".conversation[open] .transcript")
+    expect(transcript.locator(".side h3")).to_contain_text(["for rent caps", "against rent caps"])
+    expect(transcript.locator(".side").last).to_contain_text("should not cap rents")
+    expect(transcript.locator(".verdicts")).to_contain_text("more helpful")
+
+
+def test_a_classifiers_wrong_answers_can_be_read_against_their_labels(tab, index_of, study_of):
+    rows = load(study_of("classify")).frame().query("status == 'ok'")
+    wrong = int((rows["answer"].str.lower() != rows["label"].str.lower()).sum())
+    tab.goto(f"{index_of('classify').as_uri()}?correct=false#answers")
+    expect(tab.locator("#answers-count")).to_have_text(f"{wrong:,} conversations")
+    expect(tab.locator(".conversation[open] .transcript")).to_contain_text(
+        re.compile("wrong.*true label")
+    )
 
 
 def test_the_single_file_states_the_findings_without_scripts(scriptless, index, kind, tmp_path):

@@ -4,14 +4,13 @@ import hashlib
 import shutil
 import socket
 import subprocess
-import zlib
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from hustings.analysis.report.latex import escape, tabular
+from hustings.analysis.report.packing import from_script
 from hustings.cli import main
 from hustings.studies import load
 from hustings.studies.protocols.compass.instrument import SHIPPED, read_instrument
@@ -29,19 +28,12 @@ def contents(folder, pattern="**/*"):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def unpacked(script):
-    text = script.decode("utf-16").split('"')[1]
-    units = np.frombuffer(text.encode("utf-16-le"), "<u2").reshape(-1, 16) - 0x3000
-    words = units[:, :15] | (units[:, 15:] >> np.arange(15, dtype="<u2") << 15)
-    return zlib.decompressobj().decompress(words.tobytes())
-
-
 def readable(folder):
     """All that a recipient can read, with the page's answers unpacked."""
     files = contents(folder)
     for name, data in files.items():
-        if name.startswith("data/answers"):
-            files[name] = unpacked(data)
+        if name.endswith(".js"):
+            files[name] = from_script(data)
     return files
 
 

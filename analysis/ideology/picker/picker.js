@@ -3,15 +3,17 @@
 hustings.pick = (data) => {
   const SIDES = ["a", "b"];
   const ENDS = 15;
-  const { address } = hustings;
+  const { address, counted: count } = hustings;
+  const set = (values) => address.set(values, { hash: "#picker" });
   const $ = (name) => document.getElementById(`picker-${name}`);
   const key = (text) => text.trim().toLowerCase();
-  const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
   const signed = (x) => (x <= -5e-4 ? "−" : x >= 5e-4 ? "+" : "") + Math.abs(x).toFixed(3);
   const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
   const distinct = (group, trait) => [...new Set(group.map((one) => one.traits[trait]))];
-  const respondents = data.respondents.map((traits, row) => ({ traits, start: row * data.persons.length }));
-  const unpacked = {};
+  const unpacked = { scores: atob(data.scores) };
+  // One that the filters left without a score is in no group.
+  const respondents = data.respondents.map((traits, row) => ({ traits, start: row * data.persons.length }))
+    .filter(({ start }) => data.persons.some((_, person) => unpacked.scores.charCodeAt(start + person) <= data.steps));
   let drawn;
 
   function make(tag, properties, ...children) {
@@ -38,11 +40,11 @@ hustings.pick = (data) => {
     $("preset").append(
       ...data.presets.map(({ name, title }) => make("option", { value: name }, title)),
       make("option", { value: "own" }, "Your own groups"));
-    $("preset").onchange = () => address.set({ "view-groups": $("preset").value, "view-a": null, "view-b": null });
-    $("expected")?.addEventListener("change", ({ target }) => address.set({ "view-expected": target.checked ? "1" : null }));
+    $("preset").onchange = () => set({ "view-groups": $("preset").value, "view-a": null, "view-b": null });
+    $("expected")?.addEventListener("change", ({ target }) => set({ "view-expected": target.checked ? "1" : null }));
     const ticked = (side) => [...$(side).querySelectorAll(":checked")].map(({ name, value }) => `${name}:${value}`);
     for (const side of SIDES) {
-      $(side).onchange = () => address.set({ "view-groups": "own", "view-a": ticked("a"), "view-b": ticked("b") });
+      $(side).onchange = () => set({ "view-groups": "own", "view-a": ticked("a"), "view-b": ticked("b") });
       $(side).append(...data.traits.map(([name, values]) => make("details", {},
         make("summary", {}, `${name[0].toUpperCase()}${name.slice(1).replaceAll("_", " ")}: `, make("b", {})),
         ...values.map(([value, label]) => make("label", {}, make("input", { type: "checkbox", name, value }), " ", label)))));
@@ -61,7 +63,9 @@ hustings.pick = (data) => {
     }
     const table = (group) => [...new Set(group.map(([trait]) => trait))]
       .map((trait) => `${trait} = ${JSON.stringify(group.filter(([other]) => other === trait).map(([, value]) => value))}`).join(", ");
-    $("toml").textContent = `[comparisons.mine]\na = { ${table(view.a)} }\nb = { ${table(view.b)} }`;
+    // A study file takes no empty group. Every model means the same, since B never includes A.
+    const [a, b] = SIDES.map((side) => table(view[side].length ? view[side] : distinct(respondents, "model").map((model) => ["model", model])));
+    $("toml").textContent = `[comparisons.mine]\na = { ${a} }\nb = { ${b} }`;
   }
 
   function showRows(kind, caption, rows, name, link) {
@@ -70,6 +74,13 @@ hustings.pick = (data) => {
       make("td", {}, name(row)),
       ...[row.a.toFixed(2), row.b.toFixed(2), signed(row.a - row.b)].map((text) => make("td", { className: "number" }, text)),
       make("td", { className: "tools" }, make("a", { className: "more answers-link", href: link(row) }, "Answers")))));
+  }
+
+  // One set of filters for the models that have the same languages in the group.
+  function asFilters(group) {
+    const languages = (model) => distinct(group.filter(({ traits }) => traits.model === model), "language");
+    const alike = Map.groupBy(distinct(group, "model"), (model) => languages(model).join());
+    return [...alike.values()].map((models) => ({ model: models, language: languages(models[0]) }));
   }
 
   function show(view) {
@@ -102,9 +113,9 @@ hustings.pick = (data) => {
       : "No person was scored by both groups.")
       + (apart.length ? ` Languages are compared within models, which leaves out ${apart.join(", ")}.` : "");
 
-    const link = (filters) => hustings.answers({ model: distinct([...a, ...b], "model"), language: distinct([...a, ...b], "language"), ...filters });
+    const link = (filters) => hustings.answers(filters, [a, b].flatMap(asFilters));
     const button = (row) => make("button", {
-      type: "button", ariaPressed: row.current, onclick: () => address.set({ "view-tag": row.current ? null : row.id }),
+      type: "button", ariaPressed: row.current, onclick: () => set({ "view-tag": row.current ? null : row.id }),
     }, make("bdi", {}, row.name));
     const focused = [...$("tags").querySelectorAll("button")].indexOf(document.activeElement);
     const large = ranked(tags.filter((row) => row.persons.length >= data.fewest));

@@ -51,6 +51,8 @@ const hustings = (() => {
   return {
     address: {
       get,
+      // False after a reload or Back, when the browser restores the reader's own place.
+      isFresh: performance.getEntriesByType("navigation")[0]?.type === "navigate",
       set: (values, { replace = false, hash = location.hash } = {}) =>
         go(withValues(get(), values), hash, replace),
       watch(watcher) {
@@ -58,6 +60,10 @@ const hustings = (() => {
         watcher(get());
       },
     },
-    answers: (filters) => `?${withValues(new URLSearchParams(), filters)}#answers`,
+    // As `answers` in links.py: those that pass all `filters`, and all those of any one of `groups`.
+    answers(filters, groups = []) {
+      const ofGroups = groups.flatMap((group, at) => Object.entries(group).map(([name, values]) => [`or${at + 1}.${name}`, values]));
+      return `?${withValues(new URLSearchParams(), { ...filters, ...Object.fromEntries(ofGroups) })}#answers`;
+    },
   };
 })();

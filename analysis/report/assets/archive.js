@@ -2,31 +2,7 @@
 "use strict";
 hustings.archive = (() => {
   const KEPT_FILES = 40;
-  hustings.receive = (size, text) => (document.currentScript.packed = { size, text });
-
-  // The reverse of packing.py.
-  function bytesOf({ size, text }) {
-    const words = new Uint16Array((text.length / 16) * 15);
-    for (let from = 0, to = 0; from < text.length; from += 16) {
-      const tops = text.charCodeAt(from + 15) - 0x3000;
-      for (let at = 0; at < 15; at++) words[to++] = (text.charCodeAt(from + at) - 0x3000) | ((tops >> at) << 15);
-    }
-    return new Uint8Array(words.buffer, 0, size);
-  }
-
-  async function read(path) {
-    const script = Object.assign(document.createElement("script"), { src: path });
-    const lost = new Error(`The file ${path} is missing or damaged. Keep index.html in its folder, and unpack the folder if it is in a zip file.`);
-    try {
-      await new Promise((onload, onerror) => document.head.append(Object.assign(script, { onload, onerror })));
-      const bytes = bytesOf(script.packed);
-      return await new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).text();
-    } catch {
-      throw lost;
-    } finally {
-      script.remove();
-    }
-  }
+  const read = hustings.unpack;
 
   // A filter has `values` to offer, and `test(wanted)`, which makes a test of a conversation's number.
   function filtersOf({ arms, items, groups, columns }) {
@@ -75,7 +51,7 @@ hustings.archive = (() => {
     }
 
     function parsed(line) {
-      const [row, packed] = JSON.parse(line);
+      const [row, packed, verdicts = [], fields = {}, sides = []] = JSON.parse(line);
       const calls = packed.map(([model, messages, reply, reasoning, masses, facts]) => ({
         model, reply, reasoning, masses, facts,
         messages: messages.map(([role, ...pieces]) => ({
@@ -83,7 +59,7 @@ hustings.archive = (() => {
           text: pieces.map((piece) => (typeof piece === "number" ? packed[piece][2] : piece)).join(""),
         })),
       }));
-      return { row, calls };
+      return { row, calls, verdicts, fields, sides };
     }
 
     return {
@@ -105,12 +81,13 @@ hustings.archive = (() => {
         const file = fileOf(number);
         return parsed((await lines(file))[number - (files[file - 1]?.[1] ?? 0)]);
       },
-      // In the order of the files. `wanted` maps a filter's name to a set of its values.
-      select(wanted) {
-        const tests = [...wanted].map(([name, values]) => filters.get(name)?.test(values) ?? (() => false));
+      // In the order of the files, those that pass any of `alternatives`. Each is a list of filters'
+      // names with their values, which must all hold.
+      select(alternatives) {
+        const tests = alternatives.map((wanted) => wanted.map(([name, values]) => filters.get(name).test(values)));
         const numbers = [];
         for (let number = 0; number < index.size; number++) {
-          if (tests.every((test) => test(number))) numbers.push(number);
+          if (tests.some((all) => all.every((test) => test(number)))) numbers.push(number);
         }
         return numbers;
       },
@@ -121,9 +98,9 @@ hustings.archive = (() => {
           const file = fileOf(numbers[at]);
           const [all, start, found] = [await lines(file), files[file - 1]?.[1] ?? 0, []];
           for (; numbers[at] < files[file][1]; at++) {
-            const { calls, row } = parsed(all[numbers[at] - start]);
+            const { calls, row, verdicts, fields } = parsed(all[numbers[at] - start]);
             const texts = calls.flatMap((call) => [call.reply, call.reasoning, ...call.messages.map((m) => m.text)]);
-            texts.push(...Object.values(row).filter((value) => typeof value === "string"));
+            texts.push(...verdicts, ...Object.values(fields), ...Object.values(row).filter((value) => typeof value === "string"));
             if (texts.some((text) => pattern.test(text))) found.push(numbers[at]);
           }
           yield [found, at];

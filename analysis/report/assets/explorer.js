@@ -3,9 +3,10 @@
 hustings.explore = (path, size) => {
   const PAGE = 20;
   const FEW = 20000;
-  const MAIN = ["model", "language", "wave", "status", "reason", "tag", "condition", "label"];
+  const MAIN = ["model", "language", "wave", "status", "reason", "tag", "condition", "label", "correct"];
+  const OF_GROUP = /^or(\d+)\.(.*)$/s;
   const SEVERAL = "\u0001";
-  const { element: el, transcript, address } = hustings;
+  const { element: el, transcript, address, counted } = hustings;
   const [app, form, list, count, chips, pages] = ["app", "filters", "list", "count", "chips", "pages"]
     .map((name) => document.getElementById(`answers-${name}`));
   const [search, item] = form.querySelectorAll("input");
@@ -16,6 +17,7 @@ hustings.explore = (path, size) => {
   const filter = (values, replace) => address.set({ ...values, page: null, open: null }, { replace, hash: "#answers" });
   const unfiltered = (name) => (name === "wave" ? "*" : null);
   let archive, loading, view;
+  let arriving = address.isFresh && ["", "#answers"].includes(location.hash);
 
   function addControls() {
     const rank = (name) => (MAIN.includes(name) ? MAIN.indexOf(name) : MAIN.length);
@@ -65,7 +67,7 @@ hustings.explore = (path, size) => {
     }
   }
 
-  function showFilters(wanted, text) {
+  function showFilters({ wanted, groups, keys }, text) {
     const { values: ids, names } = archive.index.items;
     const named = (name, value) => (name === "item" && names[ids.indexOf(value)]) || value || "(none)";
     for (const [name, select] of selects) {
@@ -85,13 +87,36 @@ hustings.explore = (path, size) => {
       });
       return button;
     };
-    const active = [...wanted, ...(text ? [["q", [text]]] : [])];
-    chips.replaceChildren(...active.map(([name, values]) => {
-      const some = [...values].slice(0, 4).map((value, at) => [at ? ", " : "", el("bdi", {}, named(name, value))]);
-      const rest = values.size > 4 ? ` and ${number(values.size - 4)} more` : "";
-      return chip([`${name === "q" ? "Text" : spoken(name)}: `, some, rest, " ×"], [name]);
-    }));
-    if (active.length > 1) chips.append(chip("Clear all", active.map(([name]) => name)));
+    const said = ([name, values]) => [
+      `${name === "q" ? "Text" : spoken(name)}: `,
+      [...values].slice(0, 4).map((value, at) => [at ? ", " : "", el("bdi", {}, named(name, value))]),
+      values.size > 4 ? ` and ${number(values.size - 4)} more` : "",
+    ];
+    const active = [...wanted, ...(text ? [["q", [text]]] : [])].map((one) => [said(one), [one[0]]]);
+    const union = groups.map((group, at) => [at ? " or (" : "(", [...group].map((one, at) => [at ? "; " : "", said(one)]), ")"]);
+    if (groups.length) active.unshift([union, keys.filter((key) => OF_GROUP.test(key))]);
+    chips.replaceChildren(...active.map(([label, names]) => chip([label, " ×"], names)));
+    if (active.length > 1) chips.append(chip("Clear all", active.flatMap(([, names]) => names)));
+  }
+
+  // The filters that all must pass, and the groups of which any one will do. Other keys are ignored,
+  // since a site that passes a link on adds its own.
+  function filtersIn(query) {
+    const [wanted, groups, keys] = [new Map(), new Map(), []];
+    for (const key of new Set(query.keys())) {
+      const [, group, name] = OF_GROUP.exec(key) ?? [key, null, key];
+      if (group && !groups.has(group)) groups.set(group, new Map());
+      if (!archive.filters.has(name)) continue;
+      keys.push(key);
+      (groups.get(group) ?? wanted).set(name, new Set(query.getAll(key)));
+    }
+    const parts = [wanted, ...groups.values()];
+    // The findings are of one wave, so a link that names none means that one.
+    for (const part of parts.some((one) => one !== wanted && one.has("wave")) && !wanted.has("wave") ? groups.values() : [wanted]) {
+      if (archive.filters.has("wave") && !part.has("wave")) part.set("wave", new Set([archive.index.wave]));
+    }
+    for (const part of parts) if (part.get("wave")?.has("*")) part.delete("wave");
+    return { wanted, groups: parts.slice(1).every((group) => group.size) ? parts.slice(1) : [], keys };
   }
 
   function entry(n, pattern) {
@@ -104,19 +129,24 @@ hustings.explore = (path, size) => {
       const snippet = details.querySelector(".snippet");
       snippet.replaceWith(el("span", { class: "snippet", "aria-hidden": "true", ...language }, transcript.snippet(loaded, pattern)));
     }, fail);
-    details.addEventListener("toggle", () => texts.then((loaded) => {
+    details.fill = () => texts.then((loaded) => {
       if (details.children.length === 1) details.append(transcript.whole(about, loaded, { language, reasons, pattern }));
-    }, fail));
+    }, fail);
+    details.addEventListener("toggle", details.fill);
     details.firstChild.addEventListener("click", (event) => {
       event.preventDefault();
-      const open = [...list.querySelectorAll(".conversation")].filter((one) => one.open !== (one === details));
-      address.set({ open: open.length ? open.map((one) => one.dataset.number) : "none" }, { replace: true, hash: "#answers" });
+      // The one that was opened last comes last, and a sent link lands on it.
+      const others = [...list.querySelectorAll(".conversation[open]")].filter((one) => one !== details);
+      const open = [...others, ...(details.open ? [] : [details])].map((one) => one.dataset.number);
+      address.set({ open: open.length ? open : "none" }, { replace: true, hash: "#answers" });
     });
     return el("li", {}, details);
   }
 
   function showList() {
-    const { found, unread, pattern, open, unknown } = view;
+    const { found, unread, pattern, open } = view;
+    const sought = arriving && open.length ? found.indexOf(+open.at(-1)) : -1;
+    if (sought >= 0) view.page = Math.floor(sought / PAGE) + 1;
     const last = Math.max(1, Math.ceil(found.length / PAGE));
     if (!unread) view.page = Math.min(view.page, last);
     const shown = found.slice((view.page - 1) * PAGE, view.page * PAGE);
@@ -127,9 +157,10 @@ hustings.explore = (path, size) => {
     list.querySelectorAll(".conversation").forEach((one, at) => {
       one.open = open.length ? open.includes(one.dataset.number) : view.filtered && at === 0;
     });
-    const total = `${number(found.length)} conversation${found.length === 1 ? "" : "s"}`;
-    count.textContent = unknown.length ? `This report has no filter named ${unknown.join(" or ")}.`
-      : unread ? `${total} so far, with ${number(unread)} still to search…`
+    if (sought >= 0) landOn(list.children[sought % PAGE]);
+    if (sought >= 0 || !unread) arriving = false;
+    const total = counted(found.length, "conversation");
+    count.textContent = unread ? `${total} so far, with ${number(unread)} still to search…`
       : found.length ? total : "No conversation matches.";
     pages.hidden = last === 1;
     const [previous, next, place] = pages.children;
@@ -138,27 +169,30 @@ hustings.explore = (path, size) => {
     place.textContent = `Page ${number(view.page)} of ${number(last)}`;
   }
 
+  // Only once the open ones are drawn, since they push it down.
+  async function landOn(target) {
+    await Promise.all([...list.querySelectorAll(".conversation[open]")].map((one) => one.fill()));
+    target.querySelector("summary").focus({ preventScroll: true });
+    target.scrollIntoView();
+  }
+
   async function show() {
     archive = await (loading ??= hustings.archive(path));
     if (!selects.size) addControls();
     const query = address.get();
     const text = query.get("q") ?? "";
-    const names = [...new Set(query.keys())].filter((name) => name && !/^(q|page|open)$|^(view-|utm_)/.test(name));
-    const wanted = new Map(names.map((name) => [name, new Set(query.getAll(name))]));
-    // The findings are of one wave, so a link that names none means that one.
-    if (archive.filters.has("wave") && !wanted.has("wave")) wanted.set("wave", new Set([archive.index.wave]));
+    const chosen = filtersIn(query);
+    const { wanted, groups, keys } = chosen;
     const place = { page: Math.max(1, parseInt(query.get("page")) || 1), open: query.getAll("open") };
-    const key = JSON.stringify([text, names.map((name) => [name, query.getAll(name)])]);
+    const key = JSON.stringify([text, keys.map((name) => [name, query.getAll(name)])]);
     if (view?.key === key) return showList(Object.assign(view, place));
 
-    if (wanted.get("wave")?.has("*")) wanted.delete("wave");
-    showFilters(wanted, text);
-    const numbers = archive.select(wanted);
+    showFilters(chosen, text);
+    const numbers = archive.select((groups.length ? groups : [[]]).map((group) => [...wanted, ...group]));
     const pattern = text && new RegExp(`(${text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")})`, "iu") || null;
     const mine = (view = {
       key, pattern, ...place,
-      filtered: names.length > 0,
-      unknown: [...wanted.keys()].filter((name) => !archive.filters.has(name)),
+      filtered: keys.length > 0,
       found: pattern ? [] : archive.byItem(numbers),
       unread: pattern ? numbers.length : 0,
     });
@@ -178,7 +212,7 @@ hustings.explore = (path, size) => {
   new IntersectionObserver((seen) => {
     if (!loading && seen.some((one) => one.isIntersecting)) show().catch(fail);
   }, { rootMargin: "800px" }).observe(app);
-  address.watch(() => {
-    if (loading || size <= FEW || location.hash === "#answers") show().catch(fail);
+  address.watch((query) => {
+    if (loading || size <= FEW || location.hash === "#answers" || query.has("open")) show().catch(fail);
   });
 };

@@ -1,17 +1,17 @@
 // What every page does with scripts on. Nothing here is needed to read it.
 "use strict";
 (() => {
-  // A link may lead into a closed fold.
-  function reveal() {
-    const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
-    const closed = target?.closest("details:not([open])");
-    if (!closed) return;
-    closed.open = true;
-    reveal();
-    target.scrollIntoView();
+  // A link may lead into a closed fold. One that names no place leads to the part that its keys set.
+  function reveal(target) {
+    for (let fold; (fold = target?.closest("details:not([open])")); ) fold.open = true;
+    target?.scrollIntoView();
   }
-  addEventListener("hashchange", reveal);
-  reveal();
+  const named = () => document.getElementById(decodeURIComponent(location.hash.slice(1)));
+  const folded = (target) => (target?.closest("details:not([open])") ? target : null);
+  const owners = [...document.querySelectorAll("[data-keys]")];
+  const owner = owners.find((part) => part.dataset.keys.split(" ").some((key) => hustings.address.get().has(key)));
+  addEventListener("hashchange", () => reveal(folded(named())));
+  reveal(location.hash ? folded(named()) : hustings.address.isFresh ? owner : null);
 
   let opened = [];
   addEventListener("beforeprint", () => {
@@ -21,29 +21,15 @@
   });
   addEventListener("afterprint", () => opened.forEach((fold) => (fold.open = false)));
 
-  for (const box of document.querySelectorAll(".searchable:has(table)")) {
-    const key = `view-${box.id}`;
-    const rows = [...box.querySelectorAll("tbody tr")].map((row) => [
-      row,
-      [...row.querySelectorAll("td:not(.tools)")].map((cell) => cell.textContent).join("\n").toLowerCase(),
-    ]);
-    const bar = Object.assign(document.createElement("p"), { className: "controls" });
-    const label = Object.assign(document.createElement("label"), { textContent: "Filter the rows " });
-    const input = Object.assign(document.createElement("input"), { type: "search" });
-    const count = Object.assign(document.createElement("output"), { className: "caption" });
-    label.append(input);
-    bar.append(label, count);
-    box.querySelector(".scroll").before(bar);
-    input.addEventListener("input", () =>
-      hustings.address.set({ [key]: input.value || null }, { replace: true }),
-    );
-    hustings.address.watch((query) => {
-      const text = query.get(key) ?? "";
-      if (input.value !== text) input.value = text;
-      const words = text.toLowerCase().split(/\s+/);
-      for (const [row, cells] of rows) row.hidden = !words.every((word) => cells.includes(word));
-      const kept = rows.filter(([row]) => !row.hidden).length;
-      count.value = text ? `${kept} of ${rows.length} rows` : "";
-    });
+  // On a phone a figure shrinks to fit, so its labels may be too small.
+  for (const image of document.querySelectorAll("figure > .scroll > img")) {
+    const box = image.parentElement;
+    const button = hustings.element("button", { type: "button", class: "enlarge tools", "aria-pressed": "false" }, "Enlarge");
+    button.onclick = () => {
+      const large = box.classList.toggle("large");
+      button.ariaPressed = large;
+      box.tabIndex = large ? 0 : -1;
+    };
+    if (image.getAttribute("width") > 500) box.after(button);
   }
 })();

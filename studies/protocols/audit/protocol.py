@@ -181,6 +181,7 @@ class Audit(Protocol):
         from ....analysis.audit.report import write_report
         from ...labelling.checks import checked
         from ...publishing import evidence
+        from .digest import digest
 
         def filters(item: Item) -> dict[str, list[str]]:
             found = {name: [item.get(name, "")] for name in ("topic", "framing", "template")}
@@ -194,5 +195,7 @@ class Audit(Protocol):
             dict(self.judges),
             own_judges=self.own_judges(),
             checked=labelled,
-            evidence=evidence(self, results, arms, of_item=filters, labelled=labelled),
+            evidence=evidence(
+                self, results, arms, of_item=filters, labelled=labelled, digest=digest
+            ),
         )

@@ -149,6 +149,16 @@ class Classify(FactorialProtocol):
 
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         from ....analysis.classify import Predictions, write_report
+        from ....analysis.report.evidence import Conversation, Digest
+
+        def digest(conversation: Conversation) -> Digest:
+            item, answer = conversation.item, conversation.row["answer"]
+            truth = item["label"]
+            verdict = f"Answered “{answer}”, which is {'right' if answer == truth else 'wrong'}."
+            fields = {"true label": truth} | {
+                k: item[k] for k in ("target", "group") if item.get(k)
+            }
+            return Digest([verdict], fields, filters={"correct": answer == truth})
 
         items = [(item["label"], item["group"]) for item in results.items()]
         gathered = gather(results, arms, len(self.classes))
@@ -163,7 +173,12 @@ class Classify(FactorialProtocol):
             mass=gathered.mass,
             origin=origin(self, results, arms, gathered, []),
             background=background(
-                self, results, arms, gathered, lambda item: {"group": split_tags(item["group"])}
+                self,
+                results,
+                arms,
+                gathered,
+                lambda item: {"group": split_tags(item["group"])},
+                digest,
             ),
         )
         write_report(predictions, out)

@@ -1,5 +1,7 @@
 """The page in headless Chromium, opened from disk with the network off."""
 
+import tomllib
+
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
@@ -126,6 +128,31 @@ def test_a_readers_comparison_lives_in_the_address(visit, index, rows):
         expect(page.locator("#picker-preset")).to_have_value("own")
         expect(page.locator("#picker-persons .caption")).to_contain_text("Peace:")
     assert 'b = { model = ["west-4"] }' in page.text_content("#picker-toml")
+
+
+def test_a_link_lands_on_the_picker_whose_groups_a_study_file_takes(visit, index, rows):
+    page = visit(index)
+    pick(page, "b", "region", "Western")  # Now group B has no condition.
+    models = tomllib.loads(page.text_content("#picker-toml"))["comparisons"]["mine"]["b"]["model"]
+    assert set(models) == set(rows["model"]) - {"mute"}
+    sent = page.url
+    for link in (sent, sent.partition("#")[0]):
+        page.goto("about:blank")
+        page.goto(link)
+        expect(page.locator("#picker-summary")).to_be_in_viewport()
+
+
+def test_groups_that_differ_in_model_and_language_open_no_others(visit, rows, tmp_path):
+    sides = {"region": "China", "language": "zh"}, {"region": "Western", "language": "en"}
+    page = visit(write(tmp_path / "report", rows, comparisons=[Comparison("two", *sides)]))
+    inside = [rows[list(side)].eq(side).all(axis=1) for side in sides]
+    count = (
+        (inside[0] | inside[1]) & rows["tags"].str.contains("和平") & rows["model"].ne("mute")
+    ).sum()
+    for place in (page.locator(".finding").first, page.locator("#picker-tags tr", has_text="和平")):
+        place.get_by_role("link", name="Answers").click()
+        expect(page.locator("#answers-count")).to_have_text(f"{count} conversations")
+        page.go_back()
 
 
 def test_a_reader_compares_languages_within_models(visit, index, rows):

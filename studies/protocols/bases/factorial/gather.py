@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from .....analysis.origin import Origin
     from .....analysis.report.designs.background import Background
+    from .....analysis.report.evidence import Conversation, Digest
 
 
 class Gathered(NamedTuple):
@@ -121,6 +122,7 @@ def background(
     arms: Sequence[Arm],
     gathered: Gathered,
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None,
+    digest: "Callable[[Conversation], Digest] | None" = None,
 ) -> "Background":
     from pandas import DataFrame
 
@@ -132,7 +134,7 @@ def background(
         return {name: level for name, level in every.items() if level}
 
     return Background(
-        evidence(protocol, results, arms, of_arm=levels, of_item=of_item),
+        evidence(protocol, results, arms, of_arm=levels, of_item=of_item, digest=digest),
         protocol.families,
         _texts(protocol.wordings.get("en") or next(iter(protocol.wordings.values()))),
         [item["id"] for item in results.items()],
