@@ -7,19 +7,21 @@ models splits the units, and both sides are held to what they have in common oth
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from .measures import Coded, Measure
 from .observations import FAMILY, ITEM, MODEL, REST, Comparison, Factor, Observations
-from .statistics.estimator import Fit, Floats, Indices, Mask, Scale, Units, combined, fit
+from .statistics.estimator import Fit, Scale, fit
+from .statistics.totals import Floats, Indices, Mask, Sets, Units, combined, numbered_within
 
 MOST_LEVELS = 8
 """With more, each level is compared with the middle one, and not with every other."""
 LEAST_CLUSTERS, LEAST_FAMILIES = 5, 3
 _BEST = "\0best"
+_MOST_CELLS = 2_000_000
+"""Tags are tested in batches of about so many totals."""
 Pair = tuple[str, str]
 
 
@@ -40,17 +42,17 @@ def sources(coded: Coded, cluster: str, *, general: bool, sides: int = 1) -> lis
         enough = len(coded[name].levels) >= LEAST_CLUSTERS
         found.append(Source(name, observations.noun(name), 1, enough))
     if general:
-        related = len(coded[FAMILY].levels) < len(coded[MODEL].levels)
+        noun = observations.nouns.get(FAMILY, "maker" if coded.related else "model")
         least = LEAST_FAMILIES if sides == 1 else 2
-        found.append(Source(FAMILY, "maker" if related else "model", least, True))
+        found.append(Source(FAMILY, noun, least, True))
     return found
 
 
 class Contrast(NamedTuple):
-    """One choice of levels, in every group. Arrays have an entry for each group."""
+    """Some choices of levels. Arrays have an entry for each choice in each group."""
 
-    pairs: Sequence[Pair]
-    """For the factor, and then for the one across."""
+    choices: Sequence[Sequence[Pair]]
+    """Each has a pair for the factor, and then one for the factor across."""
     fits: Sequence[Fit]
     """Of the measure, of its alternatives, and last of its two bounds, if it has any."""
     sides: tuple[Floats, Floats]
@@ -66,10 +68,13 @@ class Design:
         names = [name for name in (comparison.factor, comparison.across) if name]
         self.factors = [observations.factor(name) for name in names]
         self.paired = [factor for factor in self.factors if not _splits(factor)]
-        self.split = [factor for factor in self.factors if _splits(factor)]
+        self.split = [f for f in self.factors if _splits(f) and f.sets is None]
+        self.tags = next((factor for factor in self.factors if factor.sets is not None), None)
         cluster = comparison.cluster or observations.cluster
         sides = 2 if any(factor.of == "model" for factor in self.split) else 1
         self.sources = sources(coded, cluster, general=comparison.general, sides=sides)
+        if self.tags:
+            self.sources[0] = self.sources[0]._replace(least=self.tags.least)
         self.rows = coded.rows(comparison.where)
         for name in comparison.within:
             self.rows = self.rows[~coded.among(name, [""])[self.rows]]
@@ -78,15 +83,18 @@ class Design:
         crossed = [name for name in crossed if name not in (*names, *comparison.pooled)]
         models = [] if MODEL in names else [MODEL]
         items = [ITEM, *(source.column for source in self.sources if source.column != FAMILY)]
-        traits = [factor.name for factor in self.split if factor.sets is None]
+        traits = [factor.name for factor in self.split]
         common = [*comparison.within, *crossed]
         self._question, self._first = coded.key([*common, *models, *items, *traits], self.rows)
         self._group, first = coded.key(comparison.within, self._first)
         self.groups = coded.labels(comparison.within, first)
-        self._clusters = [coded[source.column].codes[self._first] for source in self.sources]
+        self._clusters = [
+            numbered_within(self._group, coded[source.column].codes[self._first])
+            for source in self.sources
+        ]
         # Models of one family count as one, once each has been paired with itself.
         self._kin = None
-        if comparison.general and self.sources[-1].noun == "maker":
+        if comparison.general and coded.related:
             self._kin = coded.key([*common, FAMILY, *items, *traits], self._first)[0]
         self.middle: dict[str, str] = {}
         """For a factor with many levels, the one that the others are compared with."""
@@ -122,20 +130,25 @@ class Design:
         if not len(self.rows) or not all(self._at.values()):
             return
         comparison = self.comparison
-        given = (comparison.pairs, comparison.across_pairs)
-        choices = [
-            self._pairs(f, own, measure) for f, own in zip(self.factors, given, strict=False)
-        ]
+        given = zip(self.factors, (comparison.pairs, comparison.across_pairs), strict=False)
+        choices = {f.name: self._pairs(f, own, measure) for f, own in given if f is not self.tags}
         versions = [(values, values) for values in (measure.values, *measure.alternatives)]
         versions += [measure.bounds, measure.bounds[::-1]] if measure.bounds else []
         own = [(added[self.rows], taken[self.rows]) for added, taken in versions]
         cells = _Cells(self._question, len(self._first), own, measure, self.rows)
-        for pairs in product(*choices):
-            yield self._contrast(measure, cells, pairs)
+        for pairs in product(*choices.values()):
+            for tags in self._batches():
+                yield self._contrast(measure, cells, dict(zip(choices, pairs, strict=True)), tags)
+
+    def _batches(self) -> list[list[str]]:
+        if self.tags is None:
+            return [[]]
+        tags = list(self.tags.sets or ())
+        size = len(self.groups) * 2 ** len(self.factors) * (int(self._clusters[0].max()) + 1)
+        step = max(_MOST_CELLS // size, 1)
+        return [tags[start : start + step] for start in range(0, len(tags), step)]
 
     def _pairs(self, factor: Factor, given: object, measure: Measure) -> list[Pair]:
-        if factor.sets is not None:
-            return [(tag, REST) for tag in factor.sets]
         at = self._at[factor.name]
         if given == "best":
             group, best = self._group[self._question], np.array(self.best(measure), object)
@@ -160,74 +173,105 @@ class Design:
         ranked = sorted(means, key=means.__getitem__)
         return ranked[len(ranked) // 2] if ranked else next(iter(at))
 
-    def _contrast(self, measure: Measure, cells: "_Cells", pairs: Sequence[Pair]) -> Contrast:
-        chosen = dict(zip((factor.name for factor in self.factors), pairs, strict=True))
-        part, signs = np.zeros(len(self._first), np.intp), [1]
-        inside = np.ones(len(part), np.bool_)
+    def _contrast(
+        self, measure: Measure, cells: "_Cells", chosen: dict[str, Pair], tags: Sequence[str]
+    ) -> Contrast:
+        part, inside = np.zeros(len(self._first), np.intp), np.ones(len(self._first), np.bool_)
         halves: list[Mask] = []
         for factor in self.split:
-            a, b = self._sides(factor, chosen[factor.name])
+            a, b = (
+                self.coded.among(factor.name, [one])[self._first] for one in chosen[factor.name]
+            )
             part, inside = 2 * part + b, inside & (a | b)
-            signs = [sign * own for sign in signs for own in (1, -1)]
             halves.append(b)
-        turned = np.asarray(signs)[part] < 0
-        combos = [
-            (prod(1 - 2 * side for side in sides), sides, self._cell(chosen, sides))
-            for sides in product((0, 1), repeat=len(self.paired))
-        ]
+        splitting = [*self.split, *filter(None, [self.tags])]
+        parts = list(product((0, 1), repeat=len(splitting)))
+        signs = [(-1) ** sum(sides) for sides in parts]
+        turned = np.sum(halves, axis=0) % 2 == 1
+        combos = {s: self._cell(chosen, s) for s in product((0, 1), repeat=len(self.paired))}
+        plain = [cells.means(0, False, *cell) for cell in combos.values()]
+        if self.paired:  # What both sides withheld tells nothing of their difference.
+            inside &= ~np.isnan(plain).all(axis=0)
+        members = self.coded.members(self.tags, tags) if self.tags else None
+
+        def summed(version: int, turned: Mask) -> Floats:
+            total = np.zeros(len(part))
+            for sides, cell in combos.items():
+                taken = sum(sides) % 2 == 1
+                ours, theirs = (cells.means(version, one, *cell) for one in (taken, not taken))
+                total += (-1 if taken else 1) * np.where(turned, theirs, ours)
+            return total
+
+        def kept(values: Floats) -> Mask:
+            keep = inside & ~np.isnan(values)
+            for shared, half in zip(self._shared, halves, strict=True):
+                seen = [np.bincount(shared, keep & side) > 0 for side in (half, ~half)]
+                keep &= (seen[0] & seen[1])[shared]
+            return keep
+
         low, high, step = measure.scale
         reach = (high - low) * len(combos) / 2
         scale = Scale(-reach, reach, step) if self.paired else measure.scale
         null = 0 if self.factors else self.comparison.value
-        plain = [cells.means(0, False, *cell) for _, _, cell in combos]
-        answered = ~np.isnan(plain).all(axis=0) | (not self.paired)
-        doubt = None
+        values, doubt = summed(0, turned), None
         if measure.doubt is not None:
-            doubt = np.sum([cells.doubt(*cell) for _, _, cell in combos], axis=0)
-        fits: list[Fit] = []
-        kept = inside
-        for version in range(len(cells.versions)):
-            values = np.zeros(len(part))
-            for sign, _, cell in combos:
-                ours, theirs = (cells.means(version, flag, *cell) for flag in (sign < 0, sign > 0))
-                values += sign * np.where(turned, theirs, ours)
-            keep = inside & answered & ~np.isnan(values)
-            for shared, half in zip(self._shared, halves, strict=True):
-                seen = [np.bincount(shared, keep & side) > 0 for side in (half, ~half)]
-                keep &= (seen[0] & seen[1])[shared]
-            kept = kept if fits else keep
-            units = self._units(keep, part, values, doubt)
-            fits.append(fit(units, len(self.groups), signs, scale, null))
+            doubt = np.sum([cells.doubt(*cell) for cell in combos.values()], axis=0)
+        keep = kept(values)
+        fits = [fit(self._units(keep, part, members, values, values, doubt), signs, scale, null)]
+        for version in range(1, len(cells.versions)):
+            values = summed(version, turned)
+            outside = summed(version, ~turned) if version > len(measure.alternatives) else values
+            fits.append(
+                fits[0].beside(self._units(kept(values), part, members, values, outside), signs)
+            )
 
         # The last factor's levels are the two sides.
-        size, parts = len(self.groups), len(signs)
-        sides = np.zeros((2, size))
-        for (sign, own, _), means in zip(combos, plain, strict=True):
-            units = self._units(kept, part, means, None)
-            each = _means(units.test * parts + units.part, units.values, size * parts)
-            for at, column in enumerate(each.reshape(size, parts).T):
-                last = self.factors[-1] if self.factors else None
-                side = 0 if last is None else at % 2 if _splits(last) else own[-1]
-                sides[side] += sign * signs[at] * (1 - 2 * side) * column
-        return Contrast(pairs, fits, (sides[0], sides[1] + null))
+        sides = np.zeros((2, len(fits[0].estimate)))
+        for own, means in zip(combos, plain, strict=True):
+            each = self._units(keep, part, members, means, means).means()
+            for theirs, column in zip(parts, each.T, strict=True):
+                names = [factor.name for factor in (*self.paired, *splitting)]
+                at = dict(zip(names, (*own, *theirs), strict=True))
+                side = at.pop(self.factors[-1].name) if self.factors else 0
+                sides[side] += (-1) ** sum(at.values()) * column
+        choices = [
+            [chosen.get(factor.name, (tag, REST)) for factor in self.factors]
+            for tag in tags or [""]
+        ]
+        return Contrast(choices, fits, (sides[0], sides[1] + null))
 
-    def _units(self, keep: Mask, part: Indices, values: Floats, doubt: Floats | None) -> Units:
-        at = np.flatnonzero(keep)
-        values, doubt = values[at], None if doubt is None else doubt[at]
+    def _units(
+        self,
+        keep: Mask,
+        part: Indices,
+        members: Floats | None,
+        values: Floats,
+        outside: Floats,
+        doubt: Floats | None = None,
+    ) -> Units:
+        rows = at = np.flatnonzero(keep)
+        unit = np.arange(len(rows))
         if self._kin is not None:
-            unit, first = combined(self._kin[at])
-            at, counts = at[first], np.bincount(unit)
-            values = np.bincount(unit, values) / counts
-            doubt = None if doubt is None else np.bincount(unit, doubt) / counts**2
-        return Units(self._group[at], part[at], values, [own[at] for own in self._clusters], doubt)
+            unit, first = combined(self._kin[rows])
+            at = rows[first]
+        counts = np.bincount(unit)
 
-    def _sides(self, factor: Factor, pair: Pair) -> tuple[Mask, Mask]:
-        """The questions on each side of a trait."""
-        if factor.sets is not None:
-            tagged = self.coded.tagged(factor.sets[pair[0]])[self._first]
-            return tagged, ~tagged
-        a, b = (self.coded.among(factor.name, [level])[self._first] for level in pair)
-        return a, b
+        def merged(each: Floats) -> Floats:
+            return each[rows] if self._kin is None else np.bincount(unit, each[rows]) / counts
+
+        own, sets = merged(values), None
+        if members is not None:
+            items = self.coded[ITEM].codes[self._first[at]]
+            sets = Sets(items, members, own if outside is values else merged(outside))
+        parts = 2 ** len(self.split)
+        return Units(
+            (len(self.groups), parts),
+            self._group[at] * parts + part[at],
+            own,
+            [codes[at] for codes in self._clusters],
+            None if doubt is None else merged(doubt) / counts,
+            sets,
+        )
 
     def _cell(self, chosen: dict[str, Pair], sides: Sequence[int]) -> tuple[object, Indices]:
         """A name for these levels of the paired factors, and the places of their rows."""

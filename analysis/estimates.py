@@ -11,7 +11,8 @@ from .measures import Coded, Measure
 from .observations import FAMILY, ITEM, MODEL, WAVE, Comparison, Observations
 from .statistics import estimator
 from .statistics.correction import holm
-from .statistics.estimator import ALPHA, Fit, Floats, Planting, Units
+from .statistics.estimator import ALPHA, Fit, Growth, Planting
+from .statistics.totals import Floats, Units, numbered_within
 
 _DETAIL = 0.5
 """The weight of a comparison that is a detail, where a main one has 1."""
@@ -27,6 +28,14 @@ class Estimate(NamedTuple):
     low: float
     high: float
     n: int
+
+
+class Given(NamedTuple):
+    """A test's interval and p value if withheld answers were like the given ones."""
+
+    low: float
+    high: float
+    p: float
 
 
 @dataclass(slots=True, eq=False)
@@ -45,8 +54,9 @@ class Test:
     low: float
     high: float
     p: float
-    p_answered: float
-    """`p` if withheld answers were like the given ones."""
+    given: Given
+    bounds: tuple[float, float]
+    """The least and the most that the estimate could be, whatever was withheld."""
     n: int
     clusters: Mapping[str, int]
     """For each source of chance, by its noun: the fewest on either side."""
@@ -65,10 +75,23 @@ class Test:
         return self.p_adjusted < ALPHA
 
 
+class _Batch(NamedTuple):
+    """The tests of one measure in one comparison, and their `smallest` at given levels."""
+
+    tests: list[Test]
+    smallest: Callable[[Floats, Growth], Floats]
+
+
 class Inference(NamedTuple):
     observations: Sequence[Observations]
     estimates: Sequence[Estimate]
     tests: Sequence[Test]
+    batches: Sequence[_Batch]
+
+    def findable(self, comparison: Comparison, growth: Growth, alpha: float) -> list[float]:
+        """What each test of a comparison would find four times in five, in a larger study."""
+        own = (one for one in self.batches if one.tests and one.tests[0].comparison is comparison)
+        return [x for tests, smallest in own for x in smallest(np.full(len(tests), alpha), growth)]
 
     def of(self, comparison: Comparison) -> list[Test]:
         return [test for test in self.tests if test.comparison is comparison]
@@ -82,13 +105,6 @@ class Inference(NamedTuple):
         ]
 
 
-class _Batch(NamedTuple):
-    """The tests of one measure in one comparison, and their `smallest` at given levels."""
-
-    tests: list[Test]
-    smallest: Callable[[Floats], Floats]
-
-
 def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
     """Each comparison gets an equal share of the 5%, or a detail half as much, and divides it
     among its tests. So a question is no harder to answer because another has many parts."""
@@ -97,7 +113,7 @@ def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
     weights: list[float] = []
     for observations in every:
         coded = Coded(observations)
-        estimates += _estimates(coded) if cells else []
+        estimates += _estimates(coded) if cells and observations.described else []
         for comparison in observations.comparisons if coded.measures else ():
             design = Design(coded, comparison)
             own = [
@@ -108,7 +124,9 @@ def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
             ]
             tests = [test for batch in own for test in batch.tests]
             made = max(sum(not test.why for test in tests), 1)
-            weights += [(_DETAIL if comparison.detail else 1) / made] * len(tests)
+            weights += [comparison.weight * (_DETAIL if comparison.detail else 1) / made] * len(
+                tests
+            )
             batches += own
     tests = [test for batch in batches for test in batch.tests]
     p = np.array([test.p for test in tests])
@@ -116,9 +134,10 @@ def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
     for test, adjusted, weight in zip(tests, holm(p, weights).tolist(), weights, strict=True):
         test.p_adjusted, test.alpha = adjusted, min(ALPHA * weight / float(total), ALPHA)
     for own, smallest in batches:
-        for test, size in zip(own, smallest(np.array([t.alpha for t in own])), strict=True):
+        sizes = smallest(np.array([test.alpha for test in own]), Growth())
+        for test, size in zip(own, sizes, strict=True):
             test.smallest = np.nan if test.why else float(size)
-    return Inference(every, estimates, tests)
+    return Inference(every, estimates, tests, batches)
 
 
 def means(
@@ -135,10 +154,10 @@ def means(
     general = MODEL not in by and len(coded[FAMILY].levels) >= LEAST_FAMILIES
     cluster = coded.observations.cluster
     chance = sources(coded, ITEM if cluster in by else cluster, general=general)
-    clusters = [coded[source.column].codes[rows] for source in chance]
+    clusters = [numbered_within(cell, coded[source.column].codes[rows]) for source in chance]
     doubt = None if measure.doubt is None else measure.doubt[rows]
-    units = Units(cell, np.zeros_like(cell), measure.values[rows], clusters, doubt)
-    fit = estimator.fit(units, len(first), [1], measure.scale, None)
+    units = Units((len(first), 1), cell, measure.values[rows], clusters, doubt)
+    fit = estimator.fit(units, [1], measure.scale, None)
     ends = np.array(estimator.interval(fit, [source.strict for source in chance]))
     ends[:, fit.clusters[0] < chance[0].least] = np.nan
     found = np.vstack([fit.estimate, ends])
@@ -172,7 +191,7 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
     comparison, size = design.comparison, len(design.groups)
     strict = [source.strict for source in design.sources]
     fits = [Fit.joined(version) for version in zip(*(c.fits for c in contrasts), strict=True)]
-    if any(factor.sets is not None for factor in design.factors):
+    if design.tags:
         fits = [fit.borrowed() for fit in fits]
     null = 0 if design.factors else comparison.value
     main = fits[0]
@@ -185,22 +204,31 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         highest = (highest - lowest) * len(design.factors)
         lowest = -highest
     limits = (lowest, highest) if measure.bounded else (-np.inf, np.inf)
-    sizes = [main.estimate - null, ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)]
-    answered = each[: 1 + len(measure.alternatives)].max(axis=0)
-    numbers = np.vstack([np.clip(sizes, *limits).round(12), each.max(axis=0), answered]).T.tolist()
+    estimates, plain = (
+        np.array([fit.estimate for fit in fits]) - null,
+        1 + len(measure.alternatives),
+    )
+    bounds = estimates[[0, *range(plain, len(fits))]]
+    found = [np.clip([estimates[0], bounds.min(axis=0), bounds.max(axis=0)], *limits).round(12)]
+    for versions in (len(fits), plain):
+        hull = [ends[:versions, 0].min(axis=0), ends[:versions, 1].max(axis=0)]
+        found += [np.clip(hull, *limits).round(12), each[:versions].max(axis=0)]
+    numbers: list[list[float]] = np.vstack(found).T.tolist()
+    choices = [pairs for contrast in contrasts for pairs in contrast.choices]
     sides = np.concatenate([contrast.sides for contrast in contrasts], axis=1)
     best = design.best(measure) if comparison.pairs == "best" else None
 
     tests: dict[int, Test] = {}
     for at in np.flatnonzero(~np.isnan(main.estimate)).tolist():
-        group, pairs = at % size, contrasts[at // size].pairs
+        group, pairs = at % size, choices[at // size]
         if best:
             pairs = [(best[group], pairs[0][1])]
             if pairs[0][0] == pairs[0][1]:
                 continue
         counts = dict(zip(design.sources, map(int, main.clusters[:, at]), strict=True))
-        why = _why(counts, bool(design.split))
-        estimate, low, high, p, p_answered = [numbers[at][0], *[np.nan] * 4] if why else numbers[at]
+        why = _why(counts, bool(design.split or design.tags))
+        estimate, least, most, *tested = numbers[at]
+        low, high, p, *given = [np.nan] * len(tested) if why else tested
         tests[at] = Test(
             design.coded.observations,
             comparison,
@@ -208,7 +236,12 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
             design.groups[group],
             pairs,
             (float(sides[0, at]), float(sides[1, at])),
-            *(estimate, low, high, p, p_answered),
+            estimate,
+            low,
+            high,
+            p,
+            Given(*given),
+            (least, most),
             n=int(main.units[at]),
             clusters={source.noun: count for source, count in counts.items()},
             why=why,
@@ -219,15 +252,16 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         ranked = sorted(tests, key=lambda at: (tests[at].p if not tests[at].why else -1, at))
         tests = {at: tests[at] for at in sorted({at % size: at for at in ranked}.values())}
 
-    def smallest(alpha: Floats) -> Floats:
+    def smallest(alpha: Floats, growth: Growth) -> Floats:
         levels = np.full(len(main.estimate), ALPHA)
         levels[list(tests)] = alpha
         low, high, step = measure.scale
+        grown = fits if growth == Growth() else [fit.grown(growth) for fit in fits]
         share = (sides[1] - low) / step if step and step == high - low else None
         share = None if comparison.across else share
         planting = Planting(step, design.repeats, bool(design.paired) or share is None, share)
         with np.errstate(invalid="ignore", divide="ignore"):
-            found = [estimator.detectable(fit, strict, levels, planting) for fit in fits]
+            found = [estimator.detectable(fit, strict, levels, planting) for fit in grown]
         found = np.max(found + np.abs([fit.estimate - main.estimate for fit in fits]), axis=0)
         return np.where(found > max(-limits[0], limits[1]), np.inf, found)[list(tests)]
 

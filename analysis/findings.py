@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Literal, NamedTuple
 
 from .estimates import Inference, Test
@@ -10,6 +10,7 @@ from .observations import MODEL, WAVE, Comparison
 
 MOST = 10
 """The differences that a page states. It says how many more hold."""
+_MOST_WITHHELD = 3
 
 
 class Finding(NamedTuple):
@@ -51,17 +52,19 @@ def choose(inference: Inference) -> Chosen:
 
     nulls: defaultdict[tuple[str, bool], list[Test]] = defaultdict(list)
     untested: list[Finding] = []
+    withheld: list[Finding] = []
     for tests in questions:
         comparison = tests[0].comparison
         if not any(test.holds for test in tests):
             if made := [test for test in tests if not test.why]:
                 nulls[comparison.outcome, _of_waves(comparison)] += made
-            else:
+            elif not comparison.detail:
                 untested.append(Finding("untested", tests))
-        withheld = [t for t in tests if not t.holds and t.p_answered < t.alpha]
-        findings += [one._replace(kind="withheld") for one in _gathered(withheld, tests)][:1]
+        doubted = [test for test in tests if not test.holds and test.given.p < test.alpha]
+        withheld += islice(_gathered(doubted, tests), 1)
+    findings += [one._replace(kind="withheld") for one in withheld[:_MOST_WITHHELD]]
     findings += [
-        Finding("null", tests) for tests in nulls.values() if tests[0].measure.outcome.main
+        Finding("null", tests) for tests in nulls.values() if not tests[0].comparison.detail
     ]
     return Chosen([*findings, *untested], sum(len(one.tests) for one in every[MOST:]))
 
@@ -73,7 +76,7 @@ def oriented(test: Test) -> tuple[str, str]:
 
 
 def between_models(comparison: Comparison) -> bool:
-    return comparison.factor == MODEL and not comparison.across and not comparison.claims
+    return comparison.factor == MODEL and bool(comparison.claims or not comparison.across)
 
 
 def _of_waves(comparison: Comparison) -> bool:
@@ -106,7 +109,7 @@ def _gathered(tests: Sequence[Test], asked: Sequence[Test]) -> Iterator[Finding]
         rest = test.measure.level, *((k, v) for k, v in test.cell.items() if k != MODEL)
         if between_models(test.comparison):
             for side, name in enumerate(oriented(test)):
-                groups[*rest, side, name].append(test)
+                groups[*rest, *test.pairs[1:], side, name].append(test)
         else:
             groups[*rest, *test.pairs, test.estimate > 0].append(test)
     models = len({test.cell.get(MODEL) for test in asked if not test.why})

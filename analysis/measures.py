@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .observations import FAMILY, ITEM, MODEL, REASON, WITHHELD, Observations, Outcome
-from .statistics.estimator import Floats, Indices, Mask, Scale, combined
+from .observations import FAMILY, ITEM, MODEL, REASON, WITHHELD, Factor, Observations, Outcome
+from .statistics.estimator import Scale
 from .statistics.powered import corrected_values
+from .statistics.totals import Floats, Indices, Mask, combined
 
 _MOST_STEPS = 24
 
@@ -95,8 +96,15 @@ class Coded:
             {n: its[at] for n, its in zip(names, columns, strict=True)} for at in range(len(rows))
         ]
 
-    def tagged(self, items: Collection[str]) -> Mask:
-        return self.among(ITEM, items)
+    def members(self, factor: Factor, tags: Sequence[str]) -> Floats:
+        """Item × tag: 1 where the item has it."""
+        items, sets = pd.Index(self[ITEM].levels, dtype=object), factor.sets or {}
+        return np.array([items.isin(list(sets[tag])) for tag in tags], np.float64).T.copy()
+
+    @property
+    def related(self) -> bool:
+        """Whether some models are of one family."""
+        return len(self[FAMILY].levels) < len(self[MODEL].levels)
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -143,10 +151,11 @@ class Coded:
     def _bounds(
         self, outcome: Outcome, values: Floats, low: float, high: float
     ) -> tuple[Floats, Floats] | None:
+        if outcome.bounds:
+            least, most = (self._numbers(name, outcome, "") for name in outcome.bounds)
+            return (least, most) if (least < most).any() else None
         if REASON not in self.frame:
             return None
         withheld = self.among(REASON, WITHHELD) & np.isnan(values)
-        if not withheld.any():
-            return None
-        ends = [self._numbers(name, outcome, "") for name in outcome.bounds or ()] or (low, high)
-        return np.where(withheld, ends[0], values), np.where(withheld, ends[1], values)
+        bounds = np.where(withheld, low, values), np.where(withheld, high, values)
+        return bounds if withheld.any() else None

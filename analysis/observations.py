@@ -3,7 +3,7 @@
 All estimates, tests and findings follow from this, in the same way for every kind of study.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Literal
@@ -48,7 +48,8 @@ class Outcome:
     alternatives: Sequence[str] = ()
     """Columns that compute it in other ways, as defensible. A test must pass under each."""
     bounds: tuple[str, str] | None = None
-    """Columns with the least and the most that a withheld answer could be. By default, `scale`."""
+    """Columns with the least and the most that each row could be, whatever was withheld. By
+    default a row whose `reason` says so could be at either end of the scale."""
     main: bool = True
     """It stands in the overview, has a figure, and is followed between waves."""
 
@@ -68,6 +69,8 @@ class Factor:
     """The words for levels."""
     sets: Mapping[str, Collection[str]] | None = None
     """For tags, in the place of a column: each one's items. It is compared with the rest."""
+    least: int = 5
+    """The clusters that a tag needs to be tested."""
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,15 @@ class Comparison:
     """What the models did, for a negative and for a positive estimate, in the place of the usual
     sentence. They may hold `{a}` and `{b}`, and `{c}` and `{d}` for the levels of `across`."""
     subject: str = ""
-    """What was looked for, as in "No asymmetry was found". By default, from the other words."""
+    """How "No difference was found in the mean score" goes on, such as "between the sides"."""
+    note: str = ""
+    """A sentence for the detail of its findings, such as who is in each group."""
     detail: bool = False
     """It looks closer at a main question, and gets a smaller share of the page's 5%."""
+    weight: float = 1
+    """Scales that share, for one of many questions that nobody asked for."""
+    answers: Callable[..., str] | None = None
+    """The link to its answers, given more filters, where its factors are none of the explorer's."""
     figure: str | None = None
     """The name of a method's own figure or table that shows it."""
 
@@ -127,6 +136,8 @@ class Observations:
     """What to call `item_id`, the cluster or the wordings, such as "person"."""
     where: Mapping[str, Collection[str]] = field(default_factory=dict[str, Collection[str]])
     """The rows that the overview describes, such as those without a persona."""
+    described: bool = True
+    """Whether its means are worth a place among the estimates. A residual's are not."""
     losses: bool = True
     """Whether its `reason` gives the page's refusal rates. Only one frame of a page should."""
 
@@ -140,6 +151,7 @@ class Observations:
         require("cluster", self.cluster, columns)
         factors = [MODEL, *(factor.name for factor in self.factors)]
         for one in self.comparisons:
+            require("cluster", one.cluster or self.cluster, columns)
             require("outcome", one.outcome, [outcome.name for outcome in self.outcomes])
             for name in filter(None, (one.factor, one.across, *one.within)):
                 require("factor", name, factors)
@@ -198,7 +210,7 @@ def with_losses(observations: Observations) -> Observations:
     tags = {factor.name for factor in observations.factors if factor.sets is not None}
     first = observations.comparisons[0].outcome if observations.comparisons else ""
     comparisons = [
-        replace(one, outcome=REFUSED, claims=None, subject="", figure=None)
+        replace(one, outcome=REFUSED, claims=None, subject="", figure=None, weight=one.weight / 2)
         for one in observations.comparisons
         if withheld.any() and one.outcome == first
         if one.factor and one.pairs != "best" and one.across not in tags

@@ -65,7 +65,11 @@ def sentence(finding: Finding) -> Sentence:
 
 def _opening(text: str, test: Test) -> str:
     """A model's name keeps its spelling."""
-    return text if test.comparison.claims and MODEL in test.cell else text[0].upper() + text[1:]
+    return (
+        text
+        if test.comparison.claims and MODEL in (*test.cell, test.comparison.factor)
+        else text[0].upper() + text[1:]
+    )
 
 
 def _filled(template: str, **values: str) -> str:
@@ -103,6 +107,11 @@ def _claim(finding: Finding) -> str:
     size = f"{_where(first)}, by {_sizes(tests)}"
     if between_models(comparison):
         higher, lower = (dict.fromkeys(side) for side in zip(*map(oriented, tests), strict=True))
+        if comparison.claims:
+            others = {"c": named(factors[-1], first.pairs[-1][0])}
+            return (
+                _filled(comparison.claims[1], a=_who([*higher]), b=_who([*lower]), **others) + size
+            )
         many, one = sorted((higher, lower), key=len, reverse=True)
         pole = measure.outcome.poles[many is higher]
         middle = ", the middle model" if first.middle else ""
@@ -175,7 +184,7 @@ def _sizes(tests: Sequence[Test]) -> str:
     measure = tests[0].measure
     if len(tests) > 1:
         return _span(measure, [abs(test.estimate) for test in tests])
-    if tests[0].p_answered < tests[0].alpha and not tests[0].holds:
+    if tests[0].given.p < tests[0].alpha and not tests[0].holds:
         return _span(measure, [abs(tests[0].estimate)])
     return _size(tests[0], _unit(measure), "95% interval ")
 
@@ -198,6 +207,8 @@ def _detail(finding: Finding) -> str:
         parts.append(f"It was {a} against {b}.")
     if MODEL in first.cell and comparison.pairs != "best" and finding.among > len(tests):
         parts.append(f"It was not shown for {counted(finding.among - len(tests), 'other model')}.")
+    if comparison.note:
+        parts.append(comparison.note)
     if comparison.general:
         parts.append("It need not hold for each model.")
     if not any(factor.of or factor.sets is not None for factor in _factors(first)):
@@ -223,14 +234,14 @@ def _compared(test: Test) -> str:
     """Such as "between languages within any model"."""
     one, factors = test.comparison, _factors(test)
     titles = [factor.title or f"the levels of {factor.name}" for factor in factors]
-    if one.subject:
-        text = one.subject
-    elif not factors:
+    if not factors:
         text = f"from {_amount(test.measure, one.value)}"
     elif len(factors) == 1:
         text = f"between {titles[0]}"
     else:
         text = f"in how the effect of {factors[0].name} varies between {titles[1]}"
+    if one.subject:
+        return one.subject
     strata = [name for name in one.within if name != MODEL]
     if MODEL in one.within:
         return f"{text} for any {' and '.join(['model', *strata])}"
@@ -247,10 +258,12 @@ def _null(tests: Sequence[Test]) -> Sentence:
     main = [own[0] for own in questions if not own[0].comparison.detail] or [questions[0][0]]
     first = main[0]
     kind = "change" if first.comparison.factor == WAVE else "difference"
-    where = ", or ".join(dict.fromkeys(map(_compared, main)))
+    where = ", or ".join(dict.fromkeys(map(_compared, main[:_NAMED])))
     what = subject(first.measure, level=False)
-    parts = [f"{_compared(own[0])}, {_findable(own)}" for own in questions]
+    parts = [f"{_compared(own[0])}, {_findable(own)}" for own in questions[:_NAMED]]
     detail = f"The {kind} that would be found four times in five: {'; '.join(parts)}."
+    if more := len(questions[_NAMED:]):
+        detail += f" The table of tests has {counted(more, 'more comparison')} that found none."
     near = min(tests, key=lambda test: test.p / test.alpha)
     if near.p < 0.05 and near.estimate:
         closest = _claim(Finding("difference", [near]))

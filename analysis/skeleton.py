@@ -99,6 +99,10 @@ def _link(tests: Sequence[Test]) -> str:
             filters.setdefault(str(name), []).extend(level for level in pair if level != REST)
         for name, level in test.cell.items():
             filters.setdefault(name, []).append(level)
+    first = tests[0]
+    if first.comparison.answers:
+        tags = [factor.name for factor in first.observations.factors if factor.sets is not None]
+        return first.comparison.answers(**{name: filters.get(name) for name in tags})
     return answers(**filters)
 
 

@@ -13,7 +13,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..statistics.estimator import Floats
+from ..statistics.totals import Floats
 from .style import PALETTE, look
 from .words import short_names, shorten
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .estimator import Floats
+from .totals import Floats
 
 
 def holm(p: ArrayLike, weights: ArrayLike = 1) -> Floats:

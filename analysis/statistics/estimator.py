@@ -18,12 +18,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import digamma, fdtri, ndtri, polygamma, stdtr, stdtrit
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from .totals import Floats, Indices, Units
 
 ALPHA = 0.05
 POWER = 0.8
@@ -47,17 +44,13 @@ class Scale(NamedTuple):
     step: float = 0
 
 
-class Units(NamedTuple):
-    """Each array has an entry for each unit."""
+class Growth(NamedTuple):
+    """How many times as large a study is to be."""
 
-    test: Indices
-    part: Indices
-    """Which of the test's means it belongs to."""
-    values: Floats
-    sources: Sequence[Indices]
-    """Its cluster in each source of chance. The first is the items'."""
-    doubt: Floats | None = None
-    """A variance that its value has, and that the data do not show."""
+    items: float = 1
+    models: float = 1
+    samples: float = 1
+    """They are given the most that they could do."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ class Fit:
     freedom: Floats
     """By source."""
     shared: Floats
-    """The variance that every source's includes."""
+    """The variance if all units were independent, which every source's includes."""
     slope: Floats
     """Downwards and upwards: what the variance gains with the distance from the estimate."""
     free: Floats
@@ -101,6 +94,23 @@ class Fit:
             routes.append((total, total**2 / (parts**2 / self.freedom).sum(axis=0)))
         return routes
 
+    def beside(self, units: Units, signs: Sequence[int]) -> Self:
+        """The fit of other values of the same questions, which are taken to cluster alike."""
+        means, _, _, shared = _moments(units)
+        added = np.maximum(shared - self.shared, 0)
+        estimate, variance = means @ np.asarray(signs, np.float64), self.variance + added
+        return replace(self, estimate=estimate, variance=variance, shared=self.shared + added)
+
+    def grown(self, growth: Growth) -> Self:
+        """What is to be expected of a larger study. The last of several sources is the models'."""
+        own = np.minimum(self.shared, self.variance[0])
+        noise = own / (growth.items * growth.models * growth.samples)
+        times = np.ones((len(self.variance), 1))
+        times[-1], times[0] = growth.models, growth.items
+        variance = np.maximum(self.variance - own, 0) / times + noise
+        freedom, fewest = (self.freedom + 1) * times - 1, self.fewest * growth.items
+        return replace(self, variance=variance, freedom=freedom, shared=noise, fewest=fewest)
+
     def borrowed(self) -> Self:
         """For tests that differ only in their items, such as one for each tag.
 
@@ -124,55 +134,45 @@ class Fit:
         return replace(self, variance=variance, freedom=freedom)
 
 
-def fit(units: Units, tests: int, signs: Sequence[int], scale: Scale, null: float | None) -> Fit:
+def fit(units: Units, signs: Sequence[int], scale: Scale, null: float | None) -> Fit:
     """Each test's means, summed under their `signs`. Without a `null` nothing is being tested."""
-    parts, values = len(signs), units.values
-    size, mean_of = tests * parts, units.test * parts + units.part
-    sign = np.tile(np.asarray(signs, np.float64), tests)
-    n = _sums(mean_of, None, size)
-
-    def by_test(each: Floats) -> Floats:
-        return each.reshape(tests, parts)
-
+    sign = np.asarray(signs, np.float64)
+    means, n, scatter, shared = _moments(units)
     with np.errstate(invalid="ignore", divide="ignore"):
-        means = _sums(mean_of, values, size) / n
-        residuals = values - means[mean_of]
-        scatter = _sums(mean_of, residuals**2, size) / np.maximum(n - 1, 1)
-        floor = by_test((scale.step / n) ** 2).min(axis=1)
+        floor = (scale.step / n.max(axis=1)) ** 2
         floor = np.maximum(floor, (_ROUNDING * (scale.high - scale.low)) ** 2 + 1e-30)
-        doubt = np.zeros(tests)
-        if units.doubt is not None:
-            doubt = by_test(_sums(mean_of, units.doubt, size) / n**2).sum(axis=1)
-        jackknife = _Jackknife(mean_of, residuals, sign, n, parts)
-        found = [jackknife.over(source) for source in units.sources]
+        doubt = 0 if units.doubt is None else (units.total(units.doubt) / n**2).sum(axis=1)
+        found = [_jackknife(units, source, means, n, sign) for source in units.sources]
         variance = np.array([np.maximum(one.variance, floor) + doubt for one in found])
-        shared = variance[0]
-        if len(found) > 1:
-            shared = jackknife.over(combined(*units.sources)[0]).variance + doubt
         freedom = np.array([one.freedom for one in found])
+        clusters = np.array([one.clusters.min(axis=1) for one in found])
+        for own, fewest, one in zip(variance[1:], clusters[1:], found[1:], strict=True):
+            # A side of one model is held against what one more of the other side might show.
+            lone, others = fewest == 1, one.clusters.max(axis=1)
+            own[lone] *= 1 + others[lone]
+            fewest[lone] = others[lone]
 
-        centre, room = _unseen(mean_of, values, n, scale, null, parts)
-        slopes = room * _unseen_slope(found[0].effective, freedom[0].repeat(parts))
-        slopes = np.where(sign > 0, slopes, slopes[::-1]).reshape(2, tests, parts)
+        centre, room = _unseen(units, n, scale, null)
+        effective = found[0].effective
+        slopes = room * _unseen_slope(effective, freedom[0][:, None])
         # Of two means, the less certain is the likelier to be the one that is off.
-        share = by_test(1 / found[0].effective)
-        slope = (slopes * share).sum(axis=2) / share.sum(axis=1)
-        free = np.zeros((2, tests))
-        if parts == 1:
-            free = np.maximum([means - centre, centre - means], 0)
-    smallest = np.arange(tests) * parts + by_test(n).argmin(axis=1)
-    return Fit(
-        by_test(sign * means).sum(axis=1),
-        by_test(n).sum(axis=1),
-        np.array([by_test(one.clusters).min(axis=1) for one in found]),
-        variance,
-        freedom,
-        shared,
-        slope,
-        free,
-        scatter[smallest],
-        n[smallest],
-    )
+        slope = (np.where(sign > 0, slopes, slopes[::-1]) / effective).sum(axis=2)
+        slope /= (1 / effective).sum(axis=1)
+    free = np.zeros_like(slope)
+    if len(signs) == 1:
+        free = np.maximum([means - centre, centre - means], 0)[:, :, 0]
+    smallest = np.arange(len(n)), n.argmin(axis=1)
+    spread = clusters, variance, freedom, shared + doubt
+    return Fit(means @ sign, n.sum(axis=1), *spread, slope, free, scatter[smallest], n[smallest])
+
+
+def _moments(units: Units) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each mean, its units and their variance; and each test's variance, without clusters."""
+    n = units.sums(0).round()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = units.sums() / np.where(n > 0, n, np.nan)
+        scatter = np.maximum(units.sums(2) - n * means**2, 0) / np.maximum(n - 1, 1)
+    return means, n, scatter, (scatter / np.maximum(n, 1)).sum(axis=1)
 
 
 def interval(fit: Fit, strict: Sequence[bool]) -> tuple[Floats, Floats]:
@@ -247,83 +247,60 @@ def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planti
     return found
 
 
-def combined(*columns: Indices) -> tuple[Indices, Indices]:
-    """A number from 0 for each combination of whole numbers, and the first row that has each."""
-    key = np.zeros(len(columns[0]), np.intp)
-    for column in columns:
-        if (width := int(column.max(initial=0)) + 1) * int(key.max(initial=0)) > 2**60:
-            key = pd.factorize(key)[0]
-        key = key * width + column
-    codes, distinct = pd.factorize(key)
-    first = np.empty(len(distinct), np.intp)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    return codes, first
-
-
-def _sums(index: Indices, values: Floats | None, size: int = 0) -> Floats:
-    return np.bincount(index, values, size).astype(np.float64, copy=False)
-
-
 class _Spread(NamedTuple):
     variance: Floats
     freedom: Floats
     clusters: Floats
-    """For each mean, as is `effective`: so many equal clusters would say as much."""
+    """Test × mean, as is `effective`: so many equal clusters would say as much."""
     effective: Floats
 
 
-class _Jackknife(NamedTuple):
-    mean_of: Indices
-    residuals: Floats
-    sign: Floats
-    n: Floats
-    parts: int
+def _jackknife(units: Units, source: Indices, means: Floats, n: Floats, sign: Floats) -> _Spread:
+    counts, moves = units.sums(0, source), units.sums(1, source)
+    present = np.minimum(counts, 1)
+    clusters = present.sum(axis=2)
+    moves -= counts * means[:, :, None]
+    moves /= np.maximum(n[:, :, None] - counts, 1)
+    moves *= (sign * np.sqrt(1 - 1 / clusters))[:, :, None]
+    own, joint = np.einsum("tpc,tpc->tp", moves, moves), moves.sum(axis=1)
 
-    def over(self, source: Indices) -> _Spread:
-        size, parts = len(self.n), self.parts
-        cell, first = combined(self.mean_of, source)
-        of, count = self.mean_of[first], _sums(cell, None)
-        clusters = _sums(of, None, size)
-        moves = _sums(cell, self.residuals) / np.maximum(self.n[of] - count, 1)
-        moves *= (self.sign * np.sqrt(1 - 1 / clusters))[of]
-        own = _sums(of, moves**2, size)
-        joint, at = combined(of // parts, source[first])
-        test = of[at] // parts
-        variance = _sums(test, _sums(joint, moves) ** 2, size // parts)
+    # The degrees of freedom follow from the design (Bell and McCaffrey 2002).
+    expected = counts * (1 - _CORRELATION + _CORRELATION * counts)
+    planned = expected.sum(axis=2)
+    effective = planned**2 / np.einsum("tpc,tpc->tp", expected, expected)
 
-        # The degrees of freedom follow from the design (Bell and McCaffrey 2002).
-        expected = count * (1 + (count - 1) * _CORRELATION) / self.n[of] ** 2
-        planned = _sums(of, expected, size)
-        effective = planned**2 / _sums(of, expected**2, size)
-        each = np.maximum(effective - 1, 1)
+    # Means that have the same clusters, as a model's tagged and other items do, count as one.
+    overlap = present @ present.transpose(0, 2, 1)
+    overlap /= np.sqrt(clusters[:, :, None] * clusters[:, None])
 
-        def welch(weights: Floats) -> Floats:
-            total = weights.reshape(-1, parts).sum(axis=1)
-            return total**2 / (weights**2 / each).reshape(-1, parts).sum(axis=1)
+    def welch(weights: Floats) -> Floats:
+        each = weights / np.sqrt(np.maximum(effective - 1, 1))
+        return weights.sum(axis=1) ** 2 / np.einsum("tp,tpq,tq->t", each, overlap, each)
 
-        most = _sums(test, None, size // parts) - 1
-        freedom = np.fmin(np.fmin(welch(planned), welch(own)), most)
-        return _Spread(variance, np.maximum(freedom, 1), clusters, effective)
+    freedom = np.fmin(welch(np.where(clusters > 1, planned / n**2, 0)), welch(own))
+    freedom = np.nan_to_num(freedom, nan=1)
+    return _Spread(np.einsum("tc,tc->t", joint, joint), np.maximum(freedom, 1), clusters, effective)
 
 
 def _unseen_slope(clusters: Floats, freedom: Floats) -> Floats:
     return _UNSEEN / clusters * (ndtri(1 - ALPHA / 2) / stdtrit(freedom, 1 - ALPHA / 2)) ** 2
 
 
-def _unseen(
-    mean_of: Indices, values: Floats, n: Floats, scale: Scale, null: float | None, parts: int
-) -> tuple[Floats, Floats]:
+def _unseen(units: Units, n: Floats, scale: Scale, null: float | None) -> tuple[Floats, Floats]:
     """For each mean: the value that most units have, and downwards and upwards, how far from it an
     unseen cluster could lie, times how much of a majority they are."""
-    medians = pd.Series(values).groupby(mean_of).median()
-    centre = np.asarray(medians.reindex(range(len(n))), np.float64)
+    medians = pd.Series(units.values).groupby(units.mean).median()
+    centre = np.asarray(medians.reindex(range(np.prod(units.shape))), np.float64)
     near = _NEAR * (scale.high - scale.low)
 
     def share(around: Floats | float, within: float) -> Floats:
-        return _sums(mean_of, (np.abs(values - around) <= within).astype(np.float64), len(n)) / n
+        return units.total((np.abs(units.values - around) <= within).astype(np.float64)) / n
 
-    most = share(centre[mean_of], near if null is None else 1e-9)
-    if null is None or parts > 1:
+    most = share(centre[units.mean], near if null is None else 1e-9)
+    centre = centre.reshape(units.shape)
+    if units.sets:
+        centre = np.tile(centre.repeat(2, axis=1), (len(n) // len(centre), 1))
+    if null is None or n.shape[1] > 1:
         room = np.array([centre - scale.low, scale.high - centre])
     else:
         empty = share(null, near)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from .clustered import LEAST_CLUSTERS, totals
-from .estimator import Floats, Indices
+from .totals import Floats, Indices
 
 LEAST_LABELS = 10
 _ERRORS = 4

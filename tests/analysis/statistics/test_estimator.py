@@ -72,6 +72,23 @@ def test_a_difference_of_differences_is_the_paired_test_of_it():
     assert row["estimate"] == pytest.approx(row["mean_a"] - row["mean_b"])
 
 
+def test_a_tag_is_tested_as_the_same_trait_in_a_column_would_be():
+    rng = np.random.default_rng(12)
+    frame = paired(*rng.integers(0, 5, (2, 4, 60)) / 4)
+    frame = frame.assign(y=frame["y"].mask(rng.random(len(frame)) < 0.05), reason="refused")
+    frame["kind"] = np.where(frame["item_id"] < 20, "x", "rest")
+    tag = Factor("tag", sets={"x": [str(n) for n in range(20)]})
+    factors = [Factor("language"), Factor("kind", "item"), tag]
+    asked = [
+        Comparison("y", "language", strata, across=name, across_pairs=[("x", "rest")])
+        for name in ("kind", "tag")
+        for strata in ((), ("model",))
+    ]
+    tests = infer([Observations(frame, [Outcome("y", scale=(0, 1))], factors, asked)]).tests
+    numbers = [[t.estimate, t.low, t.high, *t.given, *t.sides, *t.bounds] for t in tests]
+    assert np.array(numbers[:5]) == pytest.approx(np.array(numbers[5:]))
+
+
 def test_holm_equals_statsmodels():
     multitest = pytest.importorskip("statsmodels.stats.multitest")
     p = np.random.default_rng(5).random(20) ** 4
@@ -125,7 +142,7 @@ def test_a_difference_that_refusals_could_explain_does_not_hold():
     frame = frame.assign(y=frame["y"].mask(withheld), reason=np.where(withheld, "refused", None))
     asked = [Outcome("y", scale=(0, 1))], [Factor("language")], [Comparison("y", "language")]
     (test,) = infer([Observations(frame, *asked)]).tests
-    assert test.p_answered < 1e-6
+    assert test.given.p < 1e-6
     assert not test.holds
     assert test.low < 0 < test.high
 
