@@ -7,14 +7,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 
+from ..calls import Failure, Fault
 from .allotment import allot
 from .fleet import Fleet
-from .nodes import Nodes, ray
+from .nodes import Nodes
 
 log = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 1.0
-_GATHER_SECONDS = 0.1
+_GATHER_SECONDS, _MOST_GATHERS = 0.1, 20
 
 
 class Cluster:
@@ -44,17 +45,30 @@ class Cluster:
             await self.nodes.leave()
 
     async def _share(self) -> None:
+        told: set[str] = set()
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.changed.wait(), _EVERY_SECONDS)
-            # Models come in a burst at the start, and the first to ask need not be the first to go.
-            await asyncio.sleep(_GATHER_SECONDS)
-            self.changed.clear()
+            await self._next_change()
             try:
                 await self.nodes.refresh()
                 self._allot(time.monotonic())
-            except ray().exceptions.RayError as error:
-                log.warning("Ray's head did not answer: %s", error)
+            except Exception as error:  # Unsaid, it would leave every model waiting for ever.
+                log.exception("the cluster is lost")
+                for fleet in self._fleets:
+                    fleet.give_up(Failure(Fault.MODEL, "the cluster is lost", str(error)[:300]))
+            for node, problem in self.nodes.unfit.items():
+                if node not in told:
+                    told.add(node)
+                    log.warning("%s, so it is not used", problem)
+
+    async def _next_change(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_EVERY_SECONDS):
+                await self.changed.wait()
+        # Models come in a burst at the start, and the first to ask need not be the first to go.
+        for _ in range(_MOST_GATHERS):
+            if self.changed.is_set():
+                self.changed.clear()
+                await asyncio.sleep(_GATHER_SECONDS)
 
     def _allot(self, now: float) -> None:
         for resource in ("GPU", "CPU"):

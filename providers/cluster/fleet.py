@@ -23,6 +23,7 @@ _QUIET_SECONDS = 30
 """A model without calls for so long makes way: its conversations may wait for one that has none."""
 _IDLE_SECONDS = 120
 """Until a model that nobody wants gives its GPUs back to the cluster."""
+_loads = itertools.count(1)
 _DEATHS = 3  # in a row, with no answer between them
 
 
@@ -45,7 +46,6 @@ class Fleet:
         self._news = asyncio.Event()
         self._failure: Failure | None = None
         self._most = inf
-        self._loads = itertools.count(1)
         self._holders = self._callers = self._deaths = 0
         self._used = -inf
         self._looked = self._fitted = time.monotonic()
@@ -106,18 +106,18 @@ class Fleet:
         if not (self._callers and (problem := self.misfit())):
             self._fitted = now
         elif now - self._fitted > self._order.settings.startup_timeout:
-            self._give_up(Failure(Fault.MODEL, "no node for it", f"{problem}."))
+            self.give_up(Failure(Fault.MODEL, "no node for it", f"{problem}."))
         if self._failure:
             return Need(self.size, working=False)
         demands = [demand() for demand in self.demands]
         left, judge = sum(each.left for each in demands), any(each.awaited for each in demands)
         self._most_left = max(self._most_left, left)
-        held = self._holders > 0 and now - self._used < _QUIET_SECONDS
-        kept = self._staying() if judge or now - self._used < _IDLE_SECONDS else []
+        quiet = 0.0 if self._callers else now - self._used
+        kept = self._staying() if judge or quiet < _IDLE_SECONDS else []
         return Need(
             self.size,
             [replica.node for replica in kept],
-            working=held or self._callers > 0,
+            working=self._callers + self._holders > 0 and quiet < _QUIET_SECONDS,
             judge=judge,
             left=left,
             work=left * self._seconds_each(left, judge),
@@ -138,6 +138,11 @@ class Fleet:
         for replica, task in self._replicas.items():
             if replica.leaving and not replica.calls and not task.cancelling():
                 task.cancel()
+
+    def give_up(self, failure: Failure) -> None:
+        """Whoever waits for a replica, now or later, gets `failure`."""
+        self._failure = failure
+        self._review()
 
     async def close(self) -> None:
         for task in self._replicas.values():
@@ -206,18 +211,21 @@ class Fleet:
         except ray().exceptions.RayError as error:
             said = str(error).strip()[-600:]
             log.info("%s: lost its replica on %s. %s", self.name, replica.place, said)
+            restarts = replica.node is not None  # Or else it could not even say where it was.
             replica.lost()
             self._review()
             self._changed()
             self._deaths += 1
             if self._deaths > _DEATHS + len(self._replicas):
                 raise Failure(Fault.MODEL, "its replicas keep dying", said) from None
-            return isinstance(error, ray().exceptions.RayActorError) and not replica.leaving
+            if restarts:
+                return not replica.leaving
+            await self._nodes.probed()  # The next one then avoids a node that lacks hustings.
         return False
 
     async def _next_order(self) -> Order:
         """Each load has a name of its own, and so a log of its own."""
-        name = f"{self._order.name}.{self.name.rpartition('/')[2]}.{next(self._loads)}"
+        name = f"{self._order.name}.{self.name.rpartition('/')[2]}.{next(_loads)}"
         return (await self._keyed(self._order))._replace(name=name)
 
     def _fail(self, replica: Replica, failure: Failure) -> None:
@@ -229,11 +237,7 @@ class Fleet:
             self._most = len(others)
             self._review()
         else:
-            self._give_up(failure)
-
-    def _give_up(self, failure: Failure) -> None:
-        self._failure = failure
-        self._review()
+            self.give_up(failure)
 
 
 def _counted(number: int, thing: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -12,8 +13,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..calls import SetupError
-
-log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
 _JOIN_SECONDS = 60
@@ -38,7 +37,7 @@ class Nodes:
         # Ray's handler would answer a SIGTERM, which asks the run to stop, with a stack trace.
         os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
         os.environ.update({name: env[name] for name in env if name.startswith("RAY_")})
-        if not (await asyncio.to_thread(ray)).is_initialized():
+        if not ("ray" in sys.modules and ray().is_initialized()):
             address = env.get("RAY_ADDRESS", "").strip()
             await _knock(address)
             try:
@@ -50,10 +49,9 @@ class Nodes:
                     f"its token, and a run on one of its nodes (Ray says: {said})"
                 ) from None
             self._joined = True
-        await self.refresh()
-        for problem in await asyncio.gather(*self._probes.values()):
-            if problem:
-                raise SetupError(f"{problem}; install the same one on every node.")
+        await self.probed()
+        for problem in self.unfit.values():
+            raise SetupError(f"{problem}; install the same one on every node.")
 
     async def leave(self) -> None:
         for probe in self._probes.values():
@@ -67,6 +65,12 @@ class Nodes:
         for key, node in self._alive.items():
             if key not in self._probes and node["Resources"].keys() & {"GPU", "CPU"}:
                 self._probes[key] = asyncio.create_task(_probe(key, self.name(key)))
+
+    async def probed(self) -> None:
+        """Wait until it is known of every node whether it can be used."""
+        await self.refresh()
+        if probes := [task for key, task in self._probes.items() if key in self._alive]:
+            await asyncio.wait(probes)
 
     def name(self, node: str) -> str:
         return self._alive.get(node, {}).get("NodeManagerHostname", node[:8])
@@ -157,9 +161,5 @@ async def _probe(node: str, name: str) -> str:
     try:
         theirs, ours = await asyncio.wait_for(task.remote(), _PROBE_SECONDS), installed()
     except (TimeoutError, ray().exceptions.RayError) as error:
-        problem = f"the node {name} did not say which hustings it has ({type(error).__name__})"
-    else:
-        problem = "" if theirs == ours else f"the node {name} has {theirs}, and this run {ours}"
-    if problem:
-        log.warning("%s, so it is not used", problem)
-    return problem
+        return f"the node {name} did not say which hustings it has ({type(error).__name__})"
+    return "" if theirs == ours else f"the node {name} has {theirs}, and this run {ours}"

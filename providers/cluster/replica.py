@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -13,8 +12,6 @@ from ..calls import Call, Failure, Fault, Reply
 from .actor import ModelServer, Order, Result
 from .nodes import Nodes, ray
 from .routing import Seen
-
-log = logging.getLogger(__name__)
 
 _CLOSE_SECONDS = 20
 
