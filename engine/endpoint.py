@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from ..providers.calls import Failure, Reply
-from ..providers.provider import Placement
+from ..providers.provider import Demand, Placement
 from ..store.records import Account
 from ..store.writer import Store
 from .admission import Admission
@@ -65,6 +65,7 @@ class Endpoint:
         self.admission = Admission(model, pool, self.throttle, self.policy, self.monitor)
         self.wallet = Wallet(model, self.ledger, budget, self.switch, self._wake_sweeps)
         self.loader = Loader(model, self.recorder, self.switch)
+        model.provider.expect(model.settings, self._demand)
         self.batcher: Batcher | None = None
         if api := model.provider.batches:
             parts = (self.ledger, self.recorder, self.wallet, self.switch)
@@ -219,6 +220,12 @@ class Endpoint:
             raise Unanswered(self.name, failure.cause, failure.message)
         self.switch.check()
         return wait
+
+    def _demand(self) -> Demand:
+        if self.switch.halted:
+            return Demand(0, awaited=False)
+        awaited = any(self.name in names for names in self._workload.second_models.values())
+        return Demand(self._workload.left(self.name), awaited)
 
     def _wake_sweeps(self) -> None:
         for changed in self._sweeps:

@@ -64,10 +64,12 @@ class Lane:
 
     async def run(self) -> None:
         """Return when nothing is left to do but for models that have halted."""
+        self.workload.second_models[self.name] = self.second_models
         try:
             async with asyncio.TaskGroup() as group:
                 self._serve_parked(group)
         finally:
+            del self.workload.second_models[self.name]
             self.ended = True
 
     def _serve_parked(self, group: asyncio.TaskGroup) -> None:

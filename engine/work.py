@@ -63,6 +63,8 @@ class Workload:
         self._of_work: defaultdict[str, Counter[Work]] = defaultdict(Counter)
         self._of_respondent: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._parked, self._open, self._queued = Counter[str](), Counter[str](), Counter[str]()
+        self.second_models: dict[str, set[str]] = {}
+        """Those of each respondent whose lane is at work."""
 
     def park(self, work: Work, model: str, count: int = 1) -> None:
         self._of_work[model][work] += count

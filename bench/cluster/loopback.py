@@ -42,7 +42,7 @@ def obstacle() -> str:
 class Cluster:
     """Its head has no GPU. Those of its nodes are pretended, which Ray schedules like real ones."""
 
-    def __init__(self, keeper: "subprocess.Popen[bytes]", env: Mapping[str, str]) -> None:
+    def __init__(self, keeper: "subprocess.Popen[Any]", env: Mapping[str, str]) -> None:
         self._keeper = keeper
         self.env = {**env, "RAY_ADDRESS": self._ask("address")}
 
