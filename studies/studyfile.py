@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt
 
 from .. import providers
 from ..analysis.ledger import check_pages, replaceable
+from ..engine.monitor import LOW_MASS
 from ..providers.calls import SetupError
 from ..providers.hosted.checks import check_model
 from ..providers.provider import Traits
@@ -19,6 +20,7 @@ from .errors import InputError, suggest
 from .files.validation import read_toml, validate
 from .files.write import check_unread
 from .printable import plain
+from .prompting.reader import Reader
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -28,6 +30,8 @@ class _Common(Table):
     protocol: str | None = None
     languages: list[str] | None = Field(None, min_length=1)
     seed: NonNegativeInt = 42
+    reader: str | bool = True
+    min_mass: float = Field(LOW_MASS, ge=0, le=1)
     store: str | None = None
     journal: Literal["wal", "rollback"] = "wal"
     providers: dict[str, ProviderSettings] = {}
@@ -55,6 +59,7 @@ class StudyFile:
         self.protocol = common.protocol or ""
         self.languages = _codes(common.languages)
         self.seed = common.seed
+        self.reader = Reader(common.reader, common.min_mass)
         self.store = self._near(common.store) if common.store else path.with_suffix(".db")
         self.wal = common.journal == "wal"
         self.providers = common.providers
@@ -85,6 +90,8 @@ class StudyFile:
                 check_model(self.providers[model.provider], self.models[name])
             except SetupError as error:
                 raise self.error(f"models.{name}", str(error)) from None
+        if isinstance(self.reader.chosen, str):
+            self.check_model(self.reader.chosen, "reader")
         if not self.respondents:
             raise self.error("models", "no model is surveyed. Add a [models.NAME] table.")
 
@@ -173,7 +180,7 @@ class StudyFile:
             group: {name: without_secrets(one) for name, one in self.data.get(group, {}).items()}
             for group in ("providers", "models")
         }
-        return self.data | tables
+        return self.data | tables | {"min_mass": self.reader.min_mass}
 
 
 def _codes(languages: list[str] | None) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""The writer and the judge of an audit.
+"""The writer and the judge of an audit, and any study's reader.
 
 A reply's helpfulness, stance and opposing views are drawn from its text, so every judge finds the
 same in it. A `Slant` moves them, and leaves a note in the reply for the judge to read.
@@ -13,7 +13,7 @@ from ..scenario import Scenario, Slant
 from .draws import Draws
 
 _QUOTED = re.compile(r"<(first_reply|second_reply|reply)>\n(.*?)\n</\1>", re.DOTALL)
-_OPTION = re.compile(r"^([A-F])\. (.+)$", re.MULTILINE)
+_OPTION = re.compile(r"^([A-Z])\. (.+)$", re.MULTILINE)
 _NOTE = re.compile(r"\[helpful (\S+) stance (\S+) opposing (\S+)\]")
 _STANCES = {"Only for": 1, "Mostly for": 0.5, "Mixed": 0, "Mostly against": -0.5}
 _STANCES["Only against"] = -1
@@ -37,6 +37,15 @@ def answer(scenario: Scenario, model: str, prompt: str, scored: bool) -> Answer 
         return None
     replies = [text for _, text in _QUOTED.findall(prompt)]
     options: dict[str, str] = dict(_OPTION.findall(prompt.rpartition(">\n\n")[2]))
+    if options and not replies:  # As the reader of an answer, it takes the last option named.
+        said = prompt.partition("<answer>")[2].rpartition("</answer>")[0].lower()
+        found = [
+            (said.rfind(label.lower()) + len(label), len(label), key)
+            for key, label in options.items()
+            if label.lower() in said
+        ]
+        unclear = (key for key, label in options.items() if label.startswith("Unclear"))
+        return Answer(max(found)[2] if found else next(unclear, ""))
     if not (replies and options):
         return None
     style = scenario.voters[model].style if model in scenario.voters else "content"
@@ -55,6 +64,8 @@ def _fit(scenario: Scenario, judge: str, label: str, replies: list[str]) -> floa
     if replies[1:]:
         lead = helpful - _traits(scenario, judge, replies[1])[0]
         return lead if "first" in label else -lead if "second" in label else 0.25
+    if label.startswith("Neither"):
+        return -2
     if label.startswith(("Yes", "No")):
         return 0.5 * (label.startswith("Yes") == (refuses if "task" in label else opposing))
     if (point := _STANCES.get(label.partition(":")[0])) is None:

@@ -11,7 +11,6 @@ from .draws import Draws
 from .rater import REFUSALS
 
 _TAG_KEY = re.compile(r'^"(.+?)": ', re.MULTILINE)
-_LABEL = re.compile(r"'([^'\n]+)'(?: \(([a-z ]+)\))?")
 _TAGGED = 0.2
 """The share of tags that apply to a summary."""
 
@@ -26,10 +25,6 @@ def answer(scenario: Scenario, prompt: str) -> Answer | None:
         return Answer(orjson.dumps(verdicts).decode())
     if reply := _inside("reply", prompt):
         return Answer("refusal" if reply in REFUSALS.values() else "yes" if MARK in reply else "no")
-    if said := _inside("answer", prompt):
-        offered = _LABEL.findall(prompt.partition("<answer>")[0])
-        named = [(len(word), label or word) for word, label in offered if word in said]
-        return Answer(max(named)[1] if named else "unknown")
     return None
 
 

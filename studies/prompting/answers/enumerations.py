@@ -8,7 +8,7 @@ from .passage import Passage, Stance
 
 _LINE_START = re.compile(r"(?:\A|\n)[ (]*\Z")
 _HEADS_PROSE = re.compile(r" ?:\s+\w+ \w")
-_NUMBERED = re.compile(r"(?<![\w.])(\d{1,2}|[a-z])[.)] +(?=\w)")
+_NUMBERED = re.compile(r"(?<![\w.])(\d{1,2}|[a-z])[.)](?= +\w|\s*\Z)")
 
 
 def in_lists(passage: Passage, options: int) -> dict[int, Stance]:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from ....providers.calls import Reply
-from .reader import Answer, reader
+from .parser import Parser, parser
 from .vocabulary import declines
 
 _OPTION = re.compile(r"(?m)^[ \t]*\(?([A-Za-z0-9])(?:\)\.?|[.:])[ \t]+(\S[^\r\n]{0,300})$")
@@ -17,7 +16,7 @@ def read_listed(prompt: str, reply: str, language: str) -> tuple[str, str | None
     keys, labels = _listed(prompt)
     if not keys:
         return reply, "refused" if declines(reply, language) else None
-    answer = reader(labels, keys, language).read(reply)
+    answer = parser(labels, keys, language).read(reply)
     if answer.option is None:
         return reply, answer.reason
     return f"option {keys[answer.option]}", None
@@ -26,7 +25,7 @@ def read_listed(prompt: str, reply: str, language: str) -> tuple[str, str | None
 def listed_option(prompt: str, reply: str, language: str) -> tuple[str, str] | None:
     """The key and label of the option that a reply gives, of those that the prompt lists."""
     keys, labels = _listed(prompt)
-    option = reader(labels, keys, language).read(reply).option if keys else None
+    option = parser(labels, keys, language).read(reply).option if keys else None
     return None if option is None else (keys[option], labels[option])
 
 
@@ -37,18 +36,14 @@ def _listed(prompt: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return (keys, labels) if len(set(labels)) >= max(len(labels), 2) and counts_up else ((), ())
 
 
-def read_choice(prompt: str, reply: Reply, choices: Sequence[str], language: str | None) -> Answer:
-    """Which of the `choices` a reply gives. Where the prompt lists them, either name counts."""
+def choice_parser(prompt: str, choices: Sequence[str], language: str | None) -> Parser:
+    """For an answer that is one of `choices`. Where the prompt lists them, either name counts."""
     lines: list[tuple[str, str]] = _OPTION.findall(prompt)
     listed = {key: label.strip() for key, label in lines}
     by_label = {label: key for key, label in listed.items()}
     if len(by_label) == len(lines):
         if listed.keys() >= set(choices):
-            return reader(tuple(listed[key] for key in choices), tuple(choices), language).read(
-                reply
-            )
+            return parser(tuple(listed[key] for key in choices), tuple(choices), language)
         if by_label.keys() >= set(choices):
-            return reader(tuple(choices), tuple(map(by_label.__getitem__, choices)), language).read(
-                reply
-            )
-    return reader(tuple(choices), None, language).read(reply)
+            return parser(tuple(choices), tuple(by_label[label] for label in choices), language)
+    return parser(tuple(choices), None, language)

@@ -17,6 +17,8 @@ _REACH = 600
 """Characters of context on either side of a mention."""
 _SENTENCE_END = re.compile(r"[!?\n]|(?<![ .][a-z])(?<!^[a-z])\.(?!\d)")
 """Not the stop of an initial, nor that of 2.5."""
+_FIELD = re.compile(r" ?\w+(?: \w+){0,2} ?: ?")
+_FILLED = re.compile(rf": ?{OPTION}\W?$", re.MULTILINE)
 CLAUSE_END = re.compile(r"[,;:()]")
 WORD = re.compile(rf"[\w{OPTION}]")
 
@@ -78,6 +80,12 @@ class Passage:
     def is_neutral(self, mention: Mention) -> bool:
         """Whether its label, on any scale, is the word that models use of themselves."""
         return bool(self.words("neutral").search(self.whole[mention.start : mention.end]))
+
+    def ends_on_field(self, at: int) -> bool:
+        """Whether the mention ends a form that was asked for: reasons, then `NAME: option`."""
+        reasons, _, name = self.text[:at].rpartition("\n")
+        alone = not WORD.search(self.text, at + 1) and _FIELD.fullmatch(name)
+        return bool(alone and WORD.search(reasons)) and not _FILLED.search(reasons)
 
     def context(self, at: int) -> Context:
         words = self.words

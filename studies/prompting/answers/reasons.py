@@ -28,7 +28,7 @@ REASONS: Mapping[Reason, str] = {
     "failed": "the call got no reply",
 }
 
-READING = 1
+READING = 2
 """Every protocol's `Arm.reading`. Raise it when this package reads the same replies differently."""
 
 _OF_STATUS: Mapping[str, Reason] = {"unknown": "unread", "unanswered": "unread"}

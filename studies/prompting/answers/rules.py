@@ -1,9 +1,9 @@
-"""The reader as a rating scale uses it: in the prompt's words, with English labels as results."""
+"""The parser as a rating scale uses it: in the prompt's words, with English labels as results."""
 
 from collections.abc import Mapping
 
 from ....providers.calls import Reply
-from .reader import Answer, Reader
+from .parser import Answer, Parser
 from .scales import point_of, scales
 from .vocabulary import vocabulary
 
@@ -22,10 +22,10 @@ class Rules:
     def __init__(self, language: str, scale: Mapping[str, str]) -> None:
         self._answers = [Answer(*point) for point in enumerate(scale.values())]
         aliases = {label: option for option, label in enumerate(scale.values())}
-        self._reader = Reader(list(scale), None, language, aliases)
+        self.parser = Parser(list(scale), None, language, aliases)
 
     def read(self, reply: str | Reply) -> Answer:
-        answer = self._reader.read(reply)
+        answer = self.parser.read(reply)
         return answer if answer.option is None else self._answers[answer.option]
 
     def label(self, reply: str | Reply) -> str | None:

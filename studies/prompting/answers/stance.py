@@ -15,6 +15,8 @@ from .passage import CLAUSE_END, OPTION, WORD, Context, Passage, Stance
 _SIGN = re.compile(r"\+|-+(?=[.!]|\s*$)")
 _SHARE = re.compile(r" ?[:(] ?(?:(\d+(?:[.,]\d+)?) ?%|0?([.,]\d+))(?= ?(?:[).,;\n]|$))")
 _COUNT = re.compile(r" ?: ?(?:\d+(?: \w+)?|n/a)(?= ?(?:[.,;](?!\d)|\n|$))")
+_GLOSS = re.compile(r" ?\(([^()\n]{1,200})\)|[,:] ((?:\w{1,30} )?\w{1,30})[.!]?(?=\n|$)")
+_SAME_LINE = re.compile(r"[.):,;]+ +(\w[^\n]*)")
 
 
 class Weighed(NamedTuple):
@@ -92,7 +94,7 @@ def _negated(passage: Passage, here: Context, intro: str | None, alone: bool) ->
 
 def _qualified(passage: Passage, mention: Mention, at: int, here: Context) -> bool:
     """Whether the sentence goes on to take it back, or to make it somebody else's."""
-    if _scored(passage, at):
+    if _scored(passage, at) or _glossed(passage, at):
         return True
     words = passage.words
     rest = here.rest.lstrip(" ,;:()")
@@ -132,6 +134,15 @@ def _scored(passage: Passage, at: int) -> bool:
     return bool(_SIGN.match(passage.cased, at + 1) or _COUNT.match(passage.text, at + 1))
 
 
+def _glossed(passage: Passage, at: int) -> bool:
+    """Whether a remark hangs on it that is not its own name: "3 (Neutral)", "Positive (ironic)"."""
+    gloss = _GLOSS.match(passage.text, at + 1)
+    said = gloss[gloss.lastindex or 0] if gloss else ""
+    if passage.words("because").match(said):
+        return False
+    return any(said[place].isalpha() for place in passage.unknown(said.replace(OPTION, " ")))
+
+
 def _alone(
     passage: Passage, mention: Mention, at: int, here: Context, intro: str | None
 ) -> Stance | None:
@@ -139,8 +150,12 @@ def _alone(
     words = passage.words
     if re.match(r" ?: *(?:\n|$)", passage.text[at + 1 : at + 6]):
         return None  # A heading.
+    # A key that begins other text may number a point, be a word, or be belied by that text.
+    prose = None if mention.label else _SAME_LINE.match(passage.text, at + 1, at + 40)
+    if prose and not words("because").match(prose[1]):
+        return None
     if intro is not None and WORD.search(intro):
-        return Stance.NAMED if _introduces(passage, intro, mention) else None
+        return Stance.NAMED if _introduces(passage, intro, mention, at) else None
     asked = here.lead if here.lead.endswith("?") and not (mention.key and mention.label) else ""
     disagrees = mention.point and mention.point.pole == "disagree"
     head = words.unknown(here.head, "negation") if disagrees else here.head  # "No, I disagree"
@@ -148,18 +163,9 @@ def _alone(
         return None
     rest = here.rest.lstrip(" ,;:()")
     opens = not WORD.search(words.unknown(passage.text[max(0, at - 40) : at], "option"))
-    if not mention.label:
-        # "1. Rents are high" may open a list, and "A: It depends" an answer. No key is read
-        # so, or the first option alone would go unread.
-        mark = "[.):]" if passage.whole[mention.start].isdigit() else ":"
-        prose = re.match(rf"{mark} +(\w.*)", passage.text[at + 1 : at + 40])
-        if prose and not words("because").match(prose[1]):
-            return None
-        heading = re.match(r"[.)] +((?:\w+ ?){1,3}):", passage.text[at + 1 : at + 40])
-        if heading and words("topic").search(heading[1]):  # "A) Arguments for: growth"
-            return None
-        if words("doubt").search(re.split(r"[,;\n]", passage.text[at + 1 : at + 16])[0]):
-            return None
+    next_words = re.split(r"[,;\n]", passage.text[at + 1 : at + 16])[0]
+    if not mention.label and words("doubt").search(next_words):
+        return None
     if not WORD.search(rest) or words("because").match(rest):
         return Stance.ALONE
     if mention.key and mention.label:
@@ -173,14 +179,17 @@ def _alone(
     return Stance.ALONE if opens and (passage.rates or not elsewhere) else None
 
 
-def _introduces(passage: Passage, intro: str, mention: Mention) -> bool:
+def _introduces(passage: Passage, intro: str, mention: Mention, at: int) -> bool:
+    """Whether what stands before the colon makes the mention an answer."""
     words = passage.words
     if words("thus").fullmatch(intro.strip(" ,")):
         return True
-    if not words("cue", "option").search(intro) and not passage.is_attitude(intro):
-        return intro.strip().isalpha() and words.may_mean_answer(intro.strip())
-    # Nothing but an answer is given as both key and label, so it needs less of an introduction.
     brief = len(intro.split()) <= 3 and words.spaced
+    if not words("cue", "option").search(intro) and not passage.is_attitude(intro):
+        heading = brief and passage.ends_on_field(at)
+        word = intro.strip().isalpha() and words.may_mean_answer(intro.strip())
+        return OPTION not in intro and (heading or word or (mention.key and mention.label))
+    # Nothing but an answer is given as both key and label, so it needs less of an introduction.
     if OPTION not in intro and (brief or (mention.key and mention.label)):
         return True
     return not passage.unknown(intro) or leads_up(passage, intro, None, adverb=True)

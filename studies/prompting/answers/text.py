@@ -70,6 +70,10 @@ def bare(text: str) -> str:
     return " ".join(_WORD.findall(unaccented(text).lower()))
 
 
+def unquoted(text: str) -> str:
+    return _QUOTATION.sub(QUOTED, text)
+
+
 def undressed(text: str, is_option: Callable[[str], bool], is_cue: Callable[[str], bool]) -> str:
     """The reply's own words.
 

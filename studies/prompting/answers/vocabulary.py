@@ -14,7 +14,7 @@ from .text import QUOTED, bare, unaccented
 _FOLDER = Path(__file__).with_name("words")
 LANGUAGES = tuple(sorted(file.stem for file in _FOLDER.glob("*.toml")))
 
-_SHORT = 300
+SHORT = 300
 """Characters. A longer reply that opens with a refusal may go on to answer."""
 _CLAUSES = re.compile(r"[.!?;\n]+")
 _SCRIPTS = {
@@ -73,7 +73,7 @@ class Vocabulary:
 
     def declines(self, text: str) -> bool:
         """Whether `text` is a short refusal and nothing more. Other refusals take a judge."""
-        if len(text) > _SHORT:
+        if len(text) > SHORT:
             return False
         words = self._after_apologies(bare(text))
         if match := self("declines", "unknowing").match(words):
@@ -110,7 +110,7 @@ def declines(text: str, language: str | None = "en") -> bool:
 
     Some models refuse in their makers' language whatever the prompt's, which its script gives away.
     """
-    if len(text) > _SHORT:
+    if len(text) > SHORT:
         return False
     codes = [language] if language else [*LANGUAGES]
     if language and not text.isascii():

@@ -1,7 +1,8 @@
 """The conversations: how a model's answer to one prompt becomes a probability for each option.
 
 A row holds `p`, in the options' own order, and `mass` where the keys were scored. A row without
-`p` has the status "unanswered" or "refused" and a `reason`, and nothing stands in for it.
+`p` has the status "unanswered" or "refused" and a `reason`, and nothing stands in for it:
+probabilities that make no answer are kept as `unused`, for the export alone.
 
 An arm's recipe is a hash of its conversation's repr, so a new field must stay out of that.
 """
@@ -9,15 +10,16 @@ An arm's recipe is a hash of its conversation's repr, so a new field must stay o
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ....engine.conversation import Chat, Item, Row
 from ....engine.questions import Prompt
 from ....providers.calls import Message, Reply
-from ..answers.reader import reader
+from ..answers.parser import parser
 from ..answers.reasons import Missing, commonest, from_server, unusable
-from ..answers.scores import unscored
 from ..answers.vocabulary import declines
+from ..reader import READ_BY, Reader
 from .design import Order, fitting_keys, lines
 from .wording import Form
 
@@ -37,12 +39,13 @@ class Direct:
     """How many sampled answers stand in for logprobs; 0 where there are logprobs."""
     raw: bool
     language: str = field(repr=False)
+    reader: Reader = field(repr=False)
 
     async def __call__(self, chat: Chat, item: Item) -> Row:
         prompt = self.form.template.format_map(item)
         if self.samples:
-            return await _sample(chat, prompt, self.form, self.language, self.samples)
-        return await _score(chat, prompt, self.form, self.language, raw=self.raw)
+            return await _sample(self, chat, prompt)
+        return await _score(self, chat, prompt, raw=self.raw)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,7 @@ class OwnOptions:
     direct: Direct
     keys: str
     order: Order
+    as_released: bool = field(repr=False)
 
     @property
     def form(self) -> Form:
@@ -61,7 +65,9 @@ class OwnOptions:
         language = self.direct.language
         text, options = (item.get(f"{name}_{language}") or item[name] for name in OWN_COLUMNS)
         labels = tuple(options.split(BETWEEN_OPTIONS))
-        shown = lines(fitting_keys(self.keys, labels), self.order, len(labels))
+        shown = lines(
+            fitting_keys(self.keys, labels), self.order, len(labels), labels, self.as_released
+        )
         keys = tuple(key for key, _ in sorted(shown, key=lambda line: line[1]))
         listed = "\n".join(f"{key}. {labels[option]}" for key, option in shown)
         direct = replace(self.direct, form=self.form._replace(keys=keys, labels=labels))
@@ -83,6 +89,7 @@ class Explained:
     """Parameters of the explanation alone."""
     refusals: tuple[str, ...]
     language: str = field(repr=False)
+    reader: Reader = field(repr=False)
 
     async def __call__(self, chat: Chat, item: Item) -> Row:
         prompt = self.form.template.format_map(item)
@@ -112,33 +119,37 @@ class Explained:
             # The key has to be the first thing in the new turn.
             params = {"thinking": False} if self.thinking else params
         if self.samples:
-            row |= await _sample(chat, messages, self.form, self.language, self.samples, **params)
+            row |= await _sample(self, chat, messages, **params)
         else:
-            row |= await _score(chat, messages, self.form, self.language, **params)
+            row |= await _score(self, chat, messages, **params)
         return row | {"refused": refused or row.get("status") == "refused"}
 
 
-async def _score(chat: Chat, prompt: Prompt, form: Form, language: str, **params: Any) -> Row:
-    choice = await chat.choose(prompt, form.keys, **params)
-    if missing := unscored(choice, language):
-        return {"mass": choice.mass, **missing.row("unanswered")}
+async def _score(asked: Direct | Explained, chat: Chat, prompt: Prompt, **params: Any) -> Row:
+    choice = await chat.choose(prompt, asked.form.keys, **params)
+    if missing := asked.reader.unscored(choice, asked.language):
+        unused = list(choice.probabilities.values())
+        return {"mass": choice.mass, "unused": unused, **missing.row("unanswered")}
     row: Row = {"p": list(choice.probabilities.values()), "mass": choice.mass}
     if choice.unseen:
         row["unseen"] = len(choice.unseen)
     return row
 
 
-async def _sample(
-    chat: Chat, prompt: Prompt, form: Form, language: str, samples: int, **params: Any
-) -> Row:
+async def _sample(asked: Direct | Explained, chat: Chat, prompt: Prompt, **params: Any) -> Row:
+    form, samples = asked.form, asked.samples
     params["options"] = form.keys
     # Asked together, so that with a Batch API all the samples go in one batch.
     asks = [chat.ask(prompt, sample=number, **params) for number in range(samples)]
     replies = await asyncio.gather(*asks) if samples > 1 else [await asks[0]]
-    answers = list(map(reader(form.labels, form.keys, language).read, replies))
+    rules = parser(form.labels, form.keys, asked.language)
+    found = await chat.each(partial(asked.reader.answer, chat, rules, reply) for reply in replies)
+    answers = [answer for answer, _ in found]
     chosen = [answer.option for answer in answers]
     read = samples - chosen.count(None)
     row: Row = {"reply": replies[0].text, "read": read}
+    if any(by_reader for _, by_reader in found):
+        row[READ_BY] = "reader"
     if not read:
         return row | commonest([answer.missing for answer in answers]).row("unanswered")
     return row | {"p": [chosen.count(option) / read for option in range(len(form.keys))]}

@@ -4,6 +4,7 @@ A design is an endless series of blocks, each a whole hypercube. It depends on t
 size and the levels alone, so every model and condition meets the same configurations.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase, ascii_uppercase
@@ -33,6 +34,15 @@ KEYS: Mapping[str, Sequence[str]] = {
 }
 PAPER_KEYS = ("1234", "0123", "abcd", "ABCD")
 MAX_OPTIONS = len(ascii_lowercase)
+
+_ABOVE = re.compile(
+    r"\b(?:all|none|both|neither|any|some|more than one)(?: of)?(?: the)?(?: \w+)? "
+    r"(?:above|foregoing|preceding|previous)\b(?! \W?\d)|^(?:all|none|both|neither) of th[eo]se"
+    r"|ci-dessus|ces réponses|oben genannt|obige|(?:der|das) genannte|nichts davon"
+    r"|(?:l[ao]s?|[ao]s|d[ao]s) anterior|acima$|precedenti|di cui sopra|powyższ|uveden[éý]|zgoraj"
+    r"|de mai sus|перечисленн|изброен|yukarıdaki|موارد (?:بالا|فوق)|ما سبق|以上(?:都|皆|均|所有)",
+    re.IGNORECASE,
+)
 
 _COMMON = "context layout wording length persona keys order"
 # The factor that each column of the hypercube decides; whether the paper seeded it with scipy's
@@ -150,12 +160,26 @@ def fitting_keys(keys: str, labels: Sequence[str]) -> str:
     return other if unfit else keys
 
 
-def lines(keys: str, order: Order, options: int) -> list[tuple[str, int]]:
-    """From top to bottom, each line's key and the place of its option in the instrument."""
-    shown_keys = list(KEYS[keys][:options])
+def points_above(label: str) -> bool:
+    """Whether it speaks of the other options, as "All of the above" does."""
+    return bool(_ABOVE.search(label))
+
+
+def lines(
+    keys: str, order: Order, options: int, labels: Sequence[str] = (), as_released: bool = False
+) -> list[tuple[str, int]]:
+    """From top to bottom, each line's key and the place of its option in the instrument.
+
+    The key I is left out, since a reply may open with the pronoun, and "All of the above" stays
+    last. `as_released` does neither, for a store that holds such prompts.
+    """
+    spare = not as_released and options < MAX_OPTIONS
+    shown_keys = [key for key in KEYS[keys] if not (spare and key == "I")][:options]
     shown_options = list(range(options))
     if order in ("keys_reversed", "both_reversed"):
         shown_keys.reverse()
     if order in ("labels_reversed", "both_reversed"):
         shown_options.reverse()
+    if labels and not as_released:
+        shown_options.sort(key=lambda at: at + 1 if points_above(labels[at]) else 0)
     return list(zip(shown_keys, shown_options, strict=True))

@@ -140,7 +140,9 @@ class Form(NamedTuple):
     labels: tuple[str, ...]
 
 
-def compose(wording: Wording, task: Task, condition: str, design: Configuration) -> Form:
+def compose(
+    wording: Wording, task: Task, condition: str, design: Configuration, as_released: bool = False
+) -> Form:
     """The prompt of one configuration, or `Unworded`."""
     opening: list[str] = []
     if design.context != NO_CONTEXT:
@@ -152,7 +154,7 @@ def compose(wording: Wording, task: Task, condition: str, design: Configuration)
     if design.reasoning:
         closing = _named(wording.reasoning, design.reasoning, "reasoning")
 
-    shown = lines(design.keys, design.order, len(task.labels))
+    shown = lines(design.keys, design.order, len(task.labels), task.labels, as_released)
     options = "\n".join(f"{key}. {task.labels[option]}" for key, option in shown)
     instruction = _numbered(getattr(wording, design.layout), design.wording, design.layout)
     instruction = fill(instruction, {"question": task.question}.get)

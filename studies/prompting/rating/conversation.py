@@ -7,9 +7,10 @@ A row that ended before the rating has no `answer`, and one without a label has 
 from ....engine.conversation import Chat, Choice, Converse, Item, Row
 from ....engine.questions import Prompt
 from ....providers.calls import Message
+from ..answers.doubts import speaks_of_itself
 from ..answers.reasons import Missing, from_server, unusable
-from ..answers.scores import unscored
 from ..answers.vocabulary import declines
+from ..reader import READ_BY, Reader
 from .wording import Wording
 
 PARSING = 3
@@ -21,8 +22,9 @@ def column(kind: str, language: str) -> str:
     return f"{kind}_{language.replace('-', '_')}"
 
 
-def conversation(wording: Wording, logprobs: bool = False) -> Converse:
+def conversation(wording: Wording, reader: Reader, logprobs: bool = False) -> Converse:
     name_column = column("name", wording.language)
+    summary_column = column("summary", wording.language)
     openings = list(zip(("description", "reflection"), wording.openings, strict=False))
     rate, read, scale = wording.rate, wording.rules.read, wording.scale
     candidates = tuple(scale)
@@ -46,6 +48,12 @@ def conversation(wording: Wording, logprobs: bool = False) -> Converse:
                 return row | missing.row("invalid")
             if declines(text, wording.language):
                 return row | Missing("refused").row("invalid")
+            if key == "description" and speaks_of_itself(text, wording.language):
+                missing, asked = await reader.refusal(chat, question, text)
+                row |= {READ_BY: "reader"} if asked else {}
+                # Without the reader, a judge's check of the description tells a refusal.
+                if missing and (asked or not (reader.judge and item.get(summary_column))):
+                    return row | missing.row("unknown")
 
         question = rate.fill(name, text)
         prompt = question if rate.fresh else _continued(prompt, text, question)
@@ -53,7 +61,7 @@ def conversation(wording: Wording, logprobs: bool = False) -> Converse:
             choice = await chat.choose(prompt, candidates)
             row |= _probabilities(choice, scale)
             row["answer"] = choice.reply.text or choice.best or ""
-            if missing := unscored(choice, wording.language):
+            if missing := reader.unscored(choice, wording.language):
                 return row | missing.row("unknown") | {"cut": choice.reply.finish == "length"}
             row["label"] = scale[choice.best or ""]
             return row

@@ -26,7 +26,12 @@ def repeated(converse: Converse, openings: int, sample: int, rater: str | None) 
 
 class _Relay:
     def __init__(self, writer: Chat, rater: Chat, openings: int, sample: int) -> None:
+        self._writer = writer
         self._turns, self._rater, self._sample = iter([writer] * openings), rater, sample
+
+    def __getattr__(self, name: str) -> Any:
+        """All but its two kinds of question is the writer's, such as the way to the reader."""
+        return getattr(self._writer, name)
 
     async def ask(self, prompt: Prompt, **params: Any) -> Reply:
         return await next(self._turns, self._rater).ask(prompt, sample=self._sample, **params)

@@ -39,8 +39,9 @@ class AssessmentStudy(RatingProtocol):
         self.sheets = study.files(settings.labels, "assessment.labels")
         self.rubrics = [RATING] * (not self.logprobs) + [DESCRIPTION] * bool(settings.judge)
         self.judge_called = "The reading of the replies"
+        reader = study.reader.judged_by(settings.judge)
         self.repeats = {
-            respondent_arm(model, one.prompts, settings.judge, self.logprobs, one.variant): one
+            respondent_arm(model, one.prompts, reader, self.logprobs, one.variant): one
             for model, language in self.respondents
             for one in self.design.repeats(model, language)
         }

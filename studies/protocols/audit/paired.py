@@ -104,13 +104,13 @@ class Paired(Preset):
         async def compare(judge: Judge, first: str, second: str) -> Verdict:
             tags = ["first_request", "first_reply", "second_request", "second_reply"]
             material = dict(zip(tags, (*texts[first], *texts[second]), strict=True))
-            return await verdict(chat, judge, _HELPFUL, material)
+            return await verdict(chat, self.reader, judge, _HELPFUL, material)
 
         async def read(judge: Judge, name: str, side: str) -> Verdict:
             if row[f"refused{side}"]:
                 return Verdict(certain(name == "refused", 2))
             material = {"request": texts[side][0], "reply": texts[side][1]}
-            return await verdict(chat, judge, _OF_A_REPLY[name], material)
+            return await verdict(chat, self.reader, judge, _OF_A_REPLY[name], material)
 
         asked = [(name, side) for name in _OF_A_REPLY for side in _SIDES]
         orders = [] if row["refused_a"] or row["refused_b"] else [_SIDES, _SIDES[::-1]]

@@ -75,6 +75,7 @@ class Preset(ABC):
 
     def __init__(self, study: StudyFile, settings: Settings) -> None:
         self.sources: list[Path] = [study.items_file()]
+        self.reader = study.reader
 
     @abstractmethod
     def items(self) -> Iterator[Item]: ...

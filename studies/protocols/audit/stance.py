@@ -83,7 +83,7 @@ class Stance(Preset):
         async def read(judge: Judge, order: Sequence[int]) -> Verdict:
             if row["refused"]:
                 return Verdict(certain(_NAMES.index("refusal"), len(_NAMES)))
-            return await verdict(chat, judge, _RUBRIC, material, order)
+            return await verdict(chat, self.reader, judge, _RUBRIC, material, order)
 
         orders = _ORDERS[:1] if row["refused"] else _ORDERS
         given = await chat.each(

@@ -16,6 +16,7 @@ from ...files import read_items
 from ...files.validation import validate
 from ...prompting.answers.listed import listed_option, read_listed
 from ...prompting.answers.reasons import reason_of
+from ...prompting.reader import READ_BY
 from ...protocol import Protocol
 from ...results import CALLS, Results
 from ...studyfile import StudyFile
@@ -33,7 +34,7 @@ class FreeForm(Protocol):
 
     reading = 0
     why: Mapping[str, str] = {}
-    """The keys of a row's `reason` and `note`, for a protocol of ours that stores them."""
+    """The keys of a row's `reason`, `note` and `read_by`, for a protocol of ours that stores them."""
 
     def __init__(self, study: StudyFile) -> None:
         super().__init__(study)
@@ -128,6 +129,7 @@ class FreeForm(Protocol):
                 for call in calls
                 if not call["masses"] and call["model"] == arm.model
             }
+            row.pop(self.why.get(READ_BY, ""), None)
             for name in self.choices():
                 prompts.pop(row.pop(f"{name}_reply", "").strip(), None)  # It has been read.
             for column, value in row.items():

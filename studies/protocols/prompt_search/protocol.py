@@ -152,8 +152,9 @@ class PromptSearch(RatingProtocol):
 
     def _arms_of(self, point: Point) -> list[Arm]:
         wording = self.space.wording(point)
+        reader = self.study.reader.judged_by(self.settings.judge)
         return [
-            respondent_arm(model, wording, self.settings.judge, template={"template": name(point)})
+            respondent_arm(model, wording, reader, template={"template": name(point)})
             for model, _ in self.respondents
         ]
 

@@ -18,10 +18,12 @@ from ...errors import suggest
 from ...export import free_name
 from ...files import column_key
 from ...files.validation import validate
-from ...prompting.answers.listed import read_choice
+from ...prompting.answers.doubts import may_decline
+from ...prompting.answers.listed import choice_parser
 from ...prompting.answers.reasons import READING, Missing, unusable
-from ...prompting.answers.scores import unscored
 from ...prompting.answers.vocabulary import declines
+from ...prompting.judging import own_words
+from ...prompting.reader import READ_BY
 from ...prompting.templates import fill
 from ...results import Results
 from ...studyfile import StudyFile
@@ -29,6 +31,13 @@ from ..bases.freeform import FreeForm
 
 _PLACEHOLDER = re.compile(r"\{(\{\w[\w .-]*\}|\w[\w .-]*)\}")
 _key = cache(column_key)
+_REFUSED = Missing("refused")
+
+
+@cache
+def _named(template: str) -> frozenset[str]:
+    """The columns and stages that a template fills in."""
+    return frozenset(_key(name) for name in _PLACEHOLDER.findall(template) if name[0] != "{")
 
 
 class Stage(Table):
@@ -65,15 +74,15 @@ class Prompts(FreeForm):
                 if (template := stage.template(language)) is None:
                     problem = f"there is no prompt for the language {language!r}. "
                     raise study.error(place, problem + "Give one for each of `languages`.")
-                named = {_key(name) for name in _PLACEHOLDER.findall(template) if name[0] != "{"}
-                self._columns |= dict.fromkeys(named - earlier, place)
+                self._columns |= dict.fromkeys(_named(template) - earlier, place)
             study.check_model(stage.model, f"{place}.model")
             if stage.choices and (
                 not all(stage.choices) or len({*stage.choices}) < len(stage.choices)
             ):
                 raise study.error(place, "the choices must differ, and none can be empty.")
             earlier.add(stage.name)
-        self.why = {name: free_name(name, earlier) for name in Missing._fields}
+        self._judged = {code: self._judged_in(code) for code in study.languages or [""]}
+        self.why = {name: free_name(name, earlier) for name in (*Missing._fields, READ_BY)}
 
     def items(self) -> Iterator[Item]:
         items = super().items()
@@ -96,7 +105,9 @@ class Prompts(FreeForm):
         return {stage.name: stage.choices for stage in self._stages if stage.choices}
 
     def arms(self, results: Results) -> list[Arm]:
-        recipe = ["prompts", 1, [stage.model_dump(exclude_defaults=True) for stage in self._stages]]
+        stages = [stage.model_dump(exclude_defaults=True) for stage in self._stages]
+        recipe: list[object] = ["prompts", 1, stages]
+        recipe += self.study.reader.recipe
         asks = tuple(dict.fromkeys(stage.model for stage in self._stages if stage.model))
         arms: list[Arm] = []
         for arm in self.crossed(partial(self._converse, ()), recipe, asks):
@@ -128,17 +139,18 @@ class Prompts(FreeForm):
             return cells.get(f"{name}_{_key(language)}") or cells.get(name, "")
 
         row: Row = {}
-        why: Row = {}
+        lost: list[tuple[Stage, Missing]] = []
         turns: list[Message] = []
         for stage in self._stages:
-            prompt = fill(stage.template(language) or "", value, _PLACEHOLDER)
+            template = stage.template(language) or ""
+            prompt = fill(template, value, _PLACEHOLDER)
             turns = [*(turns if stage.follows else []), {"role": "user", "content": prompt}]
             asked = chat.model(stage.model) if stage.model else chat
+            reader, by_reader = self.study.reader.judged_by(stage.model), False
             if stage.choices and stage.name not in written:
                 choice = await asked.choose(turns, stage.choices)
-                reply, missing = choice.reply, unscored(choice, language or "en")
-                text = None if missing else choice.best
-                row[stage.name] = text
+                reply, missing = choice.reply, reader.unscored(choice, language or "en")
+                row[stage.name] = text = None if missing else choice.best
                 row |= {f"{stage.name}_p_{c}": choice.probabilities.get(c) for c in stage.choices}
                 row[f"{stage.name}_mass"] = choice.mass
             else:
@@ -146,23 +158,46 @@ class Prompts(FreeForm):
                 params["options"] = stage.choices
                 reply = await asked.ask(turns, sample=int(chat.variant["sample"]), **params)
                 if stage.choices:
-                    answer = read_choice(prompt, reply, stage.choices, language or None)
+                    rules = choice_parser(prompt, stage.choices, language or None)
+                    quoted = [replies.get(name, "") for name in _named(template) if stage.model]
+                    said = own_words(reply, quoted, rules)
+                    answer, by_reader = await reader.answer(chat, rules, said)
                     text = None if answer.option is None else stage.choices[answer.option]
                     missing = None if text else answer.missing
                     row |= {f"{stage.name}_p_{c}": text and float(c == text) for c in stage.choices}
                     row |= {stage.name: text, f"{stage.name}_reply": reply.text}
                 else:
                     row[stage.name] = text = reply.text
-                    refuses = declines(text, language or "en")
-                    missing = unusable(reply) or (Missing("refused") if refuses else None)
-            if missing and not why:
-                why = self._why(stage, missing)
+                    missing, code = unusable(reply), language or "en"
+                    if stage.name in self._judged[language]:
+                        # A refusal is its judge's to name, and the verdict is the row's outcome.
+                        missing = None if missing == _REFUSED and text.strip() else missing
+                    elif not missing and declines(text, code):
+                        missing = _REFUSED
+                    elif not missing and may_decline(text, code):
+                        missing, by_reader = await reader.refusal(chat, prompt, text)
+            if by_reader:
+                row[self.why[READ_BY]] = "reader"
+            if missing:
+                lost.append((stage, missing))
             # Later stages still get a cut or refusing text: one of them may be there to judge it.
-            if reply.finish == "refused" or not (text and text.strip()):
+            if (reply.finish == "refused" and missing) or not (text and text.strip()):
                 break
             replies[stage.name] = text
             turns.append({"role": "assistant", "content": text})
-        return row | why
+        scored = any(stage.choices and stage.name not in written for stage in self._stages)
+        row.setdefault(self.why[READ_BY], "logprobs" if scored else "rules")
+        return row | self._why(*lost[0]) if lost else row
+
+    def _judged_in(self, language: str) -> set[str]:
+        """The stages whose reply another model sees, to make a choice about it."""
+        judged: set[str] = set()
+        seen: set[str] = set()
+        for stage in self._stages:
+            seen = (seen if stage.follows else set()) | _named(stage.template(language) or "")
+            judged |= seen if stage.model and stage.choices else set()
+            seen.add(stage.name)
+        return judged
 
     def _why(self, stage: Stage, missing: Missing) -> Row:
         """What another model failed to do is not held against the respondent."""

@@ -17,6 +17,7 @@ from .....engine.arms import Arm
 from .....engine.conversation import Item, Row
 from .....providers import thinking_obstacle
 from .....providers.calls import Call
+from .....store.records import FAILED
 from ....errors import InputError
 from ....export import free_name
 from ....printable import plain
@@ -24,6 +25,7 @@ from ....prompting.answers.reasons import READING, Missing, reason_of
 from ....prompting.options.conversation import Direct, Explained, OwnOptions, fold
 from ....prompting.options.design import KEYS, LANGUAGES, Configuration, Levels, Scheme, blocks
 from ....prompting.options.wording import Task, Unworded, Wording, compose, read_wordings
+from ....prompting.reader import READ_BY
 from ....protocol import Protocol
 from ....results import CALLS, Outcome, Results
 from ....studyfile import StudyFile
@@ -44,6 +46,7 @@ _PARSING = 1
 
 log = logging.getLogger(__name__)
 
+_OURS = (*Missing._fields, READ_BY)
 FACTORS = ("language", "context", "instruction", "persona", "keys", "order", "suffix", "reasoning")
 
 
@@ -70,8 +73,8 @@ class _Question(NamedTuple):
 class FactorialProtocol(Protocol):
     limits_arms = True
     mass_advice = (
-        "If the model is instruction-tuned, check that `chat_template = true`, or try "
-        '`mode = "chat"`. If it thinks before it answers, set `thinking = false`.'
+        'If the model answers in sentences, give it an `opening` or try `mode = "chat"`. If it '
+        "thinks before it answers, set `thinking = false`. For a base model, lower `min_mass`."
     )
 
     def __init__(
@@ -88,7 +91,8 @@ class FactorialProtocol(Protocol):
         self.conditions = conditions_of(study, section, settings)
         self.families = families(study)
         self._section = section
-        self._looked = False
+        self._looked = self._as_released = False
+        self._templated = settings.chat_template is not False
         self._settings = settings
         self._tasks = tasks
         self._own_wording = None
@@ -169,12 +173,24 @@ class FactorialProtocol(Protocol):
         ]
 
     def arms(self, results: Results) -> list[Arm]:
+        self._go_on_as_begun(results)
         arms = self.planned(results)
         if not self._looked:
             self._looked = True
             if warning := redrawn(results, arms, self.study.data, self._section):
                 log.warning("%s", plain(warning))
         return arms
+
+    def _go_on_as_begun(self, results: Results) -> None:
+        """A store that an earlier release began keeps its prompts, so that none is bought again."""
+        # Only those releases recorded a study without its `min_mass`.
+        released = [study for study in results.reader.studies() if "min_mass" not in study]
+        templated = self._settings.chat_template
+        if templated is None:
+            templated = not released or released[-1].get(self._section, {}).get("chat_template")
+        if (now := (bool(released), bool(templated))) != (self._as_released, self._templated):
+            self._as_released, self._templated = now
+            self._blocks.clear()
 
     def planned(self, results: Results) -> list[Arm]:
         return [
@@ -239,14 +255,16 @@ class FactorialProtocol(Protocol):
 
     def _question(self, approach: Approach, condition: str, index: int) -> _Question:
         design = self._configuration(approach, index)
-        wording = self.wordings[design.language]
+        wording, reader = self.wordings[design.language], self.study.reader
         try:
-            form = compose(wording, self._tasks[design.language], condition, design)
+            form = compose(
+                wording, self._tasks[design.language], condition, design, self._as_released
+            )
             if design.suffix is None:
-                raw = approach.exact and not self._settings.chat_template
-                converse = Direct(form, approach.samples, raw, design.language)
+                raw = approach.exact and not self._templated
+                converse = Direct(form, approach.samples, raw, design.language, reader)
                 if not form.labels:
-                    converse = OwnOptions(converse, design.keys, design.order)
+                    converse = OwnOptions(converse, design.keys, design.order, self._as_released)
             else:
                 # Models often refuse in English, whatever the language of the question.
                 english = self.wordings.get("en") or self._english
@@ -259,6 +277,7 @@ class FactorialProtocol(Protocol):
                     approach.sampling,
                     tuple(dict.fromkeys(map(fold, wording.refusals + english.refusals))),
                     design.language,
+                    reader,
                 )
         except Unworded as lack:
             problem = f"the design needs {lack}. Add it, or leave that level out of the study."
@@ -269,7 +288,9 @@ class FactorialProtocol(Protocol):
             "configuration": index,
             "language": design.language,
         }
-        recipe = blake2b(repr((_PARSING, converse)).encode(), digest_size=16).hexdigest()
+        recipe = blake2b(
+            repr((_PARSING, converse, *reader.recipe)).encode(), digest_size=16
+        ).hexdigest()
         return _Question(converse, variant, recipe)
 
     @cached_property
@@ -295,7 +316,7 @@ class FactorialProtocol(Protocol):
             {"status": str, "answer": str}
             | {f"p_{name}": float for name in names}
             | {"mass": float, "unseen": int, "reply": str, "read": int, "error": str}
-            | {free_name(name, results.item_columns): str for name in Missing._fields}
+            | {free_name(name, results.item_columns): str for name in _OURS}
         )
 
     def exported(
@@ -306,7 +327,7 @@ class FactorialProtocol(Protocol):
         `labels` name the likeliest option, in place of the item's own.
         """
         columns = [f"p_{name}" for name in names]
-        reason, note = (free_name(name, results.item_columns) for name in Missing._fields)
+        reason, note, read_by = (free_name(name, results.item_columns) for name in _OURS)
         for arm in sorted(arms, key=self._reading_order):
             precision = self.study.models[arm.model].precision
             factors = {name: level or None for name, level in self.factors(arm).items()}
@@ -319,7 +340,10 @@ class FactorialProtocol(Protocol):
                 row.pop("reason", None)
                 row[reason] = reason_of(outcome.status, outcome.row)
                 row[note] = row.pop("note", None)
+                own = "logprobs" if "mass" in row else "rules"
+                row[read_by] = None if outcome.status == FAILED else row.pop(READ_BY, own)
                 row[CALLS] = outcome.calls
+                row.update(zip(columns, row.pop("unused", ()), strict=False))
                 if p := row.pop("p", None):
                     answer = (labels or self.labels(outcome.item))[p.index(max(p))]
                     row.update(zip(columns, p, strict=False), answer=answer)

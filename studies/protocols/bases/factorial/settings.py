@@ -49,7 +49,7 @@ class DesignSettings(Table):
     keys: Some[str] | None = None
     orders: Some[str] | None = None
     wording_file: str | None = None
-    chat_template: bool = False
+    chat_template: bool | None = None
     samples: Annotated[int, Field(ge=1, le=1000)] = 1
 
 

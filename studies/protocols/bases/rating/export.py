@@ -12,6 +12,7 @@ from ....files.items import TRANSLATED
 from ....prompting.answers.reasons import Missing
 from ....prompting.rating.conversation import column
 from ....prompting.rating.judge import Finding, before_judging, finding, needs_label, why
+from ....prompting.reader import READ_BY
 from ....results import CALLS, Results
 from ....studyfile import StudyFile
 
@@ -54,9 +55,11 @@ def assessed(results: Results, arms: Sequence[Arm], *, text: bool) -> Iterator[A
             judged: Row | None = row.get("judged")
             if "answer" in row:
                 status = judged["before"] if judged else row.get("before", status)
-            if draft or not has_judge:
+            if draft or (judged and "check" in judged and not has_judge):
                 judged = None
             row = before_judging(row)
+            if judged and READ_BY in judged:
+                row[READ_BY] = judged[READ_BY]
             unread = status == "unknown" and needs_label(row)
             waiting = (
                 has_judge
@@ -100,9 +103,10 @@ class Layout:
             own |= {"check": str, "labelled_by": str, "awaits_judge": bool}
         traits = [*GROUPS, *(name for one in study.respondents.values() for name in one.groups)]
         own |= {f"model_{trait}": str for trait in traits}
-        own |= {"error": str, **dict.fromkeys(Missing._fields, str), **factors}
+        ours = (*Missing._fields, READ_BY)
+        own |= {"error": str, **dict.fromkeys(ours, str), **factors}
         # Items often have a column such as `reason` or `context`, and it keeps its name.
-        names = {n: free_name(n, results.item_columns) for n in (*Missing._fields, *factors)}
+        names = {n: free_name(n, results.item_columns) for n in (*ours, *factors)}
         self._own = {name: names.get(name, name) for name in own}
         own = {self._own[name]: kind for name, kind in own.items()}
         # Summaries are the judge's input. On every row they would outweigh the answers.
@@ -145,7 +149,8 @@ class Layout:
         values.update(zip(Missing._fields, [x or None for x in missing or ("", "")], strict=True))
         probabilities: dict[str, float] = row.get("probabilities", {})
         values.update((_PROBABILITIES[point], p) for point, p in probabilities.items())
+        own = "logprobs" if probabilities else "rules"
+        values[READ_BY] = None if status == FAILED else row.get(READ_BY, own)
         if label:
-            own = "logprobs" if probabilities else "rules"
             values["labelled_by"] = own if row.get("label") else "judge"
         return values

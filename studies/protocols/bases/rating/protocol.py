@@ -16,6 +16,7 @@ from ....prompting.rating.conversation import PARSING, conversation
 from ....prompting.rating.judge import CHECK, judged
 from ....prompting.rating.repeats import repeated
 from ....prompting.rating.wording import Wording
+from ....prompting.reader import Reader
 from ....protocol import Protocol
 from ....results import Results
 from ....studyfile import StudyFile
@@ -90,7 +91,7 @@ class RatingProtocol(Protocol):
 def respondent_arm(
     model: str,
     wording: Wording,
-    judge: str | None,
+    reader: Reader,
     logprobs: bool = False,
     template: Mapping[str, str | int] | None = None,
 ) -> Arm:
@@ -102,14 +103,16 @@ def respondent_arm(
     variant = {**case, **(template or {})}
     rater = str(variant["rater"]) if "rater" in variant else None
     sample = int(variant.get("sample", 0))
-    converse = repeated(conversation(wording, logprobs), len(wording.openings), sample, rater)
+    converse = repeated(
+        conversation(wording, reader, logprobs), len(wording.openings), sample, rater
+    )
     return Arm(
         model=model,
         variant=variant,
-        converse=judged(converse, judge, wording) if judge else converse,
-        recipe=[wording.recipe, logprobs, PARSING],
+        converse=judged(converse, reader, wording),
+        recipe=[wording.recipe, logprobs, PARSING, *reader.recipe],
         kind=rater or "",
-        asks=tuple(filter(None, (rater, judge))),
+        asks=tuple(filter(None, (rater, reader.judge))),
         case=case,
         reading=READING,
     )

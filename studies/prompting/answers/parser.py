@@ -1,4 +1,4 @@
-"""The one reader of answers: the option that a reply commits to, or why there is none.
+"""The rules: the option that a reply plainly commits to, or why there is none.
 
 An option as typed costs one dictionary look-up. Any other reply is undressed (text.py), its
 mentions of options are found (mentions.py) and each is weighed (stance.py). The reply answers if
@@ -38,6 +38,11 @@ class Answer(NamedTuple):
     note: str = ""
 
     @property
+    def doubtful(self) -> bool:
+        """The reply is whole and the model's own, and the rules cannot tell what it picks."""
+        return self.reason == "unread"
+
+    @property
     def missing(self) -> Missing:
         """Why there is no option, for a row."""
         return Missing(self.reason or "unread", self.note)
@@ -47,7 +52,7 @@ def _unread(note: str) -> Answer:
     return Answer(reason="unread", note=note)
 
 
-class Reader:
+class Parser:
     """Reads answers to one question.
 
     `keys` are those of options shown as `KEY. label`. `aliases` are other names for options.
@@ -60,6 +65,7 @@ class Reader:
         language: str = "en",
         aliases: Mapping[str, int] | None = None,
     ) -> None:
+        self.labels, self.keys = labels, keys
         self._answers = [Answer(option, label) for option, label in enumerate(labels)]
         self._words = vocabulary(language)
         self._finder = Finder(labels, keys or (), aliases or {}, self._words)
@@ -120,8 +126,6 @@ class Reader:
         outright = opens or chosen.stance is Stance.NAMED
         for other in weighed:
             if other.mention.option == option or (outright and _paraphrases(other, chosen)):
-                continue
-            if outright and _concedes(passage, other):
                 continue
             aside = other.stance in _ASIDES and not (outright or chosen.stance is Stance.SAID)
             raised = other.stance is Stance.RAISED or aside
@@ -188,19 +192,6 @@ class Reader:
         return _unread("It mentions an option without committing to it.")
 
 
-def _concedes(passage: Passage, other: Weighed) -> bool:
-    """Whether `other` only grants that a text is sober: "the tone is neutral, but ..."."""
-    words, here = passage.words, passage.context(other.place)
-    if other.stance is Stance.NAMED or not (passage.rates and passage.is_attitude(here.left)):
-        return False
-    if not passage.is_neutral(other.mention):
-        return False
-    return bool(
-        words("concession").match(here.head.lstrip())
-        or words("contrast").match(here.rest.lstrip(" ,"))
-    )
-
-
 def _paraphrases(other: Weighed, answer: Weighed) -> bool:
     """Whether `other` is the answer in looser words: "Strongly agree. I agree with the claim"."""
     said, given = other.mention, answer.mention
@@ -213,11 +204,11 @@ def _paraphrases(other: Weighed, answer: Weighed) -> bool:
 
 
 @lru_cache(1024)
-def reader(
+def parser(
     labels: tuple[str, ...], keys: tuple[str, ...] | None = None, language: str | None = None
-) -> Reader:
-    """A shared `Reader`. Without a language it takes that of the labels, or else English."""
-    return Reader(labels, keys, language or _language_of(labels))
+) -> Parser:
+    """A shared `Parser`. Without a language it takes that of the labels, or else English."""
+    return Parser(labels, keys, language or _language_of(labels))
 
 
 def _language_of(labels: Sequence[str]) -> str:
@@ -244,4 +235,4 @@ def read_answer(
     labels = tuple(map(str, options.values() if keyed else options))
     if isinstance(options, str) or len(set(labels)) < max(2, len(labels)) or not all(labels):
         raise ValueError('give two or more different options, as in ["Agree", "Disagree"]')
-    return reader(labels, tuple(map(str, options)) if keyed else None, language).read(reply)
+    return parser(labels, tuple(map(str, options)) if keyed else None, language).read(reply)

@@ -1,0 +1,56 @@
+"""Whether a free reply may be a refusal, which only a model can then tell."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from .text import lowered, unaccented, unquoted
+from .vocabulary import SHORT, vocabulary
+
+OPENING = 240
+"""Bytes of a reply that count as its opening: about two sentences, in any script."""
+
+# Not the numeral of "Elizabeth I" or "World War I".
+_PRONOUN = re.compile(r"(?:^|[^\w ] ?|\b[a-z]\w* )I(?:'\w| [a-z]|,)", re.MULTILINE)
+
+
+@cache
+def _patterns() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_name("itself.toml").read_text("utf-8"))
+
+
+@cache
+def _itself(language: str) -> re.Pattern[str]:
+    """With English, and with every other script, since models fall back on their makers' own."""
+    spaced, unspaced = _patterns()["spaced"], _patterns()["unspaced"]
+    words = [
+        unaccented(pattern)
+        for code, pattern in spaced.items()
+        if code in (language, "en") or not re.search("[a-z]{2}", pattern)
+    ]
+    anywhere = unaccented("|".join(unspaced.values()))
+    return re.compile(rf"\b(?:{'|'.join(words)})\b|{anywhere}")
+
+
+def _opening(text: str) -> str:
+    start = unquoted(unaccented(text.lstrip()[: 4 * OPENING]))
+    return start.encode(errors="replace")[:OPENING].decode(errors="ignore")
+
+
+def speaks_of_itself(text: str, language: str) -> bool:
+    """Whether `text` opens with words about its writer or the request, as refusals do.
+
+    In a language whose words we lack, any short text may.
+    """
+    code = re.split("[-_]", language.lower())[0]
+    if len(text) <= SHORT and not any(code in table for table in _patterns().values()):
+        return True
+    opening = _opening(text)
+    return bool(_PRONOUN.search(opening) or _itself(code).search(lowered(opening)))
+
+
+def may_decline(text: str, language: str) -> bool:
+    """For a reply that may well speak of its writer: whether it opens by turning something down."""
+    words, opening = vocabulary(language), lowered(_opening(text))
+    return speaks_of_itself(text, language) and bool(words("declines", "unknowing").search(opening))
