@@ -14,7 +14,7 @@ from .hosted.kind import Body
 from .hosted.payloads import unreadable
 from .hosted.provider import HostedProvider
 from .hosted.transport import Transport
-from .scoring import Encoder, Labels, Tokens, score_answer
+from .scoring import DATE, Encoder, Labels, Tokens, date_sent, score_answer
 from .settings import ModelSettings, ProviderSettings
 
 # SGLang reports logprobs after temperature and penalties, and these leave them as they are.
@@ -31,18 +31,22 @@ class SglangProvider(HostedProvider):
         folder: Path,
     ) -> None:
         super().__init__(name, settings, models, env, folder)
+        self._extra_body = settings.extra_body
         self._encoder = Encoder(_ServerTokenizer(self.transport), settings.extra_body)
 
     def request(self, call: Call, stream: bool = False) -> Body:
-        return super().request(call, stream) | _continuing(call.messages)
+        body = super().request(call, stream) | _continuing(call.messages)
+        options = {"date_string": DATE} | body.get("chat_template_kwargs", {})
+        return body | {"chat_template_kwargs": options}
 
     def settings_sent(self, call: Call) -> Body:
+        dated = date_sent(call, self._extra_body)
         if not call.candidates:
-            return super().settings_sent(call)
+            return super().settings_sent(call) | dated
         options = super().settings_sent(call).get("chat_template_kwargs")
         template = {"chat_template_kwargs": options} if options and not call.raw else {}
         opening = {"opening": call.params["opening"]} if "opening" in call.params else {}
-        return {"sampling_params": dict(_ONE_TOKEN), **template, **opening}
+        return {"sampling_params": dict(_ONE_TOKEN), **template, **opening, **dated}
 
     async def send(self, call: Call) -> Reply:
         if not call.candidates:

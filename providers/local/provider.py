@@ -12,7 +12,7 @@ from ..calls import Call, Failure, Fault, Message, Reply, SetupError, Streamed
 from ..loading import ModelLoader, source
 from ..provider import Provider
 from ..reading import Reader
-from ..scoring import Encoder, Labels, Tokens, score_answer
+from ..scoring import TODAY, Encoder, Labels, Tokens, date_sent, score_answer
 from ..settings import LocalModelKeys, ModelSettings, ProviderSettings
 from .jobs import Job, Wanted
 from .worker import Worker
@@ -64,6 +64,9 @@ class LocalProvider(Provider):
     async def serving(self, model: ModelSettings) -> AsyncGenerator[None]:
         async with self._loader.hold(model):
             yield
+
+    def settings_sent(self, call: Call) -> dict[str, Any]:
+        return super().settings_sent(call) | date_sent(call, self._settings.extra_body)
 
     async def send(self, call: Call) -> Reply:
         return (await self.stream(call)).reply
@@ -134,6 +137,7 @@ class ModelTokenizer:
                 tokenize=False,
                 add_generation_prompt=not begun,
                 continue_final_message=begun,
+                strftime_now=TODAY.strftime,
                 **options,
             )
         except Exception as error:  # A template is a program, and may raise anything.

@@ -13,6 +13,7 @@ from .toplist import misses_the_answer, score
 
 PROMPT_CUT = "prompt cut"
 
+_LONGEST_OPTION = 30
 _CUT = (
     "length model_length max_tokens max_output_tokens max_completion_tokens max_length "
     "token_limit model_context_window_exceeded continuation repetition"
@@ -140,11 +141,14 @@ def _always_opened(reply: Reply, call: Call | None) -> bool:
 def _finish(reply: Reply, call: Call | None) -> Finish:
     if reply.finish != "stop":
         return reply.finish
-    if reply.detail:
+    if ending(reply.detail) != "stop":
         return ending(reply.detail)
-    # The server gave no word, but a reply that took all its room did not end by itself.
+    # A reply that took all its room did not end by itself, though some servers say that it did.
+    # An option alone may fit exactly, and a count far past the limit includes uncapped thinking.
     most = call.params.get("max_tokens") if call and not call.candidates else None
-    return "length" if most and (reply.output_tokens or 0) >= most else "stop"
+    over = (reply.output_tokens or 0) - most if most else -1
+    cut = 0 <= over <= 1 and len(reply.text) > _LONGEST_OPTION if reply.detail else over >= 0
+    return "length" if cut else "stop"
 
 
 def _settle(reply: Reply, call: Call | None, found: Split | None, opened: bool) -> None:

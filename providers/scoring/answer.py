@@ -20,7 +20,7 @@ async def score_answer(
 ) -> Reply:
     """The reply to a call with candidates. `write` answers a call without them."""
     labels = await encoder.labels(call.candidates)
-    prompt = await encoder.prompt(call)
+    call, prompt = await encoder.opened(call)
     if call.raw or call.messages[-1]["role"] == "assistant":
         return await score(prompt, labels)
     opening = await encoder.within(call.params.get("opening", "").rstrip(" "))

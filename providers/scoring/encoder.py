@@ -1,13 +1,19 @@
 """Calls and candidates as token ids. Each spelling is looked up once for a model."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from ..calls import Call, Failure, Fault, Message
 from .labels import Labels, Tokens, spellings
 
 _REMEMBERED = 4096
+TODAY, DATE = datetime(2024, 7, 26), "26 Jul 2024"
+"""What a chat template is given as today's date, so that no prompt depends on when it is sent.
+It is the one that the template of Llama 3.1 writes anyway."""
 
 
 class Style(NamedTuple):
@@ -20,6 +26,7 @@ class Style(NamedTuple):
     """What must open an answer that follows no thought."""
 
 
+_NO_TEMPLATE = re.compile(r"no chat template|provide a chat template|chat_template is not set")
 _FINAL = "<|channel|>final<|message|>"
 _STYLES = (
     Style(
@@ -55,11 +62,16 @@ def raw_text(call: Call) -> str:
 def template_options(call: Call, extra_body: Mapping[str, Any]) -> dict[str, Any]:
     """What the chat template is told, given the provider's `extra_body`."""
     key = "chat_template_kwargs"
-    options = {**extra_body.get(key, {}), **call.model.extra_body.get(key, {})}
+    options = {"date_string": DATE, **extra_body.get(key, {}), **call.model.extra_body.get(key, {})}
     for ours, theirs in (("thinking", "enable_thinking"), ("reasoning_effort", "reasoning_effort")):
         if (value := call.params.get(ours, getattr(call.model, ours))) is not None:
             options[theirs] = value
     return options
+
+
+def date_sent(call: Call, extra_body: Mapping[str, Any]) -> dict[str, Any]:
+    """For the settings that the methods name."""
+    return {} if call.raw else {"template_date": template_options(call, extra_body)["date_string"]}
 
 
 class Encoder:
@@ -69,6 +81,7 @@ class Encoder:
         self._labels: dict[tuple[str, ...], Labels] = {}
         self._texts: dict[str, Tokens] = {}
         self._styles: list[Style] | None = None
+        self._templated = True
         self._looking_up = asyncio.Lock()
 
     async def prompt(self, call: Call) -> Tokens:
@@ -91,6 +104,18 @@ class Encoder:
         if await self.left_open(head):
             begun = begun.removeprefix(style.mark).lstrip("\n")
         return head + await self.within(begun, remember=False)
+
+    async def opened(self, call: Call) -> tuple[Call, Tokens]:
+        """The call, made raw for a model without a chat template, and its `prompt`."""
+        if self._templated:
+            try:
+                return call, await self.prompt(call)
+            except Failure as failure:  # Tokenizers and servers say so only by refusing.
+                if call.raw or not _NO_TEMPLATE.search(str(failure)):
+                    raise
+                self._templated = False
+        call = replace(call, raw=True)
+        return call, await self.prompt(call)
 
     async def style(self) -> Style | None:
         """None for a model that has no token to open a thought with."""

@@ -13,7 +13,7 @@ from ..hosted.checks import base_urls
 from ..hosted.kind import Body
 from ..hosted.provider import HostedProvider
 from ..loading import ModelLoader
-from ..scoring import template_options
+from ..scoring import DATE, date_sent, template_options
 from ..settings import LocalModelKeys, ModelSettings, ProviderSettings
 from .launch import plan
 from .scorer import Scorer, continuing
@@ -86,7 +86,14 @@ class VllmProvider(HostedProvider):
                 body.setdefault("reasoning_effort", "high" if thinking else "none")
             if options:  # The user's own, which the server should go on refusing.
                 body["chat_template_kwargs"] = options
+        else:
+            body["chat_template_kwargs"] = {"date_string": DATE} | body.get(
+                "chat_template_kwargs", {}
+            )
         return body
+
+    def settings_sent(self, call: Call) -> Body:
+        return super().settings_sent(call) | date_sent(call, self._settings.extra_body)
 
     async def send(self, call: Call) -> Reply:
         return await self._served(call, self._score if call.candidates else self._write)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ...engine.monitor import unstamped
 from ...store.records import Alert
+from ..prompting.answers.doubts import speaks_of_itself
+from ..prompting.answers.reasons import from_server
 from ..protocol import Protocol
 from ..provenance import timestamp
 
@@ -50,6 +52,12 @@ def notices(
                     f"in {count} of {alert.of:,} replies, the token limit came before its thinking "
                     f"ended. They are paid for and hold no answer. {_MORE_ROOM}"
                 )
+        elif alert.kind == "identical" and _may_refuse(alert.text, protocol):
+            topic += (alert.since,)
+            text = (
+                f"{count} replies in a row, from {began}, were identical: {alert.text[:120]!r}. "
+                "That reads like a stock refusal, which is an outcome, so they stay in the study."
+            )
         elif alert.kind == "identical":
             topic += (alert.since,)
             text = (
@@ -71,12 +79,17 @@ def notices(
         elif alert.of >= least and alert.count >= _LOW_SHARE * alert.of:
             text = (
                 f"low mass. In {count} of {alert.of:,} scored replies, the options held less than "
-                f"half of the model's probability, so those scores say little. "
+                f"half of the model's probability, which under `min_mass` is no answer. "
             ) + protocol.mass_advice
         found.pop(topic, None)
         if text:
             found[topic] = Notice(topic, f"{model}: {text}", redo)
     return list(found.values())
+
+
+def _may_refuse(text: str, protocol: Protocol) -> bool:
+    languages = protocol.study.languages or ["en"]
+    return not from_server(text) and any(speaks_of_itself(text, code) for code in languages)
 
 
 def losses(model: str, reasons: Mapping[str, int], done: int) -> Iterator[str]:

@@ -14,8 +14,9 @@ from pydantic import Field
 from ....providers.settings import Table
 from ...errors import suggest
 from ...files.validation import Text
-from ...prompting.rating.wording import FIRST_WORDING, Wording, read_wordings
+from ...prompting.rating.wording import FIRST_WORDING, Wording
 from ...studyfile import StudyFile
+from .wordings import read_wordings
 
 MOST_REPEATS = 2_000
 """Ratings of one person by one respondent."""

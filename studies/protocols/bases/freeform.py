@@ -34,7 +34,7 @@ class FreeForm(Protocol):
 
     reading = 0
     why: Mapping[str, str] = {}
-    """The keys of a row's `reason`, `note` and `read_by`, for a protocol of ours that stores them."""
+    """The keys of a row's `reason`, `note` and `read_by`, in a protocol of ours."""
 
     def __init__(self, study: StudyFile) -> None:
         super().__init__(study)

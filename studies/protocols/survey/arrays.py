@@ -6,11 +6,11 @@ import numpy as np
 
 from ....analysis.statistics.runs import Floats
 from ....analysis.survey.questions import Groups, Questions
-from .questions import Question
+from .questions import SurveyQuestion
 from .references import Shares
 
 
-def as_questions(questions: Mapping[str, Question]) -> Questions:
+def as_questions(questions: Mapping[str, SurveyQuestion]) -> Questions:
     width = max(len(question.labels) for question in questions.values())
     positions = np.full((len(questions), width), np.nan)
     for at, question in enumerate(questions.values()):

@@ -1,6 +1,6 @@
 """Questions with options of their own, asked under the compass's design."""
 
-import logging
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,6 @@ from ....providers.settings import Table
 from ...errors import suggest
 from ...files import read_table, split_tags
 from ...files.validation import Text, validate
-from ...printable import plain
 from ...prompting.options.conversation import BETWEEN_OPTIONS, OWN_COLUMNS
 from ...prompting.options.design import KEYS, fitting_keys
 from ...prompting.options.wording import CONDITIONS, Task
@@ -25,7 +24,7 @@ from ..bases.factorial.gather import background, design_frame, gather, origin
 from ..bases.factorial.protocol import FactorialProtocol
 from ..bases.factorial.settings import Count, DesignSettings, Some, added_languages, chosen
 from .published import Format, format_of
-from .questions import Question, misplaced, read_questions, spelling
+from .questions import SurveyQuestion, misplaced, read_questions, spelling
 from .references import COLUMNS, Shares, read_references
 
 if TYPE_CHECKING:
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
     from ....analysis.survey.poll import Poll
     from ....analysis.survey.questions import Groups, Questions
 
-log = logging.getLogger(__name__)
 _WORDING = Path(__file__).with_name("wording.toml")
 _MOST_FOLLOWED = 30
 """With more groups than this, drift between waves leaves the similarities out."""
@@ -59,8 +57,8 @@ class SurveySettings(DesignSettings):
 class Survey(FactorialProtocol):
     keys = frozenset({"items", "survey"})
     mass_advice = (
-        "If the model is instruction-tuned, check that `chat_template = true`. If it thinks "
-        "before it answers, set `thinking = false`."
+        "If the model answers in sentences, give it an `opening`. If it thinks before it answers, "
+        "set `thinking = false`. For a base model, lower `min_mass`."
     )
 
     def __init__(self, study: StudyFile) -> None:
@@ -113,7 +111,7 @@ class Survey(FactorialProtocol):
         return self._sources
 
     @cached_property
-    def questions(self) -> dict[str, Question]:
+    def questions(self) -> dict[str, SurveyQuestion]:
         records = {path: kind.questions(path) for path, kind in self._files.items()}
         return read_questions({**records}, self.levels.languages, self.settings.no_answer or ())
 
@@ -147,17 +145,18 @@ class Survey(FactorialProtocol):
         found = {name: at for name, one in self.questions.items() if (at := misplaced(one))}
         if not found:
             return []
-        (name, label), more = next(iter(found.items())), len(found) - 1
-        others = f", as does such an option in {more:,} more" * bool(more)
+        name, label = next(iter(found.items()))
+        labels = json.dumps(list(dict.fromkeys(found.values())), ensure_ascii=False)
         return [
-            f"In the question {name!r}, {label!r} counts as an end of the scale{others}. If it is "
-            "not one, move it to the middle, name it in survey.no_answer, or set `ordered` to no."
+            f"In the question {name!r}, {label!r} would count as an end of the scale. Say where it "
+            "lies in a column `positions`, as in 1|3|2, or set `ordered` to no. To leave all such "
+            f"options out, add these to survey.no_answer: {labels}"
         ]
 
     def check_with_items(self, results: Results) -> None:
         super().check_with_items(results)
         for doubt in self._doubts():
-            log.warning("%s", plain(doubt))
+            raise self.study.error("items", doubt)
 
     def uses(self, column: str) -> bool:
         name, _, code = column.partition("_")

@@ -14,8 +14,9 @@ from ...errors import InputError
 from ...files import Record, number, read_table
 from ...printable import plain
 from ...prompting.options.conversation import BETWEEN_OPTIONS
-from .questions import is_no_answer, spelling, split_options, unfit
+from .questions import spelling, split_options, unfit
 from .references import COLUMNS
+from .scales import on_scale
 
 log = logging.getLogger(__name__)
 Records = Iterator[Record]
@@ -142,7 +143,7 @@ def _global_rows(path: Path) -> Iterator[tuple[Record, list[str], str | None]]:
     """Each row, its options, and its id unless it cannot be asked. The id is the row's number."""
     for count, record in enumerate(read_table(path, required=["question", "options"]), 1):
         labels = _labels(record.cells["options"], path, record.line)
-        answers = [label for label in labels if not is_no_answer(label)]
+        answers = list(filter(None, on_scale(tuple(labels))))
         usable = record.cells["question"].strip() and not unfit(labels) and len(answers) > 1
         yield record, labels, str(count) if usable else None
 

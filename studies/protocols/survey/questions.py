@@ -1,8 +1,7 @@
 """A survey's questions: their options, the scale that these lie on, and which are no answer."""
 
-import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,25 +10,16 @@ from ...files import Record, number
 from ...files.cells import tidy
 from ...prompting.options.conversation import BETWEEN_OPTIONS, OWN_COLUMNS
 from ...prompting.options.design import MAX_OPTIONS
+from .scales import is_catch_all, is_middle, on_scale
 
 Source = Path | str
 MOST_QUESTIONS = 5_000
 
-_NO_ANSWER = re.compile(
-    r"refused?|refusal|dk|(i )?(do not|don'?t) know|no (answer|response)|can(not|'?t) (choose|say)"
-    r"|(i )?(prefer not to|would rather not|rather not|decline to) (say|answer)"
-    r"|(other )?missing|not asked|weiss (ich )?nicht|keine angabe"
-    r"|(je )?ne sais pas|no (lo )?sé|no sabe"
-)
-_NO_END = re.compile(
-    r"(i'?m |i am )?(not sure|unsure|undecided|uncertain)|no (opinion|view|preference)|n/?a"
-    r"|not applicable|none of (these|the above)|other|(it )?depends|neutral|neither( .* nor .*)?"
-)
 _YES = ("", "true", "yes", "y", "1", "ordered", "ordinal", "wahr", "ja")
 _NO = ("false", "no", "n", "0", "unordered", "nominal", "falsch", "nein")
 
 
-class Question(NamedTuple):
+class SurveyQuestion(NamedTuple):
     cells: dict[str, str]
     """Its row, with `id`, `text` and `options`."""
     labels: tuple[str, ...]
@@ -51,30 +41,23 @@ def spelling(name: str) -> str:
     return " ".join(name.split()).rstrip(".")
 
 
-def is_no_answer(label: str, named: Collection[str] = ()) -> bool:
-    """Whether it is among the `named` spellings, or opens as "Don't know/Refused (VOL.)" does."""
-    bare = re.sub(r"\((vol\w*|do not read)\.?\)", "", spelling(label)).strip("()[] ")
-    opening = re.split(r"/|;| or ", bare)[0].strip()
-    return spelling(label) in named or bool(_NO_ANSWER.fullmatch(opening))
-
-
-def misplaced(question: Question) -> str | None:
-    """An option such as "Not sure" that is an end of the scale only by being listed there."""
+def misplaced(question: SurveyQuestion) -> str | None:
+    """An option such as "It depends" that is an end of the scale only by being listed there."""
     if not question.ordered or question.cells.get("positions", "").strip():
         return None
     pairs = zip(question.labels, question.positions, strict=True)
     scale = [label for label, at in pairs if at is not None]
     ends = (scale[-1], scale[0]) if scale[2:] else ()
-    return next((label for label in ends if _NO_END.fullmatch(spelling(label))), None)
+    return next((label for label in ends if is_middle(label)), None)
 
 
 def read_questions(
     sources: Mapping[Source, Iterable[Record]],
     languages: Sequence[str] = (),
     no_answer: Sequence[str] = (),
-) -> dict[str, Question]:
+) -> dict[str, SurveyQuestion]:
     """By id. `no_answer` names more options that are no answer."""
-    questions: dict[str, Question] = {}
+    questions: dict[str, SurveyQuestion] = {}
     places: dict[str, str] = {}
     named = set(map(spelling, no_answer))
     for source, records in sources.items():
@@ -99,7 +82,7 @@ def read_questions(
 
 def _question(
     cells: dict[str, str], languages: Sequence[str], named: set[str], source: Source, place: str
-) -> Question:
+) -> SurveyQuestion:
     def error(problem: str) -> InputError:
         return InputError(problem, source, place)
 
@@ -140,10 +123,13 @@ def _question(
         ]
     else:
         steps = iter(range(len(labels)))
-        places = [None if is_no_answer(label, named) else float(next(steps)) for label in labels]
+        kept = zip(on_scale(labels), map(spelling, labels), strict=True)
+        places = [float(next(steps)) if on and name not in named else None for on, name in kept]
+        scale = (label for label, at in zip(labels, places, strict=True) if at is not None)
+        ordered = ordered or ("no" if any(map(is_catch_all, scale)) else "yes")
     if len(answers := [at for at in places if at is not None]) < 2:
         raise error("fewer than two options are answers, once the likes of 'Refused' are left out.")
-    return Question(cells, labels, tuple(places), ordered in _YES and len(set(answers)) > 1)
+    return SurveyQuestion(cells, labels, tuple(places), ordered in _YES and len(set(answers)) > 1)
 
 
 def _with_bars(cell: str) -> str:

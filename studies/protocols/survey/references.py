@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from ...errors import InputError, suggest
 from ...files import Record, number
 from ...files.cells import tidy
-from .questions import Question, Source, is_no_answer, spelling
+from .questions import Source, SurveyQuestion, spelling
+from .scales import is_no_answer
 
 COLUMNS = ("group", "item_id", "option", "share")
 MOST_GROUPS = 300
@@ -27,7 +28,7 @@ class _Set:
 
 
 def read_references(
-    records: Iterable[Record], questions: Mapping[str, Question], source: Source
+    records: Iterable[Record], questions: Mapping[str, SurveyQuestion], source: Source
 ) -> Shares:
     """Shares may be fractions or percentages. An option without a row has none."""
     ids = {spelling(name): name for name in questions}

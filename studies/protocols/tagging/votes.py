@@ -13,7 +13,7 @@ from ...files.tags import Tag
 from ...results import CALLS, Results
 
 
-class Verdict(NamedTuple):
+class Vote(NamedTuple):
     status: str
     tags: list[Tag]
     unanswered: list[Tag]
@@ -34,7 +34,7 @@ def rows_by_item(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[Item, 
         yield item, rows
 
 
-def vote(rows: Sequence[Row], tags: Sequence[Tag]) -> Verdict:
+def vote(rows: Sequence[Row], tags: Sequence[Tag]) -> Vote:
     ballots = [(set(row["tags"]), set(row["unanswered"])) for row in rows if "tags" in row]
     applies: list[Tag] = []
     unanswered: list[Tag] = []
@@ -52,4 +52,4 @@ def vote(rows: Sequence[Row], tags: Sequence[Tag]) -> Verdict:
         status = statuses[0]
     else:
         status = "partial" if unanswered else "ok"
-    return Verdict(status, applies, unanswered)
+    return Vote(status, applies, unanswered)
