@@ -11,7 +11,7 @@ import orjson
 from ..providers.calls import Reply
 from ..store.records import FAILED, Ending
 from .memory import size_of
-from .questions import Postponed, Prompt, Question, QuestionBuilder, Unanswered
+from .questions import NotStored, Postponed, Prompt, Question, QuestionBuilder, Unanswered
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -65,6 +65,16 @@ class Chat:
         self._builder = conversation.builders[second or conversation.respondent]
         self.variant = conversation.variant
 
+    @property
+    def respondent(self) -> str:
+        """The name of the model whose conversation this is."""
+        return self._conversation.respondent
+
+    @property
+    def rereading(self) -> bool:
+        """Whether the conversation had finished, and runs again only to be read anew."""
+        return self._conversation.rereading
+
     def model(self, name: str) -> "Chat":
         """The model of the study's `[models.NAME]` table, as part of this conversation."""
         if name not in (known := self._conversation.builders):
@@ -82,6 +92,15 @@ class Chat:
         """
         question = self._builder.question(prompt, params, self._conversation.case, sample)
         return await self._conversation.reply(question, self._second)
+
+    async def recall(self, prompt: Prompt, **params: Any) -> Reply | None:
+        """For built-in protocols: what `ask` would give if the store has it. Nothing is sent."""
+        question = self._builder.question(prompt, params, self._conversation.case)
+        question.recalled = True
+        try:
+            return await self._conversation.reply(question, self._second)
+        except NotStored:
+            return None
 
     async def choose(
         self, prompt: Prompt, candidates: Sequence[str], *, raw: bool = False, **params: Any
@@ -140,6 +159,7 @@ class Conversation:
         "draft",
         "ended",
         "failed_before",
+        "rereading",
         "respondent",
         "second_models",
         "size",
@@ -157,7 +177,7 @@ class Conversation:
         """`case` enters the keys of its sampled calls."""
         self.respondent, self.variant, self.case = respondent, variant, case
         self.builders, self._answer = builders, answer
-        self.failed_before = self.ended = False
+        self.failed_before = self.ended = self.rereading = False
         self.draft: Row = {}
         self.cut_short: Postponed | Unanswered | None = None
         """What ended it, even if the protocol swallowed that."""

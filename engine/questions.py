@@ -34,6 +34,10 @@ class Unanswered(BaseException):
         self.model, self.cause, self.message = model, cause, message
 
 
+class NotStored(LookupError):
+    """The store has no reply to a question that is only `recalled`."""
+
+
 @dataclass(frozen=True)
 class Model:
     """A model of the study, with all that the engine needs to call it."""
@@ -56,6 +60,8 @@ class Question:
     """How many replies its conversation had when it was asked."""
     sent: float = 0.0
     """When its latest attempt went."""
+    recalled: bool = False
+    """Only a stored reply will do."""
 
     @property
     def shape(self) -> tuple[object, ...]:

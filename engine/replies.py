@@ -16,7 +16,7 @@ from ..store.schema import StoreError
 from ..store.writer import Store, Values
 from .conversation import Conversation
 from .endpoint import Endpoint
-from .questions import Postponed, Question
+from .questions import NotStored, Postponed, Question
 
 Admit = Callable[[Endpoint, Conversation], None]
 """Lets a conversation wait for a model, or raises `Postponed`."""
@@ -37,6 +37,8 @@ class Replies:
                 # A leader stays on the list until its commit, so no reply slips between the two.
                 if store.keys.may_hold(key) and (stored := await store.find(key)):
                     return reread(_reply(stored), question.call)
+                if question.recalled:
+                    raise NotStored
                 admit(endpoint, conversation)
                 if not endpoint.loader.loaded:
                     await endpoint.loader.load()

@@ -64,6 +64,7 @@ class Rereading:
         async def again(arm: Arm, number: int, old: Pending) -> None:
             item = orjson.loads(old.data)
             conversation = wave.conversation(arm, item, partial(replies.get, _send_nothing))
+            conversation.rereading = old.lineage != REPLAY
             ending = await conversation.have(arm.converse, item)
             store.add_outcome(number, old.item, wave.lineage(arm, conversation), ending)
             self.done += 1

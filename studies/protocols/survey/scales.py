@@ -14,9 +14,10 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 
 
 _NO_ANSWER = _any_of(
-    r"refused?|refusal|declined|skipped|(dk|dont know)( ?(na|nr|ref|refused))?|no (answer|response)",
+    r"refused?|refusal|declined|skipped|(dk|dont know)( ?(na|nr|ref|refused))?",
     r"(i )?(really )?(do not|don ?t) know( .*)?|(i )?can(not| not| ?t) (choose|say|decide|tell)",
     r"(i )?(prefer not to|((would|d) )?rather not|decline to) (say|answer|state|respond)",
+    r"no (answer|response)",
     r"(other )?missing|not asked|not applicable|does not apply|n ?a|(i have )?no idea",
     r"(ich )?wei(ss|ß) (ich |es )?nicht|keine (angabe|ahnung|antwort)|verweigert|k a",
     r"(je )?ne sai[st] pas|ne se prononce pas|nsp( ?p)?|sans réponse|refus",
