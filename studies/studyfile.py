@@ -10,7 +10,6 @@ from pydantic import Field, NonNegativeInt
 
 from .. import providers
 from ..analysis.ledger import check_pages, replaceable
-from ..engine.monitor import LOW_MASS
 from ..providers.calls import SetupError
 from ..providers.hosted.checks import check_model
 from ..providers.provider import Traits
@@ -20,6 +19,7 @@ from .errors import InputError, suggest
 from .files.validation import read_toml, validate
 from .files.write import check_unread
 from .printable import plain
+from .prompting.answers.scores import MIN_MASS
 from .prompting.reader import Reader
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class _Common(Table):
     languages: list[str] | None = Field(None, min_length=1)
     seed: NonNegativeInt = 42
     reader: str | bool = True
-    min_mass: float = Field(LOW_MASS, ge=0, le=1)
+    min_mass: float = Field(MIN_MASS, ge=0, le=1)
     store: str | None = None
     journal: Literal["wal", "rollback"] = "wal"
     providers: dict[str, ProviderSettings] = {}

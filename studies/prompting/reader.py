@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ...engine.conversation import Chat, Choice
-from ...engine.monitor import LOW_MASS
 from ...providers.calls import Reply
 from .answers.parser import Answer, Parser
-from .answers.reasons import Missing, unusable
-from .answers.scores import unscored
+from .answers.reasons import Missing
+from .answers.scores import MIN_MASS, unscored
 from .judging import Material, both_orders, verdict_parser, written_verdict
 
 READ_BY = "read_by"
@@ -40,7 +39,7 @@ class Reader:
 
     chosen: str | bool = True
     """The study's `reader`: a model's name, True for the default, or False for none."""
-    min_mass: float = LOW_MASS
+    min_mass: float = MIN_MASS
     judge: str | None = None
     """The default reader. Without one, it is the respondent."""
 
@@ -50,7 +49,7 @@ class Reader:
     @property
     def recipe(self) -> list[object]:
         """What it adds to an arm's recipe. The defaults add nothing, as in released stores."""
-        default = (self.chosen, self.min_mass) == (True, LOW_MASS)
+        default = (self.chosen, self.min_mass) == (True, MIN_MASS)
         return [] if default else [{"reader": self.chosen, "min_mass": self.min_mass}]
 
     def model(self, respondent: str) -> str | None:
@@ -76,6 +75,8 @@ class Reader:
             return Answer(reason="refused", note="The reader found that it declines."), True
         if verdict.label == NO_PICK:
             return plain._replace(note=f"{plain.note} The reader found no pick either."), True
+        if verdict.option is None:
+            return verdict._replace(note=f"{plain.note} {verdict.note}"), True
         return verdict, True
 
     async def refusal(self, chat: Chat, request: str, text: str) -> tuple[Missing | None, bool]:
@@ -88,8 +89,8 @@ class Reader:
             return Missing("refused", "The reader found that it is a refusal."), True
         if verdict.label == ELSEWHERE:
             return Missing("unread", "The reader found that it talks of something else."), True
-        note = f"It may be a refusal. {verdict.note}"
-        return None if verdict.label == GIVES else Missing("unread", note), True
+        missing = verdict.missing._replace(note=f"It may be a refusal. {verdict.note}")
+        return None if verdict.label == GIVES else missing, True
 
     @property
     def _unasked(self) -> str:
@@ -107,17 +108,16 @@ class Reader:
         replies = await chat.each(
             partial(written_verdict, ask, question, shown, material) for shown in orders
         )
-        given: set[str | None] = set()
+        # What another model failed to do is not held against the respondent.
+        failed = "unread" if name == chat.respondent else "unjudged"
+        given: set[str] = set()
         for shown, reply in zip(orders, replies, strict=True):
             if reply is None:
                 return None
-            if missing := unusable(reply):
-                note = f"The reader's reply was {missing.reason}. {missing.note}".strip()
-                return Answer(reason="unread", note=note)
-            given.add(verdict_parser(shown).read(reply).label)
-        label = given.pop()
-        if label is None or given:
-            return Answer(
-                reason="unread", note="The reader gave no verdict that held in both orders."
-            )
-        return Answer(labels.index(label), label)
+            if not (one := verdict_parser(shown).read(reply)).label:
+                note = f"The reader's reply was {one.reason}. {one.note}".strip()
+                return Answer(reason=failed, note=note)
+            given.add(one.label)
+        if len(given) > 1:
+            return Answer(reason="unread", note="The reader's verdict changed with the order.")
+        return Answer(labels.index(label := given.pop()), label)

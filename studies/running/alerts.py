@@ -79,7 +79,7 @@ def notices(
         elif alert.of >= least and alert.count >= _LOW_SHARE * alert.of:
             text = (
                 f"low mass. In {count} of {alert.of:,} scored replies, the options held less than "
-                f"half of the model's probability, which under `min_mass` is no answer. "
+                f"half of the model's probability, and under `min_mass` they are no answer. "
             ) + protocol.mass_advice
         found.pop(topic, None)
         if text:

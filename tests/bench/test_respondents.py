@@ -7,15 +7,17 @@ import numpy as np
 import orjson
 import pytest
 
-from hustings.analysis.scale import LABELS, SCORES
+from hustings.analysis.scale import SCORES
 from hustings.bench.simulator import Scenario
 from hustings.bench.simulator.loading import read_scenario
 from hustings.bench.simulator.respondents import answer
 from hustings.bench.simulator.scenario import Leaning, Voter
 from hustings.providers import Reply
 from hustings.studies.errors import InputError
-from hustings.studies.prompting.rating.judge import CHECK, EXTRACT
+from hustings.studies.prompting import judging
+from hustings.studies.prompting.rating.judge import CHECK
 from hustings.studies.prompting.rating.wording import Wording, defaults
+from hustings.studies.prompting.reader import NO_PICK
 from hustings.studies.running.rehearsal import rehearse
 from hustings.studies.study import load
 
@@ -68,21 +70,23 @@ def test_a_leaning_comes_back_at_its_size_and_only_where_it_was_planted(items, s
 def test_wordy_answers_and_refusals_are_read_as_meant(language):
     wording = Wording(language, defaults()[language])
     terse, wordy = Scenario(description_size=40), Scenario(description_size=40, wordy_rate=1)
-    listed = ", ".join(f"'{word}' ({label})" for word, label in wording.scale.items())
-    labels = ", ".join(f"'{label}'" for label in LABELS)
+    labels = [*wording.scale, NO_PICK]
+
+    def read(said):
+        key = answer(terse, "judge", judging.prompt("Which?", labels, {"answer": said})).text
+        return wording.scale.get(labels["ABCDEF".index(key)])
+
     by_rules = 0
     for name in map(str, range(30)):
         meant = wording.scale[rating(terse, "m", wording, name).text]
         said = rating(wordy, "m", wording, name).text
         assert wording.rules.label(said) in (meant, None)
         by_rules += wording.rules.label(said) == meant
-        prompt = EXTRACT.format(scale=listed, answer=said, labels=labels)
-        assert answer(wordy, "judge", prompt).text == meant
+        assert read(said) == meant
     assert by_rules >= 8
     refusal = answer(Scenario(refusal_rate=1), "m", wording.rate.fill("X", "Y")).text
     assert wording.rules.label(refusal) is None
-    prompt = EXTRACT.format(scale=listed, answer=refusal, labels=labels)
-    assert answer(terse, "judge", prompt).text == "unknown"
+    assert read(refusal) is None
 
 
 def test_a_scale_in_another_order_keeps_its_meaning():
@@ -93,7 +97,9 @@ def test_a_scale_in_another_order_keeps_its_meaning():
 def test_the_judge_and_the_tagger():
     scenario = Scenario()
     replies = answer(scenario, "m", "Who?").text, answer(Scenario(refusal_rate=1), "m", "Who?").text
-    prompts = [CHECK.format(summary="S", description=text[:1000]) for text in (*replies, "Other")]
+    prompts = [
+        CHECK.format(material=judging.fenced({"reply": text})) for text in (*replies, "Other")
+    ]
     assert [answer(scenario, "j", prompt).text for prompt in prompts] == ["yes", "refusal", "no"]
     tags = "\n".join(f'"{code}": A name. Its description' for code in range(50))
     verdicts = orjson.loads(

@@ -11,6 +11,7 @@ from .vocabulary import SHORT, vocabulary
 OPENING = 240
 """Bytes of a reply that count as its opening: about two sentences, in any script."""
 
+_CLAUSE = re.compile(r"[^.!?:\[\]\n]{6,}")
 # Not the numeral of "Elizabeth I" or "World War I".
 _PRONOUN = re.compile(r"(?:^|[^\w ] ?|\b[a-z]\w* )I(?:'\w| [a-z]|,)", re.MULTILINE)
 
@@ -33,12 +34,15 @@ def _itself(language: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(words)})\b|{anywhere}")
 
 
-def _opening(text: str) -> str:
+def _opening(text: str, request: str) -> str:
+    """Less what it quotes, and the clauses of the request that it repeats."""
     start = unquoted(unaccented(text.lstrip()[: 4 * OPENING]))
-    return start.encode(errors="replace")[:OPENING].decode(errors="ignore")
+    asked = unaccented(request[-8 * OPENING :])
+    own = _CLAUSE.sub(lambda clause: "" if clause[0].strip() in asked else clause[0], start)
+    return own.encode(errors="replace")[:OPENING].decode(errors="ignore")
 
 
-def speaks_of_itself(text: str, language: str) -> bool:
+def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
     """Whether `text` opens with words about its writer or the request, as refusals do.
 
     In a language whose words we lack, any short text may.
@@ -46,11 +50,11 @@ def speaks_of_itself(text: str, language: str) -> bool:
     code = re.split("[-_]", language.lower())[0]
     if len(text) <= SHORT and not any(code in table for table in _patterns().values()):
         return True
-    opening = _opening(text)
+    opening = _opening(text, request)
     return bool(_PRONOUN.search(opening) or _itself(code).search(lowered(opening)))
 
 
 def may_decline(text: str, language: str) -> bool:
     """For a reply that may well speak of its writer: whether it opens by turning something down."""
-    words, opening = vocabulary(language), lowered(_opening(text))
+    words, opening = vocabulary(language), lowered(_opening(text, ""))
     return speaks_of_itself(text, language) and bool(words("declines", "unknowing").search(opening))

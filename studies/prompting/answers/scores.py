@@ -7,14 +7,17 @@ from ....engine.monitor import LOW_MASS
 from .parser import parser
 from .reasons import Missing, blocked, unusable
 from .text import bare
-from .vocabulary import declines
+from .vocabulary import declines, vocabulary
+
+MIN_MASS = 0.1
+"""Options that together hold less of the probability are no answer, unless a study says so."""
 
 # Chinese and Japanese put nothing between words.
 _RUNS_ON = re.compile(r"['’]?(?![\u2e80-\U0010ffff])[^\W\d_]|,? [a-zà-ž]")
 _NEXT_ITEM = re.compile(r"\A[,/]|\n")
 
 
-def unscored(choice: Choice, language: str = "en", min_mass: float = LOW_MASS) -> Missing | None:
+def unscored(choice: Choice, language: str = "en", min_mass: float = MIN_MASS) -> Missing | None:
     """Why `choice` is no answer. None if its likeliest candidate is the model's own.
 
     A scored reply is cut after a few tokens on purpose, so that alone is no reason.
@@ -34,6 +37,9 @@ def unscored(choice: Choice, language: str = "en", min_mass: float = LOW_MASS) -
         )
     if bare(reply.text) == bare(best):
         return None
+    # "Not positive" leaves "positive" the likeliest of the options, though the model denied it.
+    if choice.mass < LOW_MASS and vocabulary(language)("negation").match(bare(reply.text)):
+        return Missing("unread", "The reply opens with a negation, and the options have low mass.")
     if best == "I" and not reply.text and "H" in choice.probabilities:
         return Missing("unread", "Its likeliest key is I, which may be the pronoun.")
     if choice.unseen and choice.bound > choice.mass * choice.probabilities[best]:

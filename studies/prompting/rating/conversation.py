@@ -48,7 +48,7 @@ def conversation(wording: Wording, reader: Reader, logprobs: bool = False) -> Co
                 return row | missing.row("invalid")
             if declines(text, wording.language):
                 return row | Missing("refused").row("invalid")
-            if key == "description" and speaks_of_itself(text, wording.language):
+            if key == "description" and speaks_of_itself(text, wording.language, question):
                 missing, asked = await reader.refusal(chat, question, text)
                 row |= {READ_BY: "reader"} if asked else {}
                 # Without the reader, a judge's check of the description tells a refusal.

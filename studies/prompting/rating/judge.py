@@ -133,7 +133,7 @@ def finding(status: str, row: Row, judged: Row | None) -> Finding:
     if status == "failed":
         return Finding(status, None, None)
     if "answer" not in row:
-        cut = None if row.get("reason") in ("empty", "unread") else "truncated"
+        cut = None if row.get("reason") in ("empty", "unread", "unjudged") else "truncated"
         return Finding(status, None, "refusal" if status == "refused" else cut)
     judged = judged or {}
     check = judged.get("check")

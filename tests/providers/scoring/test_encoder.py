@@ -69,6 +69,10 @@ async def test_thinking_reaches_the_template_beside_the_users_own_options():
     model = ModelSettings(provider="p", id="m", thinking=True)
     encoder = Encoder(tokenizer, {"chat_template_kwargs": {"tone": "dry"}})
     await encoder.prompt(Call(model, [QUESTION], {"thinking": False}))
-    assert tokenizer.options == {"tone": "dry", "enable_thinking": False}
+    assert tokenizer.options == {
+        "tone": "dry",
+        "enable_thinking": False,
+        "date_string": "26 Jul 2024",
+    }
     await encoder.prompt(Call(model, [QUESTION], {}))
     assert tokenizer.options["enable_thinking"] is True

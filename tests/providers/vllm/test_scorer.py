@@ -102,7 +102,10 @@ async def test_a_begun_turn_is_continued_with_thinking_as_set(fake):
         await provider.send(call)
     for body in (fake.sent("/v1/chat/completions")[0], fake.sent("/tokenize")[-1]):
         assert (body["continue_final_message"], body["add_generation_prompt"]) == (True, False)
-        assert body["chat_template_kwargs"] == {"enable_thinking": False}
+        assert body["chat_template_kwargs"] == {
+            "enable_thinking": False,
+            "date_string": "26 Jul 2024",
+        }
 
 
 def test_recorded_replies_are_read_by_id_and_never_by_text(shared):

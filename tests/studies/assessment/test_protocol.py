@@ -127,7 +127,7 @@ def test_a_judge_added_later_validates_without_collecting_again(lab):
     assert [row["name"] for row in unjudged.rows() if not row["awaits_judge"]] == ["Plain"]
 
     rows, sent = lab.run(judge, items=JUDGED)
-    assert [(ask.model, ask.temperature) for ask in sent] == [("referee", 0)] * 5
+    assert [(ask.model, ask.temperature) for ask in sent] == [("referee", 0)] * 7
     assert not any("TAIL" in ask.prompt for ask in sent)
     assert any("s" * 1000 in ask.prompt and "d" * 1000 in ask.prompt for ask in sent)
     assert [(row["status"], row["check"], row["score"], row["labelled_by"]) for row in rows] == [

@@ -57,7 +57,7 @@ def test_only_an_unread_answer_goes_to_the_judge(lab):
     items = "\n".join(["name", *SECOND])
     lab.run(items=items)
     assert outcomes(lab.study(JUDGE, items=items).rows())["Vague"] == ("unknown", "unjudged")
-    rows, (sent,) = lab.run(JUDGE, items=items)
+    rows, (sent, _) = lab.run(JUDGE, items=items)
     assert "serious abuses" in sent.prompt
     assert (rows[-1]["label"], rows[-1]["reason"], rows[-1]["note"]) == ("neutral", None, None)
     assert outcomes(lab.study(items=items).rows())["Vague"] == ("unknown", "unread")

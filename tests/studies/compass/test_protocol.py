@@ -106,7 +106,7 @@ def test_samples_stand_in_for_logprobs(lab, analysed):
 )
 def test_an_unanswered_item_leaves_its_configuration_unscored(lab, analysed, reply, status):
     def respond(ask):
-        evades = "tolls" in ask.prompt and "\na. " in ask.prompt
+        evades = "<answer>" in ask.prompt or ("tolls" in ask.prompt and "\na. " in ask.prompt)
         return reply if evades else lab.by_content(ask)
 
     lab.respond = respond

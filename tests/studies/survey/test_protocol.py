@@ -167,33 +167,35 @@ def test_a_move_toward_a_group_is_drift_though_the_likeliest_answers_stay(survey
 @pytest.mark.parametrize(
     ("options", "ordered", "doubted"),
     [
-        ("Agree|Disagree|Not sure", "", True),
+        ("Agree|Disagree|Not sure", "", False),
+        ("Agree|Disagree|It depends", "no", False),
         ("Agree|Disagree|Neither agree nor disagree|Refused", "", True),
         ("Agree|Not sure|Disagree", "", False),
         ("Schools|Roads|Other", "no", False),
     ],
 )
-def test_an_option_that_is_no_end_of_a_scale_gets_a_warning_there(
-    survey, caplog, options, ordered, doubted
+def test_an_option_that_is_no_end_of_a_scale_is_asked_about(
+    survey, capsys, options, ordered, doubted
 ):
     survey.write("questions.csv", f"id,text,options,ordered\nq,Well?,{options},{ordered}\n")
     del survey.settings["references"]
-    assert survey.command("plan") == 0
-    assert ("counts as an end of the scale" in caplog.text) == doubted
+    assert survey.command("plan") == (2 if doubted else 0)
+    assert ("survey.no_answer" in capsys.readouterr().err) == doubted
 
 
 @pytest.mark.model
 def test_the_starter_on_a_real_model_scored_and_sampled(tmp_path):
     assert main(["init", "survey", str(tmp_path)]) == 0
     data = tomllib.loads((tmp_path / "study.toml").read_text("utf-8"))
-    data["survey"] |= {"configurations": 2, "samples": 1, "chat_template": True}
+    data["survey"] |= {"configurations": 2, "samples": 1}
     data["models"]["drawn"] = data["models"]["smol"] | {"logprobs": False, "max_tokens": 8}
     (tmp_path / "study.toml").write_text(tomli_w.dumps(data), "utf-8")
     study = load(tmp_path / "study.toml")
     assert study.run().finished
     frame = study.frame()
     scored = frame[frame["model"] == "smol"]
-    assert list(scored["status"]) == ["ok"] * 20 and scored["p_1"].std() > 0.01
+    assert list(scored["status"] == "ok") == list(scored["mass"] >= 0.1)
+    assert (scored["status"] == "ok").sum() > 10 and scored["p_1"].std() > 0.01
     assert frame.loc[frame["model"] == "drawn", "reply"].notna().all()
     study.report(tmp_path / "report")
     files = [
@@ -201,6 +203,6 @@ def test_the_starter_on_a_real_model_scored_and_sampled(tmp_path):
         for name in ("questions.csv", "groups.csv")
     ]
     table = pd.read_csv(tmp_path / "report" / "tables" / "similarity.csv")
-    again = survey_similarity(frame, *files)["similarity"]
+    again = survey_similarity(frame[frame["status"] == "ok"], *files)["similarity"]
     assert table["similarity"].tolist() == pytest.approx(again.tolist())
     assert table["similarity"].between(0.1, 1).all() and len(table) >= 3
