@@ -14,10 +14,10 @@ from ..providers.calls import SetupError
 from ..providers.hosted.checks import check_model
 from ..providers.provider import Traits
 from ..providers.secrets import without_secrets
-from ..providers.settings import ModelSettings, ProviderSettings, Table
 from .errors import InputError, suggest
 from .files.validation import read_toml, validate
 from .files.write import check_unread
+from .includes import GROUPS, Included, Panel
 from .printable import plain
 from .prompting.answers.scores import MIN_MASS
 from .prompting.reader import Reader
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class _Common(Table):
+class _Common(Panel):
     protocol: str | None = None
     languages: list[str] | None = Field(None, min_length=1)
     seed: NonNegativeInt = 42
@@ -34,8 +34,6 @@ class _Common(Table):
     min_mass: float = Field(MIN_MASS, ge=0, le=1)
     store: str | None = None
     journal: Literal["wal", "rollback"] = "wal"
-    providers: dict[str, ProviderSettings] = {}
-    models: dict[str, ModelSettings] = {}
 
 
 class Input(NamedTuple):
@@ -53,7 +51,8 @@ class StudyFile:
             raise InputError("this is no study file. Name the study's .toml file.", path)
         self.inputs: list[Input] = []
         """Each file that the protocol has asked for, so that no protocol need list its own."""
-        self.data = read_toml(path)
+        self._included = Included(path, read_toml(path))
+        self.data = self._included.data
         shared = {key: value for key, value in self.data.items() if key in _Common.model_fields}
         common = validate(_Common, shared, path)
         self.protocol = common.protocol or ""
@@ -163,7 +162,9 @@ class StudyFile:
         """Refuse a file, or a report's folder, that would take the place of one of the study's."""
         check_pages(out)
         written = [out, *(out / name for name in replaceable(out))]
-        check_unread(written, [self.path, self.store, *(one.path for one in self.inputs)])
+        check_unread(
+            written, [*self._included.files, self.store, *(one.path for one in self.inputs)]
+        )
 
     def _near(self, name: str) -> Path:
         return self.path.parent / Path(name).expanduser()
@@ -172,13 +173,13 @@ class StudyFile:
         return validate(shape, self.data.get(key, {}), self.path, key)
 
     def error(self, place: str, problem: str) -> InputError:
-        return InputError(problem, self.path, place)
+        return InputError(problem, self._included.file_of(place), place)
 
     def for_the_record(self) -> dict[str, Any]:
         """The study, less the places where users put keys."""
         tables = {
             group: {name: without_secrets(one) for name, one in self.data.get(group, {}).items()}
-            for group in ("providers", "models")
+            for group in GROUPS
         }
         return self.data | tables | {"min_mass": self.reader.min_mass}
 

@@ -6,14 +6,17 @@ Files are read as their recipient could read them: unpacked, unescaped, and a st
 import html
 import io
 import sqlite3
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
+from ...analysis.report.packing import from_script
 from ...analysis.writing import files_in
 from ...providers.secrets import Secrets
+from ..errors import InputError
 from ..files.parquet import read_parquet
 from ..files.text import COMPRESSED
 from .quotations import Quotations
@@ -38,20 +41,26 @@ def search(
     """The first leak in the folder, or in those of its files that `names` gives."""
     secrets = Secrets(keys)
     for name in files_in(folder) if names is None else names:
-        for text in texts_of(folder / name):
-            if secrets.hide(text) != text:
-                return Leak(name, "one of your keys")
-            if withheld and withheld.found_in(text):
-                return Leak(name, "text of an input that is left out")
+        try:
+            for text in texts_of(folder / name):
+                if secrets.hide(text) != text:
+                    return Leak(name, "one of your keys")
+                if withheld and withheld.found_in(text):
+                    return Leak(name, "text of an input that is left out")
+        except (BadZipFile, EOFError, RuntimeError, ValueError, sqlite3.Error, zlib.error) as error:
+            problem = f"this cannot be searched for keys ({error}). Move it away."
+            raise InputError(problem, folder / name) from None
     return None
 
 
 def texts_of(path: Path) -> Iterator[str]:
     """All the text in a file, in pieces of bounded size."""
     with path.open("rb") as file:
-        start = file.read(16)
-    if start == b"SQLite format 3\0":
+        start = file.read(32)
+    if start.startswith(b"SQLite format 3\0"):
         yield from _cells(path)
+    elif start.startswith(b'hustings.receive("'):
+        yield from _pieces(io.BytesIO(from_script(path.read_bytes())), path.name)
     elif start.startswith(b"PAR1"):
         yield from ("\n".join(cells) for _, cells in read_parquet(path, ()))
     elif start.startswith(b"PK\x03\x04"):

@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hustings.analysis.report.folder import Folder
+from hustings.analysis.report.packing import write_packed
 from hustings.studies.files import write_table
 from hustings.studies.publishing import search as searching
 from hustings.studies.publishing.quotations import Quotations
@@ -63,13 +65,16 @@ def save(path, text):
         case ".xlsx":
             with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
                 archive.writestr("strings.xml", text.replace('"', "&quot;"))
+        case ".js":
+            folder = Folder(path.parent)
+            (folder.root / write_packed(folder, "answers", text.encode())).rename(path)
         case ".html":
             path.write_text(text.replace("'", "&#39;").replace("/", "&#47;"))
         case _:
             write_table(path, {"a": str}, [{"a": f"first\n{text}"}])
 
 
-@pytest.mark.parametrize("suffix", [".db", ".gz", ".xlsx", ".html", ".csv", ".jsonl", ".parquet"])
+@pytest.mark.parametrize("suffix", [".db", ".gz", ".xlsx", ".js", ".html", ".csv", ".parquet"])
 def test_every_kind_of_file_is_read_as_its_recipient_would(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(searching, "_PIECE", 10)
     for name, text, what in ("a", "harmless", None), ("b", SENTENCE, "left out"), ("c", KEY, "key"):
