@@ -20,10 +20,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if included := write_bundle(study_of(args), args.out, args.without):
         names = ", ".join(path.name for path in included)
+        prompts = "" if args.without else ", and prompts that quote them"
         err.print(
-            f"warning: the bundle holds {plain(names)}, and prompts that quote them. If you may "
-            "not pass one on, as with a proprietary questionnaire such as the Political Compass, "
-            "write it again with --without FILE.",
+            f"warning: the bundle holds {plain(names)}{prompts}. If you may not pass one on, as "
+            "with a proprietary questionnaire such as the Political Compass, write it again with "
+            "--without FILE.",
             style="yellow",
             soft_wrap=True,
         )
