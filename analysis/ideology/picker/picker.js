@@ -2,7 +2,7 @@
 "use strict";
 hustings.pick = (data) => {
   const SIDES = ["a", "b"];
-  const ENDS = 15;
+  const FIRST_ROWS = 100;
   const { address, counted: count } = hustings;
   const set = (values) => address.set(values, { hash: "#picker" });
   const $ = (name) => document.getElementById(`picker-${name}`);
@@ -14,6 +14,7 @@ hustings.pick = (data) => {
   // One that the filters left without a score is in no group.
   const respondents = data.respondents.map((traits, row) => ({ traits, start: row * data.persons.length }))
     .filter(({ start }) => data.persons.some((_, person) => unpacked.scores.charCodeAt(start + person) <= data.steps));
+  const tables = { tags: hustings.table($("tags"), FIRST_ROWS), persons: hustings.table($("persons"), FIRST_ROWS) };
   let drawn;
 
   function make(tag, properties, ...children) {
@@ -70,7 +71,7 @@ hustings.pick = (data) => {
 
   function showRows(kind, caption, rows, name, link) {
     $(kind).querySelector("p").textContent = caption;
-    $(kind).querySelector("tbody").replaceChildren(...rows.map((row) => make("tr", { ariaCurrent: row.current ? "true" : null },
+    return tables[kind](rows.map((row) => make("tr", { ariaCurrent: row.current ? "true" : null },
       make("td", {}, name(row)),
       ...[row.a.toFixed(2), row.b.toFixed(2), signed(row.a - row.b)].map((text) => make("td", { className: "number" }, text)),
       make("td", { className: "tools" }, make("a", { className: "more answers-link", href: link(row) }, "Answers")))));
@@ -113,19 +114,20 @@ hustings.pick = (data) => {
       : "No person was scored by both groups.")
       + (apart.length ? ` Languages are compared within models, which leaves out ${apart.join(", ")}.` : "");
 
-    const link = (filters) => hustings.answers(filters, [a, b].flatMap(asFilters));
+    const groups = [a, b].flatMap(asFilters);
+    const link = (filters) => hustings.answers(filters, groups);
     const button = (row) => make("button", {
       type: "button", ariaPressed: row.current, onclick: () => set({ "view-tag": row.current ? null : row.id }),
     }, make("bdi", {}, row.name));
-    const focused = [...$("tags").querySelectorAll("button")].indexOf(document.activeElement);
+    const buttons = () => [...$("tags").querySelectorAll("td button")];
+    const focused = buttons().indexOf(document.activeElement);
     const large = ranked(tags.filter((row) => row.persons.length >= data.fewest));
-    showRows("tags", `Tags with ${data.fewest} persons. Choose one to see its persons.`, large, button, (row) => link({ tag: row.id }));
-    $("tags").querySelectorAll("button")[focused]?.focus();
+    showRows("tags", `Tags with ${data.fewest} persons. Choose one to see its persons.`, large, button, (row) => link({ tag: row.id }))
+      .then(() => buttons()[focused]?.focus());
     const tag = tags.find((row) => row.current);
     const persons = ranked(tag?.persons ?? both);
-    const cut = persons.length > 2 * ENDS;
-    showRows("persons", `${tag?.name ?? "All"}: ${count(persons.length, "person")}${cut ? `, the ${ENDS} highest and lowest` : ""}.`,
-      cut ? [...persons.slice(0, ENDS), ...persons.slice(-ENDS)] : persons, (row) => make("bdi", {}, row.name), (row) => link({ item: row.id }));
+    showRows("persons", `${tag?.name ?? "All"}: ${count(persons.length, "person")}.`,
+      persons, (row) => make("bdi", {}, row.name), (row) => link({ item: row.id }));
   }
 
   document.getElementById("picker").hidden = false;

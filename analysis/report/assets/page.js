@@ -1,6 +1,8 @@
 // What every page does with scripts on. Nothing here is needed to read it.
 "use strict";
 (() => {
+  for (const box of document.querySelectorAll(".table[data-total]:has(.extent)")) hustings.table(box);
+
   // A link may lead into a closed fold. One that names no place leads to the part that its keys set.
   function reveal(target) {
     for (let fold; (fold = target?.closest("details:not([open])")); ) fold.open = true;

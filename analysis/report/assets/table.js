@@ -1,7 +1,7 @@
 // Sorting, filtering and expanding a table. The controls only change the address, and the rows are
 // drawn from the address alone. They work on all of a table's rows, however few are shown.
 "use strict";
-(() => {
+hustings.table = (() => {
   const STEP = 5000; // A browser takes a second or two to lay out so many rows.
   const FEW = 5;
   const MISSING = "–";
@@ -24,23 +24,25 @@
     return keyed.sort((a, b) => (a.text === MISSING) - (b.text === MISSING) || sign * compare(a, b)).map(({ row }) => row);
   }
 
-  function equip(box) {
+  // Returns a function that gives the table other `tr` elements, of which it shows the `first`.
+  return (box, first = box.querySelector("tbody").rows.length) => {
     const [scroll, body, extent, status] = [".scroll", "tbody", ".extent", "[role=status]"].map((part) => box.querySelector(part));
     const heads = [...box.querySelectorAll("th:not(.tools)")];
     const names = heads.map((head) => head.textContent);
     const numeric = heads.map((head) => head.classList.contains("number"));
     const linked = box.querySelector("th.tools") !== null;
-    const [total, held, first] = [+box.dataset.total, +box.dataset.held, body.rows.length];
+    let [total, held] = [+box.dataset.total || 0, +box.dataset.held || 0];
     const keys = { text: `view-${box.id}`, up: `view-${box.id}.up`, down: `view-${box.id}.down`, rows: `view-${box.id}.rows` };
     const set = (values) => address.set(values, { replace: true, hash: `#${box.id}` });
     box.dataset.keys = Object.values(keys).join(" ");
 
+    const read = (tr) => ({ tr, cells: names.map((_, at) => tr.cells[at].textContent) });
     async function load() {
       if (box.dataset.file) {
         const { rows, links } = JSON.parse(await hustings.unpack(box.dataset.file));
         return rows.map((cells, at) => ({ cells, link: links[at] }));
       }
-      return [...body.rows].map((tr) => ({ tr, cells: names.map((_, at) => tr.cells[at].textContent) }));
+      return [...body.rows].map(read);
     }
 
     // As blocks.html draws it.
@@ -86,7 +88,7 @@
       showExtent(rows.length);
     }
 
-    if (total > 1) heads.forEach((head, at) => {
+    if (total !== 1) heads.forEach((head, at) => {
       const button = el("button", { type: "button", title: "Sort by this column" }, names[at]);
       // Up, down, and then the table's own order.
       button.onclick = () => {
@@ -112,7 +114,10 @@
       if (!loading) showExtent(held);
       if (loading || view.text || sign || view.rows > first) show(view).catch((error) => (status.textContent = error.message));
     });
-  }
-
-  document.querySelectorAll(".table:has(.extent)").forEach(equip);
+    return (rows) => {
+      total = held = rows.length;
+      loading = rows.map(read);
+      return show(view);
+    };
+  };
 })();

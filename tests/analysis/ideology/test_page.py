@@ -126,8 +126,11 @@ def test_a_readers_comparison_lives_in_the_address(visit, index, rows):
         step()
         assert_shows(page, panel, own)
         expect(page.locator("#picker-preset")).to_have_value("own")
-        expect(page.locator("#picker-persons .caption")).to_contain_text("Peace:")
+        expect(page.locator("#picker-persons > .caption")).to_contain_text("Peace:")
     assert 'b = { model = ["west-4"] }' in page.text_content("#picker-toml")
+    page.locator("#picker-tags").get_by_role("button", name="Peace").click()
+    page.locator("#picker-persons").get_by_label("Filter the rows").fill('"person 12"')
+    expect(page.locator("#picker-persons td:first-child")).to_have_text(["Person 12"])
 
 
 def test_a_link_lands_on_the_picker_whose_groups_a_study_file_takes(visit, index, rows):

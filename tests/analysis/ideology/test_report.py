@@ -87,7 +87,8 @@ def test_the_whole_report(answers, panel, kept, drawn, tmp_path):
     assert marked and set(map(int, marked)) <= set(sizes[sizes < 20])
     assert all("SIMULATED" in words for words in drawn.values())
     linked = {unquote(link) for link in re.findall(r'href="((?:figures|tables)/.*?)"', text)}
-    assert linked == {path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("[ft]*/*")}
+    files = {path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("[ft]*/*")}
+    assert table("differences").empty and linked == files - {"tables/differences.csv"}
 
 
 @pytest.mark.long
