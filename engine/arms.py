@@ -37,6 +37,11 @@ class Arm:
     """Raise it when the same replies would give other rows. `run` then makes the stored rows
     again, at no cost, and says how many changed. Until then they are shown as they are."""
 
+    @property
+    def place(self) -> bytes:
+        """What tells it from the study's other arms, in every version of the study."""
+        return keys.canonical([self.model, self.variant])
+
 
 class RowState(Enum):
     """What a stored row is worth to the study as it now stands."""
@@ -58,18 +63,35 @@ class Wave:
         name: str,
         models: Mapping[str, ModelSettings],
         providers: Mapping[str, ProviderSettings],
+        keyed: Mapping[str, keys.Keyed] | None = None,
     ) -> None:
         self.name = name
-        tables = {key: (model, providers[model.provider]) for key, model in models.items()}
-        self._models = {key: keys.respondent(key, *its, name) for key, its in tables.items()}
-        self._builders = {key: QuestionBuilder(*its, name) for key, its in tables.items()}
+        self.marks: dict[str, bytes] = {}
+        """For each model, a digest of all that it brings to a row."""
+        self.settings: dict[str, bytes] = {}
+        """The same without its name and the wave's, so that waves can be compared."""
+        self._builders: dict[str, QuestionBuilder] = {}
+        for key, model in models.items():
+            provider = providers[model.provider]
+            how = (keyed or {}).get(key) or keys.Keyed(model.provider, secrets=False)
+            tables = how.tables(model, provider)
+            self.marks[key] = keys.respondent(key, *tables, name)
+            self.settings[key] = keys.respondent("", *keys.Keyed("", False).tables(*tables), "")
+            identity = keys.identity(*tables, name)
+            self._builders[key] = QuestionBuilder(model, provider, name, identity)
+        self.recorded: dict[bytes, bytes] = {}
+        """Fingerprints that a store has on record, by `Arm.place`. They outrank those made here."""
         self._fingerprints: dict[Arm, bytes] = {}
 
     def fingerprint(self, arm: Arm) -> bytes:
         if arm not in self._fingerprints:
-            made = keys.canonical([arm.variant, arm.case, arm.recipe])
-            self._fingerprints[arm] = keys.digest(self._models[arm.model], made, b"")
+            self._fingerprints[arm] = self.recorded.get(arm.place) or self.made_for(arm)
         return self._fingerprints[arm]
+
+    def made_for(self, arm: Arm) -> bytes:
+        """The fingerprint of the arm as it is, whatever is on record."""
+        made = keys.canonical([arm.variant, arm.case, arm.recipe])
+        return keys.digest(self.marks.get(arm.model, b""), made, b"")
 
     def conversation(self, arm: Arm, item: Item, answer: Answer) -> Conversation:
         case = keys.canonical(arm.case or arm.variant) + orjson.dumps(item["id"])
@@ -82,16 +104,16 @@ class Wave:
         if not conversation.second_models:
             return Lineage(arm.reading, arm.asks)
         asked = tuple(
-            (name, self._models[name].hex()) for name in sorted(conversation.second_models)
+            (name, self.marks[name].hex()) for name in sorted(conversation.second_models)
         )
         return Lineage(arm.reading, arm.asks, asked)
 
     def state(self, arm: Arm, lineage: Lineage) -> RowState:
         if lineage.waits is not None:
-            return RowState.WAITING if lineage.waits in self._models else RowState.STALE
+            return RowState.WAITING if lineage.waits in self.marks else RowState.STALE
         if lineage.declared is None:
             return RowState.OLDER
-        changed = any(self._models.get(name, b"").hex() != mark for name, mark in lineage.models)
+        changed = any(self.marks.get(name, b"").hex() != mark for name, mark in lineage.models)
         if changed or lineage.reading is None or lineage.declared != arm.asks:
             return RowState.STALE
         return RowState.CURRENT if lineage.reading == arm.reading else RowState.OLDER

@@ -6,17 +6,53 @@ and parsers. An arm's fingerprint adds what shapes a row.
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import orjson
 
 from ..providers.calls import Message, trimmed
+from ..providers.secrets import Secrets
 from ..providers.settings import ModelSettings, ProviderSettings
 from ..store.records import KEY_SIZE
 
 _SCHEME = b"hustings-1\0"
 # Candidates are scored on the model's raw distribution, which these do not touch.
 _SAMPLING = frozenset({"max_tokens", "temperature", "top_p", "top_k", "seed", "stop"})
+
+
+class Keyed(NamedTuple):
+    """How a model's keys were first made. They stay so through edits that change no request."""
+
+    provider: str
+    """The name that its provider had."""
+    secrets: bool
+    """Whether an API key in `extra_body` is part of them, as it was in store formats 1 and 2."""
+
+    def tables(
+        self, model: ModelSettings, provider: ProviderSettings
+    ) -> tuple[ModelSettings, ProviderSettings]:
+        """As keys see them."""
+        model = model.model_copy(update={"provider": self.provider})
+        if self.secrets:
+            return model, provider
+        return (
+            model.model_copy(update={"extra_body": _keyless(model.extra_body)}),
+            provider.model_copy(update={"extra_body": _keyless(provider.extra_body)}),
+        )
+
+
+def _keyless(body: dict[str, Any]) -> dict[str, Any]:
+    """Only what is both named and spelt like an API key is left out, and so no setting is."""
+    secrets = Secrets()
+    secrets.add_nested(body)
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, dict):
+            fields = cast("dict[str, Any]", value).items()
+            return {k: kept(v) for k, v in fields if type(v) is not str or secrets.hide(v) == v}
+        return [*map(kept, cast("list[Any]", value))] if isinstance(value, list) else value
+
+    return kept(body)
 
 
 def canonical(value: object) -> bytes:

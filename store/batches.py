@@ -41,6 +41,12 @@ def record_remote(db: sqlite3.Connection, token: str, remote: str) -> None:
     db.execute("UPDATE batches SET remote = ? WHERE token = ?", (remote, token))
 
 
+def follow_provider(db: sqlite3.Connection, renamed: Collection[Batch]) -> None:
+    """Note the names that these batches' providers now have."""
+    update = "UPDATE batches SET provider = ? WHERE token = ?"
+    db.executemany(update, ((batch.provider, batch.token) for batch in renamed))
+
+
 def requests(db: sqlite3.Connection, token: str) -> list[tuple[bytes, bytes]]:
     """The key and request of each call in the batch that has no stored reply yet."""
     query = "SELECT key, CAST(request AS BLOB) FROM queue WHERE batch = ? ORDER BY rowid"

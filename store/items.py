@@ -23,13 +23,18 @@ class Items(NamedTuple):
 
 
 def save(db: sqlite3.Connection, items: Items) -> None:
-    """Make `items` the store's current ones."""
+    """Make `items` the store's current ones. Those that they replace stay while a wave has them."""
     if _is_current(db, items):
         return
     columns = _read(db, items)
     db.execute(
         "INSERT OR IGNORE INTO items (fingerprint, item_id) "
         "SELECT fingerprint, item_id FROM incoming ORDER BY rowid"
+    )
+    db.execute(
+        "INSERT INTO past_items SELECT signature, l.*, 0 FROM items_file, current_items l "
+        "WHERE signature IN (SELECT signature FROM waves) "
+        "ON CONFLICT DO NOTHING"
     )
     db.execute("DELETE FROM current_items")
     db.execute("DELETE FROM items_file")

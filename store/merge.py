@@ -4,8 +4,9 @@ import sqlite3
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from . import items, redo, schema
+from . import items, redo, schema, waves
 from .records import CALL_COLUMNS, FAILED, split_keys
 from .schema import StoreError
 
@@ -25,26 +26,49 @@ _RUNS = (
     LEFT JOIN main.ledger m ON m.run = r.ours AND m.model = o.model
     WHERE m.calls IS NULL OR (r.they_ended, o.calls + o.input_tokens)
         >= (r.ended, m.calls + m.input_tokens)""",
-    f"""INSERT OR IGNORE INTO main.set_aside (key, run, {CALL_COLUMNS}, redone, filter)
-    SELECT key, r.ours, {CALL_COLUMNS}, redone, filter
-    FROM other.set_aside CROSS JOIN run_ids r ON r.theirs = run""",
+    f"""INSERT INTO main.set_aside (key, run, {CALL_COLUMNS}, redone, filter, undone)
+    SELECT key, r.ours, {CALL_COLUMNS}, redone, filter, undone
+    FROM other.set_aside CROSS JOIN run_ids r ON r.theirs = run WHERE true
+    ON CONFLICT DO UPDATE SET
+        redone = max(redone, excluded.redone), undone = max(undone, excluded.undone)""",
+    """INSERT OR IGNORE INTO main.terms
+    SELECT r.ours, terms FROM other.terms JOIN run_ids r ON r.theirs = run""",
 )
 # Every call is in its run's ledger, so a store with nothing new in these has no new call.
 _NEWS = """
 SELECT uid, model, calls, input_tokens, ended FROM other.ledger JOIN other.runs ON id = run
 EXCEPT SELECT uid, model, calls, input_tokens, ended FROM main.ledger JOIN main.runs ON id = run
-UNION ALL SELECT key, received, 0, 0, 0 FROM other.set_aside
-WHERE (key, received) NOT IN (SELECT key, received FROM main.set_aside)
+UNION ALL SELECT key, received, 0, 0, 0
+FROM other.set_aside o LEFT JOIN main.set_aside m USING (key, received)
+WHERE m.key IS NULL OR o.redone > m.redone OR o.undone > m.undone
 """
 # Where both stores drew a reply for one key, ours stays.
 _CALLS = (
     f"""INSERT OR IGNORE INTO main.calls (key, run, {CALL_COLUMNS})
     SELECT key, r.ours, {CALL_COLUMNS} FROM other.calls CROSS JOIN run_ids r ON r.theirs = run
-    WHERE (key, received) NOT IN (SELECT key, received FROM main.set_aside)""",
-    """INSERT OR IGNORE INTO main.arms
-    SELECT NULL, fingerprint, model, variant, NULL, wave FROM other.arms""",
+    WHERE (key, received) NOT IN
+        (SELECT key, received FROM main.set_aside WHERE redone > undone)""",
+    """INSERT INTO main.arms
+    SELECT NULL, fingerprint, model, variant, r.ours, wave
+    FROM other.arms LEFT JOIN run_ids r ON r.theirs = run WHERE true
+    ON CONFLICT DO UPDATE SET run = excluded.run
+    WHERE (SELECT started FROM main.runs WHERE id = excluded.run)
+        > coalesce((SELECT started FROM main.runs WHERE id = arms.run), 0)""",
     "INSERT OR IGNORE INTO main.items SELECT NULL, fingerprint, item_id FROM other.items",
     "INSERT OR IGNORE INTO main.bases SELECT * FROM other.bases",
+)
+# Of two records of one wave, the later counts.
+_WAVES = (
+    """REPLACE INTO main.waves SELECT * FROM other.waves o
+    WHERE started > coalesce((SELECT started FROM main.waves WHERE name = o.name), 0)""",
+    "INSERT OR IGNORE INTO main.inputs SELECT * FROM other.inputs",
+    """INSERT OR IGNORE INTO main.past_items
+    SELECT signature, position, mi.id, spread, data, lost FROM (
+        SELECT * FROM other.past_items
+        UNION ALL SELECT signature, l.*, 0 FROM other.items_file, other.current_items l
+    ) CROSS JOIN other.items oi ON oi.id = item CROSS JOIN main.items mi USING (fingerprint)
+    WHERE signature IN
+        (SELECT signature FROM main.waves EXCEPT SELECT signature FROM main.items_file)""",
 )
 _NOT_OURS = """
 SELECT theirs.key FROM other.calls theirs LEFT JOIN main.calls ours USING (key)
@@ -81,9 +105,8 @@ INSERT INTO main.outcomes
 # What a store's last run worked on: a study may have grown since, but not changed.
 _ARMS = """
 SELECT fingerprint, a.wave FROM other.arms a JOIN other.runs r ON (r.id, r.wave) = (a.run, a.wave)
-WHERE a.run = (SELECT max(run) FROM other.arms)
+WHERE r.started = (SELECT max(started) FROM other.waves)
 """
-_LAST_WAVE = "SELECT wave, NULL FROM other.runs ORDER BY started DESC LIMIT 1"
 _STRANGE_ITEMS = """
 SELECT count(*) FROM other.current_items ol JOIN other.items oi ON oi.id = ol.item
 WHERE NOT EXISTS (
@@ -103,46 +126,58 @@ def merge(
     arms: Callable[[str], Collection[bytes]],
     *,
     wal: bool = True,
-) -> list[str]:
+) -> None:
     """Copy all that `sources` hold into `target`, if every one is of the study described.
 
-    `arms` gives the fingerprints of the study's arms in a wave. Returns the sources' last waves.
+    `arms` gives the fingerprints of the study's arms in a wave.
     """
-    with schema.writing(target, wal) as db:
+    with schema.writing(target, wal) as db, ExitStack() as stack:
         with db:
             db.execute("BEGIN")
             items.save(db, current)
-        waves: dict[str, None] = {}
-        for source in sources:
-            with _attached(db, source):
+        opened = {source: stack.enter_context(_opened(source, "copy")) for source in sources}
+        for source, reading in opened.items():
+            with _attached(db, reading):
                 if not _taken_over(db):
                     _check(db, source, arms)
-                waves |= dict(db.execute(_LAST_WAVE).fetchall())
-        for source in sources:
-            absorb(db, source)
-    return list(waves)
+        for reading in opened.values():
+            with _attached(db, reading):
+                _absorb(db)
 
 
-def catch_up(db: sqlite3.Connection, source: Path) -> bool:
-    """`absorb`, if there is anything new, which is quick to find out. Says whether there was."""
-    db.commit()
-    with _attached(db, source):
-        news = db.execute(_NEWS).fetchall()
-    if news:
-        absorb(db, source)
+@contextmanager
+def as_if_merged(target: Path, sources: Sequence[Path]) -> Generator[Path]:
+    """A store that holds all that these do, for reading. None of them is changed."""
+    with TemporaryDirectory(prefix="hustings-") as folder:
+        path = Path(folder, target.name)
+        with closing(sqlite3.connect(path, isolation_level=None, uri=True)) as db:
+            with closing(schema.open_for_reading(target)) as original:
+                original.backup(db)
+            db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+            for source in sources:
+                catch_up(db, source, "copy")
+        yield path
+
+
+def catch_up(db: sqlite3.Connection, source: Path, upgrade: schema.Upgrade = "in place") -> bool:
+    """Copy in what is new in `source`. Says whether there was any, which is quick to find out."""
+    db.commit()  # SQLite attaches only between transactions.
+    with _opened(source, upgrade) as reading, _attached(db, reading):
+        if news := db.execute(_NEWS).fetchall():
+            _absorb(db)
     return bool(news)
 
 
-def absorb(db: sqlite3.Connection, source: Path) -> None:
-    """Copy the runs, calls and outcomes of `source` that `db` lacks, in one transaction."""
-    db.commit()  # SQLite attaches only between transactions.
-    with _attached(db, source), db:
+def _absorb(db: sqlite3.Connection) -> None:
+    """Copy the runs, calls and outcomes of the attached store, in one transaction."""
+    with db:
         db.execute("BEGIN")
         for statement in _RUNS:
             db.execute(statement)
         redo.withdraw(db)
-        for statement in _CALLS:
+        for statement in (*_CALLS, *_WAVES):
             db.execute(statement)
+        waves.prune(db)
         not_ours = {key for (key,) in db.execute(_NOT_OURS)}
 
         def rests_on_ours(calls: bytes) -> bool:
@@ -154,17 +189,24 @@ def absorb(db: sqlite3.Connection, source: Path) -> None:
 
 
 @contextmanager
-def _attached(db: sqlite3.Connection, source: Path) -> Generator[None]:
+def _opened(source: Path, upgrade: schema.Upgrade) -> Generator[schema.Reading]:
     if not schema.exists(source):
         raise StoreError(f"{source}: there is no store there. Check the path.")
-    with ExitStack() as stack:
-        try:
-            reading = stack.enter_context(closing(schema.open_for_reading(source)))
-            db.execute("ATTACH ? AS other", (reading.uri,))
-        except sqlite3.Error as error:
-            raise schema.explain(source, error) from None
-        stack.callback(db.execute, "DETACH other")
+    try:
+        reading = schema.open_for_reading(source, upgrade=upgrade)
+    except sqlite3.Error as error:
+        raise schema.explain(source, error) from None
+    with closing(reading):
+        yield reading
+
+
+@contextmanager
+def _attached(db: sqlite3.Connection, reading: schema.Reading) -> Generator[None]:
+    db.execute("ATTACH ? AS other", (reading.uri,))
+    try:
         yield
+    finally:
+        db.execute("DETACH other")
 
 
 def _taken_over(db: sqlite3.Connection) -> bool:

@@ -21,6 +21,7 @@ from .records import (
     sql_list,
 )
 
+CURRENT = "current_items"
 _PAGE_BYTES = 256 << 10
 _SAMPLE = 128
 _IN_SHARE = "l.position <= :limit AND l.spread % :modulus = :residue"
@@ -39,12 +40,12 @@ class Wanted(NamedTuple):
     """Those with an outcome of one of these lineages, unless it is a failure."""
 
 
-def size(db: sqlite3.Connection, share: Share) -> int:
+def size(db: sqlite3.Connection, share: Share, items: str = CURRENT) -> int:
     """How many items are in `share`."""
     if share.modulus == 1:
-        (last,) = db.execute("SELECT max(position) FROM current_items").fetchone()
+        (last,) = db.execute(f"SELECT max(position) FROM {items}").fetchone()
         return min(last or 0, share.limit)
-    query = f"SELECT count(*) FROM current_items l WHERE {_IN_SHARE}"
+    query = f"SELECT count(*) FROM {items} l WHERE {_IN_SHARE}"
     return db.execute(query, share._asdict()).fetchone()[0]
 
 
@@ -58,14 +59,14 @@ def waves(db: sqlite3.Connection) -> list[str]:
     return [wave for (wave,) in db.execute(query)]
 
 
-def tally(db: sqlite3.Connection, share: Share) -> dict[int, list[Count]]:
-    """Each arm's outcomes, for the current items in `share`."""
-    current = size(db, Share())
+def tally(db: sqlite3.Connection, share: Share, items: str = CURRENT) -> dict[int, list[Count]]:
+    """Each arm's outcomes, for those of the `items` that are in `share`."""
+    current = size(db, Share(), items)
     (known,) = db.execute("SELECT coalesce(max(id), 0) FROM items").fetchone()
-    (unknown,) = db.execute("SELECT count(*) FROM current_items WHERE item < 0").fetchone()
+    (unknown,) = db.execute(f"SELECT count(*) FROM {items} WHERE item < 0").fetchone()
     # Where every item that ever had an outcome counts, the index alone has the answer.
     everything = share.modulus == 1 and share.limit >= current and known == current - unknown
-    among = f"WHERE +item IN (SELECT item FROM current_items l WHERE {_IN_SHARE})"
+    among = f"WHERE +item IN (SELECT item FROM {items} l WHERE {_IN_SHARE})"
     columns = "arm, basis, status, reason"
     query = (
         f"SELECT {columns}, count(*) FROM outcomes {'' if everything else among} GROUP BY {columns}"
@@ -146,7 +147,10 @@ def accounts(db: sqlite3.Connection) -> dict[str, Account]:
 def alerts(db: sqlite3.Connection, wave: str) -> list[tuple[str, Alert]]:
     """The alerts of a wave's runs with their models, oldest first, less those that were redone."""
     query = "SELECT model, alerts FROM ledger JOIN runs ON id = run WHERE wave = ? ORDER BY started"
-    redone = "SELECT 1 FROM set_aside WHERE model = ? AND received BETWEEN ? AND ? AND text = ?"
+    redone = (
+        "SELECT 1 FROM set_aside "
+        "WHERE model = ? AND received BETWEEN ? AND ? AND text = ? AND redone > undone"
+    )
     return [
         (model, alert)
         for model, text in db.execute(query, (wave,)).fetchall()

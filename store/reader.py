@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from . import batches, items, queries, schema
+from . import batches, items, queries, schema, waves
 from .records import (
     CALL_COLUMNS,
     FAILED,
     KEY_SIZE,
+    REHEARSAL,
     Account,
     Alert,
     Batch,
@@ -59,37 +60,66 @@ class CallGroup(NamedTuple):
 
 
 class Reader:
-    """Arms are named by fingerprint. Only outcomes of the current items are ever shown."""
+    """Arms are named by fingerprint. Only outcomes of one list of items are ever shown."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, record: waves.Record | None = None) -> None:
+        """The items are those of a wave's `record`, or else the current ones."""
         self._db = db
+        self._items = waves.items_of(db, record) if record else queries.CURRENT
         self._arms: dict[bytes, int] = dict(db.execute("SELECT fingerprint, id FROM arms"))
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
         self._sizes: dict[Share, int] = {}
         self.lineages = queries.lineages(db)
         self.waves = queries.waves(db)
-        self.columns: list[str] = orjson.loads(
-            db.execute("SELECT columns FROM items_file").fetchone()[0]
+        (columns,) = db.execute("SELECT columns FROM items_file").fetchone()
+        self.columns: list[str] = record.columns if record else orjson.loads(columns)
+
+    @cached_property
+    def records(self) -> dict[str, waves.Record]:
+        return waves.records(self._db)
+
+    def as_in(self, wave: str) -> "Reader":
+        """The same store at the same moment, with the items of a wave's record."""
+        return Reader(self._db, self.records[wave])
+
+    def arms_in(self, wave: str) -> list[tuple[str, Any, bytes]]:
+        return waves.arms_of(self._db, wave, self.records[wave])
+
+    def input_file(self, digest: str) -> bytes | None:
+        return waves.input_file(self._db, digest)
+
+    def item_ids(self, other: "Reader", shared: bool) -> Iterator[str]:
+        """Of the items that `other` has too, word for word, or else of those that it has not."""
+        query = (
+            f"SELECT json_extract(data, '$.id') FROM {self._items} "
+            f"WHERE (item IN (SELECT item FROM {other._items})) = ?"
         )
+        return (id for (id,) in self._db.execute(query, (shared,)))
+
+    def whole_items(self) -> Iterator[Item]:
+        """The items, less those of an earlier wave whose text format 2 did not keep."""
+        kept = "WHERE NOT lost" if "past_items" in self._items else ""
+        query = f"SELECT data FROM {self._items} {kept} ORDER BY position"
+        return (orjson.loads(data) for (data,) in self._db.execute(query))
 
     def size(self, share: Share) -> int:
         if share not in self._sizes:
-            self._sizes[share] = queries.size(self._db, share)
+            self._sizes[share] = queries.size(self._db, share, self._items)
         return self._sizes[share]
 
     def counts(self, arm: bytes, share: Share) -> list[Count]:
         if share not in self._tallies:
-            self._tallies[share] = queries.tally(self._db, share)
+            self._tallies[share] = queries.tally(self._db, share, self._items)
         return self._tallies[share].get(self._arms.get(arm, 0), [])
 
     def items(self, step: int = 1) -> Iterator[Item]:
-        query = "SELECT data FROM current_items WHERE (position - 1) % ? = 0 ORDER BY position"
+        query = f"SELECT data FROM {self._items} WHERE (position - 1) % ? = 0 ORDER BY position"
         return (orjson.loads(data) for (data,) in self._db.execute(query, (step,)))
 
     @cached_property
     def _few_items(self) -> list[Item] | None:
         # A questionnaire meets thousands of arms, so its items are worth parsing only once.
-        length = "SELECT total(length(data)) FROM current_items"
+        length = f"SELECT total(length(data)) FROM {self._items}"
         few = self.size(Share()) <= 1000 and self._db.execute(length).fetchone()[0] < 8 << 20
         return list(self.items()) if few else None
 
@@ -105,7 +135,7 @@ class Reader:
         for data, lineage, status, row, refs, calls, asked in self._db.execute(
             f"""SELECT l.{"data" if few is None else "position"},
                 o.basis, o.status, o.row, o.refs, o.calls, o.asked
-            {_rows_of(":arm", lineages)} AND (:item IS NULL OR :item COLLATE NOCASE IN ({named}))
+            {self._rows_of(":arm", lineages)} AND (:item IS NULL OR :item COLLATE NOCASE IN ({named}))
             ORDER BY l.position""",
             {"arm": self._arms.get(arm), "item": item},
         ):
@@ -125,7 +155,8 @@ class Reader:
         Parsing an arm as one text is three times as fast as `outcomes`.
         """
         places, rows = self._db.execute(
-            f"SELECT group_concat(l.position - 1), group_concat(o.row) {_rows_of('?', lineages)}",
+            f"SELECT group_concat(l.position - 1), group_concat(o.row) "
+            f"{self._rows_of('?', lineages)}",
             (self._arms.get(arm),),
         ).fetchone()
         return (orjson.loads(f"[{places}]"), orjson.loads(f"[{rows}]")) if rows else ([], [])
@@ -176,7 +207,7 @@ class Reader:
         return self._db.execute(
             f"""SELECT {columns}
             FROM json_each(?) wanted CROSS JOIN arms a ON a.id = wanted.value
-            CROSS JOIN current_items l CROSS JOIN outcomes o ON o.arm = a.id AND o.item = l.item
+            CROSS JOIN {self._items} l CROSS JOIN outcomes o ON o.arm = a.id AND o.item = l.item
             CROSS JOIN json_each({zeros} || ']') n
             CROSS JOIN calls c ON c.key = substr(o.calls, n.key * {KEY_SIZE} + 1, {KEY_SIZE})
             WHERE +o.basis IN ({sql_list(lineages)}) {rest}""",
@@ -189,7 +220,7 @@ class Reader:
             f"""SELECT json_extract(row, '$.failed_model'), json_extract(row, '$.error'), count(*),
                 max(json_extract(row, '$.message'))
             FROM outcomes WHERE arm = ? AND basis IN ({sql_list(lineages)}) AND status = '{FAILED}'
-                AND +item IN (SELECT item FROM current_items) GROUP BY 1, 2""",
+                AND +item IN (SELECT item FROM {self._items}) GROUP BY 1, 2""",
             (self._arms.get(arm),),
         ).fetchall()
 
@@ -199,8 +230,9 @@ class Reader:
         A run of any wave may have fetched a batch, so batched replies count in every wave.
         """
         return self._db.execute(
-            """SELECT model, filter, count(*) FROM set_aside
-            WHERE seconds IS NULL OR run NOT IN (SELECT id FROM runs WHERE wave != ?)
+            f"""SELECT model, filter, count(*) FROM set_aside
+            WHERE (seconds IS NULL OR run NOT IN (SELECT id FROM runs WHERE wave != ?))
+                AND redone > undone AND filter != '{REHEARSAL}'
             GROUP BY 1, 2 ORDER BY min(redone)""",
             (wave,),
         ).fetchall()
@@ -234,12 +266,11 @@ class Reader:
     def batches(self) -> list[Batch]:
         return batches.outstanding(self._db)
 
-
-def _rows_of(arm: str, lineages: Collection[int]) -> str:
-    return (
-        f"FROM current_items l CROSS JOIN outcomes o ON o.arm = {arm} AND o.item = l.item "
-        f"WHERE +o.basis IN ({sql_list(lineages)})"
-    )
+    def _rows_of(self, arm: str, lineages: Collection[int]) -> str:
+        return (
+            f"FROM {self._items} l CROSS JOIN outcomes o ON o.arm = {arm} AND o.item = l.item "
+            f"WHERE +o.basis IN ({sql_list(lineages)})"
+        )
 
 
 @contextmanager

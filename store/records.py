@@ -13,6 +13,9 @@ KEY_SIZE = 16
 FAILED = "failed"
 """The status of a conversation that got no reply. Protocols choose all the others."""
 
+REHEARSAL = "rehearsal"
+"""Why the simulator's replies were set aside, once a real server took its place."""
+
 REPLY_COLUMNS = (
     "text, finish, detail, reasoning, reported, input_tokens, output_tokens, cached_tokens, "
     "masses, bound, upstream"

@@ -13,6 +13,7 @@ from collections.abc import Generator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
@@ -20,6 +21,9 @@ from filelock import FileLock, Timeout
 log = logging.getLogger(__name__)
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+Upgrade = Literal["in place", "copy", "no"]
+"""What a reader does with a store of an older format."""
 
 _APPLICATION_ID = int.from_bytes(b"HUST")
 # Replies are a few KB. With larger pages one often fills a page alone, and each random insert
@@ -130,7 +134,7 @@ class Reading(sqlite3.Connection):
             self.aside.cleanup()
 
 
-def open_for_reading(path: Path, *, upgrade: bool = True) -> Reading:
+def open_for_reading(path: Path, *, upgrade: Upgrade = "in place") -> Reading:
     """Open the store beside any run. Where there is none yet, this is an empty one.
 
     A store that cannot be written to, as in an archive, is left exactly as it is.
@@ -140,23 +144,41 @@ def open_for_reading(path: Path, *, upgrade: bool = True) -> Reading:
         db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")  # A copy of it is a store too.
         _migrate(db, path)
         return db
+    wal, shm, journal = (Path(f"{path.resolve()}-{side}") for side in ("wal", "shm", "journal"))
+    db = None
     if all(os.access(each, os.W_OK) for each in (path, path.resolve().parent)):
         # Not `mode=ro`, which could neither roll back a crashed journal nor tidy its side files.
-        return _reading(path, "mode=rw", upgrade)
-    wal, shm, journal = (Path(f"{path.resolve()}-{side}") for side in ("wal", "shm", "journal"))
-    if not (journal.exists() or wal.exists() > shm.exists()):
+        db = _reading(path, "mode=rw", upgrade == "in place")
+    elif not (journal.exists() or wal.exists() > shm.exists()):
         # Without side files no run is at work, and SQLite would have to make them.
         db = _reading(path, "mode=ro" if wal.exists() else "immutable=1", False)
-        if not upgrade or _version(db, path) == len(MIGRATIONS):
-            return db
-        db.close()
+    if db and (upgrade == "no" or _version(db, path) == len(MIGRATIONS)):
+        return db
     # Recovering from a crash and upgrading both write, so they get a copy.
     aside = TemporaryDirectory(prefix="hustings-")
-    for each in filter(Path.exists, (path.resolve(), wal, journal)):
-        shutil.copyfile(each, Path(aside.name, each.name))
-    db = _reading(Path(aside.name, path.resolve().name), "mode=rw", upgrade)
+    copy = Path(aside.name, path.resolve().name)
+    if db:
+        with closing(db), closing(sqlite3.connect(copy)) as target:
+            db.backup(target)
+    else:
+        for each in filter(Path.exists, (path.resolve(), wal, journal)):
+            shutil.copyfile(each, Path(aside.name, each.name))
+    db = _reading(copy, "mode=rw", upgrade != "no")
     db.aside = aside
     return db
+
+
+def move(path: Path, target: Path) -> None:
+    """Rename a store that no run holds."""
+    with _locked(path), _locked(target):
+        if not path.exists():
+            return  # Another shard's run has just done so.
+        try:
+            with closing(_reading(path, "mode=rw", False)) as db:
+                db.execute("PRAGMA journal_mode = DELETE")  # Folds the write-ahead log in.
+        except sqlite3.Error as error:
+            raise explain(path, error) from None
+        path.replace(target)
 
 
 def _reading(path: Path, options: str, upgrade: bool) -> Reading:

@@ -1,0 +1,81 @@
+"""Each wave's record: the study, items and input files with which it last ran."""
+
+import sqlite3
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import orjson
+
+
+class Record(NamedTuple):
+    started: float
+    study: dict[str, Any]
+    signature: bytes
+    columns: list[str]
+    digests: dict[str, dict[str, str]]
+    """Empty for a wave that last ran in format 1 or 2."""
+
+
+def records(db: sqlite3.Connection) -> dict[str, Record]:
+    return {
+        name: Record(at, orjson.loads(study), signature, orjson.loads(columns), orjson.loads(its))
+        for name, at, study, signature, columns, its in db.execute("SELECT * FROM waves")
+    }
+
+
+def save(
+    db: sqlite3.Connection,
+    run: int,
+    digests: Mapping[str, Mapping[str, str]],
+    inputs: Mapping[str, Callable[[], bytes]],
+) -> None:
+    """Make a run's study, and the current items, the record of its wave. `inputs` are by digest."""
+    db.execute(
+        "INSERT OR REPLACE INTO waves SELECT wave, started, study, signature, columns, "
+        "CAST(? AS TEXT) FROM runs, items_file WHERE id = ?",
+        (orjson.dumps(digests), run),
+    )
+    for digest in inputs.keys() - {each for (each,) in db.execute("SELECT digest FROM inputs")}:
+        db.execute("INSERT INTO inputs VALUES (?, ?)", (digest, inputs[digest]()))
+    prune(db)
+
+
+def prune(db: sqlite3.Connection) -> None:
+    """Drop the items and files that no record names."""
+    db.execute("DELETE FROM main.past_items WHERE signature NOT IN (SELECT signature FROM main.waves)")
+    db.execute(
+        "DELETE FROM main.inputs WHERE digest NOT IN "
+        "(SELECT value FROM main.waves, json_each(digests, '$.files'))"
+    )
+
+
+def items_of(db: sqlite3.Connection, record: Record) -> str:
+    """SQL for a table like `current_items`, with the wave's."""
+    past = f"SELECT * FROM past_items WHERE signature = x'{record.signature.hex()}'"
+    return f"({past})" if db.execute(f"{past} LIMIT 1").fetchone() else "main.current_items"
+
+
+def input_file(db: sqlite3.Connection, digest: str) -> bytes | None:
+    found = db.execute("SELECT content FROM inputs WHERE digest = ?", (digest,)).fetchone()
+    return found and found[0]
+
+
+def arms_of(db: sqlite3.Connection, wave: str, record: Record) -> list[tuple[str, Any, bytes]]:
+    """The model, variant and fingerprint of each arm with rows that the wave's last run had.
+
+    Format 2 cannot always tell. Of two arms that may be meant, the later is listed last.
+    """
+    return [
+        (model, orjson.loads(variant), fingerprint)
+        for model, variant, fingerprint in db.execute(
+            """SELECT model, variant, fingerprint FROM arms a LEFT JOIN runs r ON r.id = a.run
+            WHERE a.wave = ? AND coalesce(r.started >= ?, true)
+                AND EXISTS (SELECT 1 FROM outcomes WHERE arm = a.id)
+            ORDER BY r.started, a.id""",
+            (wave, record.started),
+        )
+    ]
+
+
+def save_terms(db: sqlite3.Connection, run: int, terms: Mapping[str, object]) -> None:
+    db.execute("INSERT INTO terms VALUES (?, CAST(? AS TEXT))", (run, orjson.dumps(terms)))
