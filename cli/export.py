@@ -19,7 +19,7 @@ def execute(args: argparse.Namespace) -> int:
     count = study.export(args.out)
     with study.results() as results:
         waves = [*map(results.in_wave, results.waves)] if study.wave is None else [results]
-        stamped = any(wave.simulated(study.protocol.arms(wave)) for wave in waves)
+        stamped = any(wave.simulated(wave.arms) for wave in waves)
     simulated = ", from the simulator," if stamped else ""
     err.print(plain(f"Wrote {count:,} rows{simulated} to {args.out}"), soft_wrap=True)
     return 0

@@ -33,7 +33,7 @@ def execute(args: argparse.Namespace) -> int:
         study.wave, args.wave = wave, wave
         summary = study.status()
         show_summary(err, summary, args)
-        if not summary.finished:
+        if not summary.finished and not summary.closed:
             todo.append(command("run", args, *["--retry-failed"] * (summary.failed > 0)))
     err.print(plain(f"Merged into {study.store}."), soft_wrap=True)
     advice = "Merge the other shards, or finish here"
@@ -48,9 +48,13 @@ def _merged(args: argparse.Namespace, study: Study, stores: list[Path]) -> tuple
     """The stores' last waves, and whether they are all the shards of one."""
     try:
         sources = [overview(store) for store in stores]
+        known = study.stores()
+        known.consider(sources)
         for source in sources:
-            _check_batches(args, study, source)
-        waves, splits = merge_stores(study, sources), {split_of(source) for source in sources}
+            _check_batches(args, study, source._replace(batches=known.batches(source)))
+        merge_stores(study, known, sources)
+        waves = list(dict.fromkeys(source.wave for source in sources))
+        splits = {split_of(source) for source in sources}
         every = {f"{n + 1}/{len(splits)}" for n in range(len(splits))}
         return waves, splits == every and len(waves) == 1
     except AnotherStudy as error:

@@ -85,12 +85,13 @@ class Wave:
 
     def fingerprint(self, arm: Arm) -> bytes:
         if arm not in self._fingerprints:
-            self._fingerprints[arm] = self.recorded.get(arm.place) or self.made_for(arm)
+            recorded = self.recorded and self.recorded.get(arm.place)
+            self._fingerprints[arm] = recorded or self.made_for(arm)
         return self._fingerprints[arm]
 
-    def made_for(self, arm: Arm) -> bytes:
-        """The fingerprint of the arm as it is, whatever is on record."""
-        made = keys.canonical([arm.variant, arm.case, arm.recipe])
+    def made_for(self, arm: Arm, like: Arm | None = None) -> bytes:
+        """The fingerprint of the arm as it is, or with the recipe of `like`, off the record."""
+        made = keys.canonical([arm.variant, (like or arm).case, (like or arm).recipe])
         return keys.digest(self.marks.get(arm.model, b""), made, b"")
 
     def conversation(self, arm: Arm, item: Item, answer: Answer) -> Conversation:

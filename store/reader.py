@@ -20,6 +20,7 @@ from .records import (
     Batch,
     Count,
     Share,
+    own_calls,
     split_keys,
     sql_list,
 )
@@ -41,6 +42,15 @@ class Stored(NamedTuple):
     """The keys of its calls, in order."""
     asked: list[str | None] | None
     """For each call, the second model that it went to. None if all went to the respondent."""
+
+
+class Answered(NamedTuple):
+    """A conversation of any version of the study, with the keys of the respondent's calls."""
+
+    model: str
+    variant: dict[str, Any]
+    item_id: str
+    calls: list[bytes]
 
 
 class CallGroup(NamedTuple):
@@ -101,6 +111,54 @@ class Reader:
         kept = "WHERE NOT lost" if "past_items" in self._items else ""
         query = f"SELECT data FROM {self._items} {kept} ORDER BY position"
         return (orjson.loads(data) for (data,) in self._db.execute(query))
+
+    def answered(
+        self, wave: str, since: float, models: Collection[str], most: int
+    ) -> tuple[int, list[Answered]]:
+        """How many conversations these models have had in a wave, and an even sample of them.
+
+        Each counts once, in its latest version, and only in arms that a run has had `since`.
+        """
+        rows = self._db.execute(
+            f"""WITH latest AS (
+                SELECT model, variant, item_id, o.rowid AS n, max(o.run)
+                FROM arms a CROSS JOIN outcomes o ON o.arm = a.id JOIN items i ON i.id = o.item
+                WHERE a.wave = ? AND model IN (SELECT value FROM json_each(?))
+                    AND coalesce((SELECT started FROM runs WHERE id = a.run) >= ?, true)
+                    AND o.status != '{FAILED}' AND length(o.calls)
+                GROUP BY 1, 2, 3
+            ), some AS (
+                SELECT *, count(*) OVER () AS total FROM latest
+                ORDER BY n * 2654435761 % 4294967296 LIMIT ?
+            )
+            SELECT total, model, variant, item_id, calls, asked
+            FROM some JOIN outcomes ON outcomes.rowid = n""",
+            (wave, orjson.dumps([*models]).decode(), since, most),
+        ).fetchall()
+        return rows[0][0] if rows else 0, [
+            Answered(model, orjson.loads(variant), id, own_calls(calls, orjson.loads(asked or "0")))
+            for _, model, variant, id, calls, asked in rows
+        ]
+
+    def successors(self, wave: str, ids: Collection[str]) -> dict[str, tuple[int, int, Item]]:
+        """The position, spread and cells of the item with each id, or of one that only has another.
+
+        For that, the id must have been in the wave's record.
+        """
+        id, rest = "json_extract(data, '$.id')", "json_remove(data, '$.id')"
+        among = "IN (SELECT value FROM json_each(?))"
+
+        def current(by: str, wanted: Collection[str]) -> dict[str, tuple[int, int, Item]]:
+            query = f"SELECT {by}, position, spread, data FROM {self._items} WHERE {by} {among}"
+            rows = self._db.execute(query, (orjson.dumps([*wanted]).decode(),))
+            return {key: (at, spread, orjson.loads(data)) for key, at, spread, data in rows}
+
+        found = current(id, ids)
+        if (missing := [*{*ids} - found.keys()]) and wave in self.records:
+            query = f"SELECT {rest}, {id} FROM {self.as_in(wave)._items} WHERE {id} {among}"
+            before: dict[str, str] = dict(self._db.execute(query, (orjson.dumps(missing).decode(),)))
+            found |= {before[cells]: item for cells, item in current(rest, before).items()}
+        return found
 
     def size(self, share: Share) -> int:
         if share not in self._sizes:

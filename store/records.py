@@ -1,6 +1,6 @@
 """The shapes that go into a store and come out of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from hashlib import sha256
@@ -26,6 +26,12 @@ CALL_COLUMNS = f"model, received, seconds, cost, {REPLY_COLUMNS}, settings, requ
 
 def split_keys(calls: bytes) -> list[bytes]:
     return [calls[at : at + KEY_SIZE] for at in range(0, len(calls), KEY_SIZE)]
+
+
+def own_calls(calls: bytes, asked: Sequence[str | None] | None) -> list[bytes]:
+    """The keys of those that went to the respondent."""
+    keys = split_keys(calls)
+    return [key for key, second in zip(keys, asked, strict=True) if not second] if asked else keys
 
 
 def sql_list(numbers: Collection[int]) -> str:

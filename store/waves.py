@@ -1,7 +1,7 @@
 """Each wave's record: the study, items and input files with which it last ran."""
 
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import orjson
@@ -27,7 +27,7 @@ def save(
     db: sqlite3.Connection,
     run: int,
     digests: Mapping[str, Mapping[str, str]],
-    inputs: Mapping[str, Callable[[], bytes]],
+    inputs: Mapping[str, bytes],
 ) -> None:
     """Make a run's study, and the current items, the record of its wave. `inputs` are by digest."""
     db.execute(
@@ -35,8 +35,7 @@ def save(
         "CAST(? AS TEXT) FROM runs, items_file WHERE id = ?",
         (orjson.dumps(digests), run),
     )
-    for digest in inputs.keys() - {each for (each,) in db.execute("SELECT digest FROM inputs")}:
-        db.execute("INSERT INTO inputs VALUES (?, ?)", (digest, inputs[digest]()))
+    db.executemany("INSERT OR IGNORE INTO inputs VALUES (?, ?)", inputs.items())
     prune(db)
 
 
@@ -78,4 +77,4 @@ def arms_of(db: sqlite3.Connection, wave: str, record: Record) -> list[tuple[str
 
 
 def save_terms(db: sqlite3.Connection, run: int, terms: Mapping[str, object]) -> None:
-    db.execute("INSERT INTO terms VALUES (?, CAST(? AS TEXT))", (run, orjson.dumps(terms)))
+    db.execute("REPLACE INTO terms VALUES (?, CAST(? AS TEXT))", (run, orjson.dumps(terms)))

@@ -1,10 +1,9 @@
-"""The export: a protocol's rows in every wave asked for, each with its wave and its provenance."""
+"""The export: the rows of every wave asked for, as it stood, each with its wave and its provenance."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from ..engine.conversation import Row
 from . import provenance
-from .protocol import Protocol
 from .results import CALLS, Results
 
 
@@ -17,12 +16,11 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 
 class Export:
-    def __init__(self, protocol: Protocol, waves: Sequence[Results]) -> None:
-        self._protocol = protocol
-        self.arms = [(results, protocol.arms(results)) for results in waves]
+    def __init__(self, waves: Sequence[Results]) -> None:
+        self.arms = [(results, results.arms) for results in waves]
         own: dict[str, type] = {}
         for results, arms in self.arms:
-            for column, kind in protocol.columns(results, arms).items():
+            for column, kind in results.protocol.columns(results, arms).items():
                 kinds = {own.get(column, kind), kind}
                 own[column] = kind if len(kinds) == 1 else float if kinds == {int, float} else str
         self._text = [column for column, kind in own.items() if kind is str] if waves[1:] else []
@@ -32,9 +30,12 @@ class Export:
     def rows(self) -> Iterator[Row]:
         for results, arms in self.arms:
             blank = dict.fromkeys(self.columns) if self.arms[1:] else {}
-            for row in self._protocol.rows(results, arms):
+            wave = results.label if any(results.waves) else None
+            for row in results.protocol.rows(results, arms):
                 origin = provenance.of_row(results.reader.receipts(row.pop(CALLS)))
-                row.update(zip(self._added, (results.wave.name or None, *origin), strict=True))
+                row.update(zip(self._added, (wave, *origin), strict=True))
+                if results.restored and row.get("model") in results.names:
+                    row["model"] = results.names[row["model"]]
                 for column in self._text:  # One wave may have numbers where another has words.
                     if (value := row.get(column)) is not None:
                         row[column] = str(value)

@@ -6,7 +6,9 @@ user's own machines.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -14,11 +16,14 @@ from .. import providers
 from ..engine.arms import Arm, RowState
 from ..engine.conversation import Item
 from ..engine.cost import BYTES_PER_TOKEN
+from ..store.merge import as_if_merged
 from ..store.records import FAILED, Account, Share
+from ..store.schema import StoreError
+from .errors import InputError
 from .protocol import Outlook
 from .results import Results
 from .running.rehearsal import Exchange, likely_exchanges
-from .study import Study
+from .stored import StoredStudy
 
 FIRST_TOKEN_SECONDS = 0.6
 TOKENS_A_SECOND = 50
@@ -74,40 +79,58 @@ class Plan:
     """Of all of each respondent's conversations, done or not, with their raters and judges."""
 
 
-async def plan(study: Study) -> Plan:
+async def plan(study: StoredStudy) -> Plan:
+    """What a run would do, which first takes over the calls of other shards."""
+    others = [other.path for other in study.stores().overlapping()]
+    try:
+        with (
+            as_if_merged(study.store, others) if others else nullcontext() as store,
+            study.results(to_run=True, store=store) as results,
+        ):
+            if not results.closed:
+                study.protocol.check_with_items(results)
+            return await estimate(study, results)
+    except StoreError as error:
+        raise InputError(str(error)) from None
+
+
+async def estimate(study: StoredStudy, results: Results, limit: int | None = None) -> Plan:
+    """`limit` is `--limit`."""
+    shard, by_arms = study.shard, results.protocol.limits_arms
+    every = study.arms(results, limit if by_arms else None)
+    shares = {a: part for a in every if (part := shard.share(a, None if by_arms else limit))}
+    study = copy(study)
+    study.protocol, study.file = results.protocol, results.protocol.study
     models: dict[str, ModelPlan] = defaultdict(ModelPlan)
     samples: dict[object, tuple[Arm, Item, list[Exchange]]] = {}
     whole: dict[str, dict[str, Load]] = defaultdict(lambda: defaultdict(Load))
-    with study.results(to_run=True) as results:
-        study.protocol.check_with_items(results)
-        step = max(results.item_count // _REHEARSED, 1)
-        items = list(islice(results.reader.items(step), _REHEARSED))
-        # Length differs most by language, so arms are estimated a language at a time.
-        groups: dict[tuple[str, object, object, int], list[Arm]] = defaultdict(list)
-        every = study.protocol.arms(results)
-        for arm in every:
-            shared = study.protocol.shared_calls(arm)
-            groups[arm.model, arm.variant.get("language"), arm.asks, shared].append(arm)
-            models[arm.model] = ModelPlan()
-        for (respondent, language, _, shared), arms in groups.items():
-            cases = [(arms[n * len(arms) // len(items)], item) for n, item in enumerate(items)]
-            rehearsed = [await likely_exchanges(study, arm, item) for arm, item in cases]
-            samples.setdefault(language, (*cases[0], rehearsed[0]))
-            measured = _measured(results, arms, shared)
-            guessed = _guessed([exchanges[shared:] for exchanges in rehearsed])
-            left, begun = _left(results, arms)
-            writer: list[str] = [] if shared else [respondent]
-            for name in dict.fromkeys([*writer, *measured, *guessed]):
-                # A conversation that waits for a second model has the calls before that one.
-                count = left - begun[name]
-                models[name].conversations += count
-                models[name].measured &= name in measured
-                load = measured.get(name) or guessed.get(name) or Load()
-                models[name].load.add(load, count)
-                whole[respondent][name].add(load, len(arms) * results.item_count)
-        accounts = results.reader.accounts()
-        rates = {name: _rate(results, name) for name in models if _local(study, name)}
-        outlook = study.protocol.outlook(results, every)
+    step = max(results.item_count // _REHEARSED, 1)
+    items = list(islice(results.reader.items(step), _REHEARSED))
+    # Length differs most by language, so arms are estimated a language at a time.
+    groups: dict[tuple[str, object, object, int], list[Arm]] = defaultdict(list)
+    for arm in shares:
+        shared = study.protocol.shared_calls(arm)
+        groups[arm.model, arm.variant.get("language"), arm.asks, shared].append(arm)
+        models[arm.model] = ModelPlan()
+    for (respondent, language, _, shared), arms in groups.items():
+        cases = [(arms[n * len(arms) // len(items)], item) for n, item in enumerate(items)]
+        rehearsed = [await likely_exchanges(study, arm, item) for arm, item in cases]
+        samples.setdefault(language, (*cases[0], rehearsed[0]))
+        measured = _measured(results, arms, shared)
+        guessed = _guessed([exchanges[shared:] for exchanges in rehearsed])
+        left, begun = _left(results, {arm: shares[arm] for arm in arms})
+        writer: list[str] = [] if shared else [respondent]
+        for name in dict.fromkeys([*writer, *measured, *guessed]):
+            # A conversation that waits for a second model has the calls before that one.
+            count = left - begun[name]
+            models[name].conversations += count
+            models[name].measured &= name in measured
+            load = measured.get(name) or guessed.get(name) or Load()
+            models[name].load.add(load, count)
+            whole[respondent][name].add(load, len(arms) * results.item_count)
+    accounts = results.reader.accounts()
+    rates = {name: _rate(results, name) for name in models if _local(study, name)}
+    outlook = study.protocol.outlook(results, results.arms)
 
     by_provider: dict[str, dict[str, ModelPlan]] = defaultdict(dict)
     for name, model in models.items():
@@ -128,7 +151,7 @@ def total_cost(costs: Iterable[float | None]) -> float | None:
     return None if None in known else sum(cost or 0.0 for cost in known)
 
 
-def _cost(study: Study, name: str, load: Load) -> float | None:
+def _cost(study: StoredStudy, name: str, load: Load) -> float | None:
     settings = study.file.models[name]
     price = providers.price(study.file.providers[settings.provider], settings)
     discount = study.file.traits(name).batch_share if study.file.batched(name) else 1.0
@@ -138,7 +161,7 @@ def _cost(study: Study, name: str, load: Load) -> float | None:
     return price and price.cost(*tokens) * calls * discount
 
 
-def _local(study: Study, name: str) -> bool:
+def _local(study: StoredStudy, name: str) -> bool:
     traits = study.file.traits(name)
     return traits.free or traits.exact
 
@@ -157,12 +180,13 @@ def _assumed_seconds(output_tokens: float) -> float:
     return FIRST_TOKEN_SECONDS + output_tokens / TOKENS_A_SECOND
 
 
-def _left(results: Results, arms: Sequence[Arm]) -> tuple[int, Counter[str]]:
+def _left(results: Results, shares: Mapping[Arm, Share]) -> tuple[int, Counter[str]]:
     """How many conversations are pending, and how many of those each model has answered."""
     left, begun = 0, Counter[str]()
-    for arm in arms:
-        left += results.item_count - results.counts(arm).total()
-        for number, _, _, count in results.reader.counts(results.fingerprint(arm), Share()):
+    for arm, share in shares.items():
+        left += results.reader.size(share)
+        for number, _, _, count in results.reader.counts(results.fingerprint(arm), share):
+            left -= count if number in results.lineages(arm) else 0
             lineage = results.reader.lineages[number]
             state = results.wave.state(arm, lineage)
             if state is RowState.STALE or (
@@ -175,7 +199,9 @@ def _left(results: Results, arms: Sequence[Arm]) -> tuple[int, Counter[str]]:
 def _measured(results: Results, arms: Sequence[Arm], shared: int) -> dict[str, Load]:
     """Each model's mean load in a stored conversation of any wave, or else in a draft."""
     for stored in [results, *map(results.in_wave, reversed(results.waves))]:
-        begun = [arm for arm in arms if stored.reader.counts(stored.fingerprint(arm), Share())]
+        name = arms[0].model
+        alike = stored.wave.settings.get(name) == results.wave.settings[name]
+        begun = [arm for arm in arms if alike and stored.stored(arm)]
         begun = begun[:: max(len(begun) // 20, 1)]
         whole: list[dict[str, Load]] = []
         drafts: list[dict[str, Load]] = []
@@ -193,7 +219,7 @@ def _measured(results: Results, arms: Sequence[Arm], shared: int) -> dict[str, L
                 elif stored.reader.lineages[outcome.lineage].waits != arm.model:
                     drafts.append({arm.model: loads[arm.model]})
         if whole or drafts:
-            return _mean(whole or drafts)
+            return {k: load for k, load in _mean(whole or drafts).items() if k in results.models}
     return {}
 
 
@@ -221,7 +247,7 @@ def _tokens(text: str) -> float:
 
 
 def _provider(
-    study: Study,
+    study: StoredStudy,
     name: str,
     models: dict[str, ModelPlan],
     accounts: dict[str, Account],

@@ -1,20 +1,22 @@
-"""What a store holds for one wave of the study as it now stands. No other version is shown."""
+"""What a store holds for one wave, under one version of the study. No other version is shown."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ..analysis.origin import Origin
 from ..engine.arms import Arm, RowState, Wave
 from ..engine.conversation import Item, Row
 from ..store.reader import CallGroup, Reader, Stored
-from ..store.records import Share, split_keys
+from ..store.records import Share, own_calls, split_keys
 from .provenance import provenance
 from .studyfile import StudyFile
 
 CALLS = "\0calls"
 """Under this key a row for the export carries `Outcome.calls`, which give it its provenance."""
+
+UNNAMED = "unnamed"
 
 _FINISHED = (RowState.CURRENT, RowState.OLDER)
 
@@ -31,14 +33,26 @@ class Outcome(NamedTuple):
 
 
 class Results:
-    def __init__(self, reader: Reader, study: StudyFile, wave: str) -> None:
-        self.reader = reader
-        self.wave = Wave(wave, study.models, study.providers)
-        self.fingerprint = self.wave.fingerprint
+    def __init__(
+        self,
+        reader: Reader,
+        protocol: Any,
+        study: StudyFile,
+        wave: Wave,
+        other: Callable[[str], "Results"],
+        names: Mapping[str, str] | None = None,
+    ) -> None:
+        self.reader, self.wave, self._other = reader, wave, other
+        self.protocol = protocol
+        """The `Protocol` of the study as this wave has it, which may not be today's."""
+        self.restored = names is not None
+        """Whether that study comes from the wave's record."""
+        self.names = names or {name: name for name in study.models}
+        """For each of its models, the name that it has today."""
+        self.fingerprint = wave.fingerprint
         self.item_count = reader.size(Share())
         self.item_columns = reader.columns
         self.models = study.models
-        self._study = study
         self._lineages: dict[object, list[int]] = {}
         self._origins: dict[tuple[Arm, ...], Origin] = {}
 
@@ -47,8 +61,32 @@ class Results:
         """The names of all the store's waves, oldest first. The unnamed one is the empty string."""
         return self.reader.waves
 
+    @property
+    def label(self) -> str:
+        return label_of(self.wave.name, self.waves)
+
+    @property
+    def closed(self) -> bool:
+        """Whether a later wave has begun."""
+        return self.wave.name in self.waves[:-1]
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        return self.protocol.arms(self)
+
     def in_wave(self, wave: str) -> "Results":
-        return self if wave == self.wave.name else Results(self.reader, self._study, wave)
+        """Another wave, with the protocol, arms and items that it last ran with."""
+        return self if wave == self.wave.name else self._other(wave)
+
+    def stored(self, arm: Arm) -> bool:
+        """Whether the arm has any outcome, even a draft."""
+        return bool(self.reader.counts(self.fingerprint(arm), Share()))
+
+    def second_models(self, arm: Arm) -> set[str]:
+        """Those that the study names for the arm, and those that its finished rows have asked."""
+        counts = self.reader.counts(self.fingerprint(arm), Share())
+        behind = {count.lineage for count in counts}.intersection(self.lineages(arm))
+        return {*arm.asks, *(name for n in behind for name, _ in self.reader.lineages[n].models)}
 
     def lineages(self, arm: Arm, *states: RowState) -> list[int]:
         """The lineages of the arm's rows with these states, or else of its finished ones."""
@@ -67,9 +105,7 @@ class Results:
         finished = self.lineages(arm)
         for stored in self._stored(arm, text, drafts):
             item, lineage, status, row, calls, asked = stored
-            if asked:
-                own = zip(split_keys(calls), asked, strict=True)
-                calls = b"".join(key for key, second in own if second is None)
+            calls = b"".join(own_calls(calls, asked)) if asked else calls
             yield Outcome(item, status, row, calls, lineage not in finished)
 
     def transcripts(
@@ -136,6 +172,11 @@ class Results:
         for kind, first in {(arm.reading, arm.asks): arm for arm in arms}.items():
             marks = [self.fingerprint(arm) for arm in arms if (arm.reading, arm.asks) == kind]
             yield marks, self.lineages(first, *_FINISHED, RowState.WAITING)
+
+
+def label_of(wave: str, waves: Collection[str]) -> str:
+    """What exports and commands call a wave, among these. It is never empty."""
+    return wave or (f"({UNNAMED})" if UNNAMED in waves else UNNAMED)
 
 
 @cache

@@ -1,28 +1,49 @@
 """A study file with its protocol and its store: what a run, a redo and every reader start from."""
 
-from collections.abc import Generator
+import logging
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import file_digest
 from pathlib import Path
 
 from ..engine import keys
-from ..engine.arms import Shard
+from ..engine.arms import Arm, Shard
+from ..engine.conversation import Converse
+from ..store import schema
 from ..store.items import Items
 from ..store.reader import read_store
 from ..store.schema import StoreError
 from .errors import InputError, suggest
+from .history import History, MakeProtocol
 from .protocol import Protocol
-from .results import Results, version
-from .running.shards import Stores, shard_stores, store_of
+from .results import Results, label_of, version
+from .running.shards import Stores, former_store, shard_stores, store_of
 from .studyfile import StudyFile
+
+log = logging.getLogger(__name__)
 
 _LONGEST_WAVE = 64
 
 
 class StoredStudy:
-    def __init__(self, file: StudyFile, protocol: Protocol, store: Path, wave: str | None) -> None:
-        self.file, self.protocol, self.store = file, protocol, store
+    def __init__(
+        self,
+        file: StudyFile,
+        make: MakeProtocol,
+        conversation: Converse | None,
+        store: Path | None,
+        wave: str | None,
+    ) -> None:
+        self.file, self.protocol, self._make = file, make(file, conversation), make
+        self.in_memory = conversation is not None
+        """Whether its protocol is a function, which can change in ways that no fingerprint sees."""
+        self._home = file.store
+        if store is None and (former := former_store(file)) and former.certain:
+            file.store = former.path
+        self.store = store or file.store
+        self.only: Sequence[str] = ()
+        """The respondents to work on, if not all."""
         self._shard = Shard()
         self._kept: Items | None = None
         self.wave = wave and wave.strip()
@@ -34,28 +55,69 @@ class StoredStudy:
         """Work on one shard, in a store of its own beside the study's."""
         self._shard, self.store = shard, store_of(self.file, shard)
 
+    def use_models(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.file.check_model(name, "")
+            if name not in self.file.respondents:
+                remedy = "It answers for the respondents that need it. Name those."
+                raise InputError(f"the model {name!r} is no respondent. {remedy}", self.file.path)
+        self.only = names
+
+    def follow_rename(self) -> None:
+        """Give the stores of a study file that was renamed its new name."""
+        if self.file.store == self._home or self.store.parent != self._home.parent:
+            return
+        old, new = self.file.store.stem, self._home.stem
+        paths = [self.file.store, *self.shard_stores()]
+        if self.store in (*paths, store_of(self.file, self._shard)):
+            try:
+                for path in filter(Path.exists, paths):
+                    schema.move(path, path.with_name(path.name.replace(old, new, 1)))
+            except StoreError as error:
+                raise InputError(str(error)) from None
+            log.warning("The study was renamed, so %s is now %s.", self.file.store, self._home)
+            self.store = self.store.with_name(self.store.name.replace(old, new, 1))
+            self.file.store = self._home
+
+    def stores(self) -> Stores:
+        try:
+            return Stores(self.file, self.store, self._shard)
+        except StoreError as error:
+            raise InputError(str(error)) from None
+
+    def arms(self, results: Results, limit: int | None = None) -> list[Arm]:
+        """Those of the chosen respondents, and of a pilot if the protocol applies `limit`."""
+        arms = results.arms
+        arms = results.protocol.limit_arms(arms, limit) if limit else arms
+        return [arm for arm in arms if not self.only or results.names[arm.model] in self.only]
+
     @property
     def shard(self) -> Shard:
         if self._shard.count == 1:
             return self._shard
-        try:
-            names = Stores(self.file, self.store, self._shard).first_names()
-        except StoreError as error:
-            raise InputError(str(error)) from None
-        return replace(self._shard, first_names=names)
+        return replace(self._shard, first_names=self.stores().first_names())
 
     def shard_stores(self) -> list[Path]:
         return shard_stores(self.file)
 
     @contextmanager
-    def results(self, *, to_run: bool = False) -> Generator[Results]:
+    def results(
+        self, *, to_run: bool = False, as_edited: bool = False, store: Path | None = None
+    ) -> Generator[Results]:
         """Of the chosen wave, or else the unnamed one, or if that never ran, the latest.
 
-        A wave `to_run` may be new, and is the unnamed one unless another was chosen.
+        It is as it last ran, or `as_edited` since, unless it is closed. A wave `to_run` is as
+        edited, may be new, and is the unnamed one unless another was chosen.
         """
+        keyed = self.stores().keyed()
         try:
-            with read_store(self.store, self.items()) as reader:
-                yield Results(reader, self.file, self._wave_among(reader.waves, to_run))
+            with (
+                read_store(store or self.store, self.items()) as reader,
+                History(reader, self.protocol, self._make, keyed) as history,
+            ):
+                name = self._wave_among(reader.waves, to_run)
+                edited = (to_run or as_edited) and name not in reader.waves[:-1]
+                yield history.as_edited(name) if edited else history.as_it_stood(name)
         except StoreError as error:
             raise InputError(str(error)) from None
 
@@ -65,6 +127,8 @@ class StoredStudy:
             return "" if to_run or "" in known or not known else known[-1]
         if not wave or wave in known:
             return wave
+        if wave.casefold() == label_of("", known):
+            return ""
         named = [each for each in known if each]
         if twin := next((each for each in named if each.casefold() == wave.casefold()), None):
             raise InputError(f"there is no wave {wave!r}. Did you mean {twin!r}?", self.store)

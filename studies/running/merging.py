@@ -7,30 +7,32 @@ from functools import cache
 from ...engine.arms import Wave
 from ...store import merge
 from ...store.overview import Overview
+from ..renames import names_now
 from ..stored import StoredStudy
+from .shards import Stores
 
 
-def merge_stores(study: StoredStudy, sources: Sequence[Overview]) -> list[str]:
-    """Returns the waves that they last worked on. A model may have been renamed since."""
-    file = study.file
+def merge_stores(study: StoredStudy, stores: Stores, sources: Sequence[Overview]) -> None:
+    """`stores` has considered the sources. A model may have been renamed since they ran."""
+    file, keyed = study.file, stores.keyed()
     with study.results(to_run=True) as results:
         planned = study.protocol.arms(results)
+    today = file.for_the_record()["models"]
     names = {(name, name) for name in file.models} | {
         (name, old)
         for source in sources
         for run in source.runs
-        for old, table in run.models.items()
-        for name, model in file.models.items()
-        if (table.get("provider"), table.get("id")) == (model.provider, model.id)
+        for old, name in names_now(run.models, today).items()
+        if name in file.models
     }
 
     @cache
     def arms(wave: str) -> set[bytes]:
         marks: set[bytes] = set()
         for name, old in names:
-            then = Wave(wave, {old: file.models[name]}, file.providers)
+            then = Wave(wave, {old: file.models[name]}, file.providers, {old: keyed[name]})
             marks |= {then.fingerprint(replace(a, model=old)) for a in planned if a.model == name}
         return marks
 
     paths = [source.path for source in sources]
-    return merge.merge(study.store, paths, study.items(), arms, wal=file.wal)
+    merge.merge(study.store, paths, study.items(), arms, wal=file.wal)

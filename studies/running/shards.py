@@ -5,22 +5,23 @@ run reads the ledgers of all that lie beside the study file. It takes over the c
 split the study in another way, since they may have had its conversations.
 """
 
-import logging
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from glob import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...engine.arms import Shard
+from ...engine.keys import Keyed
 from ...providers.settings import ModelSettings
 from ...store import schema
-from ...store.overview import Overview, overview
+from ...store.overview import Overview, PastRun, overview
 from ...store.records import Batch, Spending
 from ...store.schema import StoreError
-from ..printable import plain
+from ..renames import sources
 from ..studyfile import StudyFile
 
-log = logging.getLogger(__name__)
 
 
 def store_of(file: StudyFile, shard: Shard) -> Path:
@@ -33,9 +34,39 @@ def shard_stores(file: StudyFile) -> list[Path]:
     return sorted(main.parent.glob(f"{escape(main.stem)}.shard-*-of-*{escape(main.suffix)}"))
 
 
+class Former(NamedTuple):
+    path: Path
+    certain: bool
+    """If not, it is of a format that kept no name of the study file."""
+
+
+def former_store(file: StudyFile) -> Former | None:
+    """For a study with no store yet: one beside it with its models, whose study file has gone."""
+    if "store" in file.data or file.store.exists() or shard_stores(file):
+        return None
+    ids = {model.id for model in file.models.values()}
+    found: dict[Path, Former] = {}
+    for path in sorted(file.store.parent.glob("*.db")):
+        main = path.with_name(re.sub(r"\.shard-\d+-of-\d+(?=\.db$)", "", path.name))
+        with suppress(StoreError):
+            for run in [] if main.with_suffix(".toml").exists() else overview(path).runs[-1:]:
+                name = run.terms.get("file")
+                if (
+                    run.study.get("protocol") == file.data.get("protocol")
+                    and "store" not in run.study
+                    and ids & {model["id"] for model in run.models.values()}
+                    and (Path(name).stem == main.stem if name else not any(run.simulated.values()))
+                    and not (name and path.with_name(name).exists())
+                ):
+                    same = run.study.get("items") == file.data.get("items")
+                    found[main] = Former(main, bool(name) and same)
+    first = next(iter(found.values()), None)
+    return first and first._replace(certain=first.certain and len(found) == 1)
+
+
 def split_of(store: Overview) -> str | None:
     """The shard that last ran in a store, as K/N. None if that was the whole study."""
-    return max(store.runs, key=lambda run: run.started).shard if store.runs else None
+    return store.runs[-1].shard if store.runs else None
 
 
 def collectable(models: Mapping[str, ModelSettings], batch: Batch) -> list[str]:
@@ -51,6 +82,7 @@ class Stores:
         self._file, self._shard = file, shard
         self.own = overview(store)
         self.others: list[Overview] = []
+        self.damaged: list[StoreError] = []
         related = shard.count > 1 or store.resolve() in (
             file.store.resolve(),
             store_of(file, shard).resolve(),
@@ -62,7 +94,36 @@ class Stores:
             except StoreError as error:
                 if path == file.store:
                     raise
-                log.warning("%s", plain(f"Left out, with what it has spent: {error}"))
+                self.damaged.append(error)
+        self.consider(())
+
+    def consider(self, more: Iterable[Overview]) -> None:
+        """Count the runs of these stores too as the study's."""
+        runs = {run.uid: run for store in (self.own, *self.others, *more) for run in store.runs}
+        self.runs: list[PastRun] = sorted(runs.values(), key=lambda run: run.started)
+        self.sources = sources(self.runs, self._file.for_the_record())
+
+    def keyed(self) -> dict[str, Keyed]:
+        models = self._file.models.items()
+        return {name: self.sources[model.provider, model.id].keyed for name, model in models}
+
+    def provider_now(self, provider: str, id: str) -> str:
+        """The name that a model's provider has been given since."""
+        if (provider, id) in self.sources:
+            return provider
+        heirs = (p for (p, its), one in self.sources.items() if its == id and provider in one.names)
+        return next(heirs, provider)
+
+    def batches(self, store: Overview) -> dict[Batch, float]:
+        """A store's batches, under today's names of their providers."""
+        return {
+            batch._replace(provider=self.provider_now(batch.provider, batch.model_id)): hold
+            for batch, hold in store.batches.items()
+        }
+
+    def cap(self) -> float | None:
+        """That of the latest run."""
+        return next((run.terms["cap"] for run in reversed(self.runs) if "cap" in run.terms), None)
 
     def overlapping(self) -> list[Overview]:
         """Those that may hold conversations of this run."""
@@ -70,19 +131,23 @@ class Stores:
         siblings = {store_of(self._file, Shard(n + 1, count)) for n in range(count)}
         return [other for other in self.others if count == 1 or other.path not in siblings]
 
-    def spending(self) -> list[Spending]:
-        """All that was spent, and what the batches hold that this run will not collect."""
+    def spending(self, models: Mapping[str, ModelSettings], rehearsal: bool) -> list[Spending]:
+        """All that was spent, and what the batches hold that a run of `models` will not collect.
+
+        The simulator's dollars count only in a `rehearsal`.
+        """
         every = [self.own, *self.others]
-        entries = [entry for store in every for entry in store.ledger.items()]
+        free = {(r.uid, name) for r in self.runs for name in r.simulated if r.simulated[name]}
+        entries = [e for s in every for e in s.ledger.items() if rehearsal or e[0] not in free]
         latest = {key: spent for key, (_, spent) in sorted(entries, key=lambda e: e[1][0])}
         # A copy of this very shard, such as a checkpoint, may show a batch that has come back.
         copy = store_of(self._file, self._shard) if self._shard.count > 1 else None
         return [*latest.values()] + [
             Spending(split_of(store), batch.model, hold, 0, 0)
             for store in every
-            for batch, hold in store.batches.items()
+            for batch, hold in self.batches(store).items()
             if (
-                not collectable(self._file.models, batch)
+                not collectable(models, batch)
                 if store is self.own
                 else store.path != copy
             )
@@ -90,8 +155,14 @@ class Stores:
 
     def first_names(self) -> dict[str, str]:
         """For each model that was renamed, the name under which shards first ran it."""
-        runs = [run for store in (self.own, *self.others) for run in store.runs if run.shard]
-        versions = [run.models for run in sorted(runs, key=lambda run: run.started)]
+        versions = [
+            {
+                name: its | {"provider": self.provider_now(its["provider"], its["id"])}
+                for name, its in run.models.items()
+            }
+            for run in self.runs
+            if run.shard
+        ]
         return _first_names([*versions, self._file.for_the_record()["models"]])
 
 

@@ -8,7 +8,6 @@ from ...engine.arms import Arm, RowState, Shard
 from ...store.records import FAILED, Account
 from ..printable import plain
 from ..prompting.answers.reasons import reason_of
-from ..protocol import Protocol
 from ..results import Results
 from .alerts import losses, notices
 from .shards import collectable
@@ -72,6 +71,10 @@ class Summary:
     """The replies that the run which made this summary got."""
     wave: str = ""
     waves: list[str] = field(default_factory=list[str])
+    closed: bool = False
+    """Whether a later wave has begun."""
+    cap: float | None = None
+    """The budget that the store remembers, in US dollars."""
     warnings: list[Caution] = field(default_factory=list[Caution])
     older: int = 0
     """Rows that an earlier release made, and no run has read again."""
@@ -124,7 +127,6 @@ class Summary:
 
 
 def summarise(
-    protocol: Protocol,
     results: Results,
     arms: Sequence[Arm],
     shard: Shard,
@@ -206,7 +208,7 @@ def summarise(
         for name, alert in reader.alerts(wave.name)
         if name in results.models and alert.kind != "thinking"
     ]
-    warnings = [Caution(each.text, list(each.redo)) for each in notices(alerts, protocol)]
+    warnings = [Caution(each.text, list(each.redo)) for each in notices(alerts, results.protocol)]
     for name, model in models.items():
         warnings += [Caution(text, []) for text in losses(name, model.reasons, model.done)]
     return Summary(
@@ -216,5 +218,6 @@ def summarise(
         wave=wave.name,
         waves=results.waves,
         warnings=warnings,
-        older=older,
+        closed=results.closed,
+        older=0 if results.closed else older,
     )

@@ -1,0 +1,149 @@
+"""What changed in a study between two waves, and whether a model's answers can still be compared.
+
+Only what shapes a request or a row counts. A rename, a price or a limit is no change.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..engine import keys
+from ..engine.arms import Arm
+from ..providers.settings import PARAMS
+from .results import Results
+
+_SHAPING = ("id", "revision", "precision", *PARAMS, "top_logprobs", "structured")
+_TEXTS = ("system", "opening", "extra_body")
+_Found = Iterator[tuple[str, bool]]
+
+
+class Change(NamedTuple):
+    text: str
+    """A sentence, such as "The max_tokens of alpha went from 100 to 500."."""
+    models: frozenset[str]
+    """The respondents that it concerns, by today's names."""
+    comparable: bool
+    """Whether their answers can still be compared, on the items and variants of both waves."""
+
+
+def changes(earlier: Results, later: Results) -> list[Change]:
+    before, after = _arms(earlier), _arms(later)
+    found: dict[tuple[str, bool], set[str]] = defaultdict(set)
+    for model in before | after:
+        if model not in after or model not in before:
+            done = "left out" if model in before else "added"
+            found[f"The model {model} was {done}.", False].add(model)
+            continue
+        for change in _of_model(earlier, later, before[model], after[model]):
+            found[change].add(model)
+    for text in _of_items(earlier, later):
+        found[text, True] |= before.keys() & after.keys()
+    return [Change(text, frozenset(models), fine) for (text, fine), models in found.items()]
+
+
+def same_items(earlier: Results, later: Results) -> set[str]:
+    """The ids of the items that both waves have, word for word."""
+    return set(later.reader.item_ids(earlier.reader, shared=True))
+
+
+def _arms(results: Results) -> dict[str, dict[bytes, Arm]]:
+    """By today's name of their model, and by variant."""
+    found: dict[str, dict[bytes, Arm]] = defaultdict(dict)
+    for arm in results.arms:
+        found[results.names[arm.model]][keys.canonical(arm.variant)] = arm
+    return dict(found)
+
+
+def _of_items(earlier: Results, later: Results) -> Iterator[str]:
+    gone = set(earlier.reader.item_ids(later.reader, shared=False))
+    new = set(later.reader.item_ids(earlier.reader, shared=False))
+    for ids, done in ((new - gone, "added"), (gone - new, "left out"), (new & gone, "edited")):
+        if ids:
+            yield f"{len(ids):,} {'item was' if len(ids) == 1 else 'items were'} {done}."
+
+
+def _of_model(
+    earlier: Results, later: Results, before: Mapping[bytes, Arm], after: Mapping[bytes, Arm]
+) -> _Found:
+    pairs = [(arm, after[variant]) for variant, arm in before.items() if variant in after]
+    if before.keys() != after.keys():
+        yield from _of_variants([*before.values()], [*after.values()], bool(pairs))
+    old, new = (next(iter(arms.values())).model for arms in (before, after))
+    yield from _of_settings(earlier, later, old, new)
+    if not all(_same_recipe(earlier, later, *pair) for pair in pairs):
+        yield "The prompts, the options or the protocol's code changed.", False
+    asked, asks = (
+        {wave.names[name]: name for arm in arms for name in wave.second_models(arm)}
+        for wave, arms in ((earlier, [a for a, _ in pairs]), (later, [b for _, b in pairs]))
+    )
+    # A model that only some conversations call on is no change where the other wave had it too.
+    for name in {*asked, *asks}:
+        for wave, its in ((earlier, asked), (later, asks)):
+            if not any(name == w.names.get(n) for w, n in _declared(earlier, later, pairs)):
+                its |= {name: then for then, now in wave.names.items() if now == name}
+    if asked.keys() != asks.keys():
+        was, now = (" and ".join(sorted(its)) or "none" for its in (asked, asks))
+        yield f"The second model went from {was} to {now}.", False
+    for name in sorted(asked.keys() & asks.keys()):
+        yield from _of_settings(earlier, later, asked[name], asks[name])
+
+
+def _declared(
+    earlier: Results, later: Results, pairs: list[tuple[Arm, Arm]]
+) -> set[tuple[Results, str]]:
+    return {
+        (wave, name)
+        for pair in pairs
+        for wave, arm in zip((earlier, later), pair, strict=True)
+        for name in arm.asks
+    }
+
+
+def _of_variants(before: list[Arm], after: list[Arm], overlap: bool) -> _Found:
+    named = [
+        key
+        for key in dict.fromkeys(key for arm in (*before, *after) for key in arm.variant)
+        if {arm.variant.get(key) for arm in before} != {arm.variant.get(key) for arm in after}
+    ]
+    yield f"The study was asked with another {' and '.join(named) or 'design'}.", overlap
+
+
+def _of_settings(earlier: Results, later: Results, old: str, new: str) -> _Found:
+    if earlier.wave.settings.get(old) == later.wave.settings.get(new):
+        return
+    name, was, now = later.names[new], earlier.models[old], later.models[new]
+    texts = [
+        f"The {key} of {name} went from {_shown(getattr(was, key))} to {_shown(getattr(now, key))}."
+        for key in _SHAPING
+        if getattr(was, key) != getattr(now, key)
+    ]
+    texts += [f"The {k} of {name} changed." for k in _TEXTS if getattr(was, k) != getattr(now, k)]
+    for text in texts or [f"What is sent to {name} besides the prompt changed."]:
+        yield text, False
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unset" if value is None else str(value).rpartition("/")[2] if _local(value) else str(value)
+
+
+def _local(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(("/", "~", "."))
+
+
+def _same_recipe(earlier: Results, later: Results, old: Arm, new: Arm) -> bool:
+    """By the code on record, or else by whether one arm's recipe gives both their fingerprints."""
+    codes = [
+        record.digests.get("code") if (record := wave.reader.records.get(wave.wave.name)) else None
+        for wave in (earlier, later)
+    ]
+    if all(codes) and earlier.restored and later.restored:
+        return codes[0] == codes[1]
+    return any(
+        all(
+            not wave.stored(arm) or wave.fingerprint(arm) == wave.wave.made_for(arm, recipe)
+            for wave, arm in ((earlier, old), (later, new))
+        )
+        for recipe in (old, new)
+    )
