@@ -16,12 +16,17 @@ def add_study(
     """`wave` is the help of `--wave`, or None for a command without it."""
     parser.add_argument("study", type=Path, metavar="STUDY", help="the study file")
     parser.add_argument("--store", type=Path, metavar="FILE", help="use this store instead")
-    parser.set_defaults(shard=None, wave=None)
+    parser.set_defaults(shard=None, wave=None, only=[])
     if wave:
         parser.add_argument("--wave", metavar="NAME", help=wave)
     if shards:
         help = "work on part K of N, which has a store of its own"
         parser.add_argument("--shard", type=_shard, metavar="K/N", help=help)
+
+
+def add_models(parser: argparse.ArgumentParser) -> None:
+    help = "only this respondent; may be repeated"
+    parser.add_argument("--model", dest="only", action="append", metavar="NAME", help=help)
 
 
 def study_of(args: argparse.Namespace) -> Study:
@@ -37,7 +42,8 @@ def command(name: str, args: argparse.Namespace, *more: object) -> str:
     store = ["--store", args.store] if args.store else []
     shard = ["--shard", args.shard] if args.shard else []
     wave = ["--wave", args.wave] if args.wave and name != "merge" else []
-    return quoted("hustings", name, args.study, *store, *shard, *wave, *more)
+    only = [word for model in args.only if name in ("run", "plan") for word in ("--model", model)]
+    return quoted("hustings", name, args.study, *store, *shard, *wave, *only, *more)
 
 
 def quoted(*words: object) -> str:

@@ -15,19 +15,21 @@ from ..studies.printable import plain
 from ..studies.running.connections import connected
 from ..studies.running.rehearsal import PROSE_TOKENS
 from .formats import duration, money, short, table
-from .options import add_study, command, study_of
+from .options import add_models, add_study, command, study_of
 from .terminal import err, out
 
 _LONGEST_PROMPT = 1500
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    add_study(parser, shards=False, wave="estimate this wave, which may be new")
+    add_study(parser, wave="estimate this wave, which may be new")
+    add_models(parser)
     parser.add_argument("--json", action="store_true", help="print the estimates as JSON")
 
 
 def execute(args: argparse.Namespace) -> int:
     study = study_of(args)
+    study.use_models(args.only)
     study.protocol.check_runnable()
     estimate = asyncio.run(plan(study))
     if args.json:

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from ..studies import Summary
 from ..studies.printable import plain
+from ..studies.results import label_of
 from ..studies.running.summary import OLDER
 from .formats import money, short, table
 from .options import command
@@ -41,6 +42,8 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
 
     if summary.simulated:
         say("These answers come from the simulator, not from real models.", "yellow")
+    if summary.cap is not None:
+        say(f"The budget is ${summary.cap:g}, until a run is given another, or `--budget none`.")
     if unconfirmed := sum(model.unconfirmed for model in models):
         say(f"Calls in flight or cut off may add up to {money(unconfirmed)}.")
     stopped: dict[str, list[str]] = {}
@@ -63,8 +66,9 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
     for warning in summary.warnings:
         say(f"Warning, {warning.text}", "yellow")
         if warning.redo:
-            every_wave = argparse.Namespace(**vars(args) | {"wave": None})
-            say(f"To take them back: {command('redo', every_wave, *warning.redo, '--yes')}")
+            label = label_of(summary.wave, summary.waves) if any(summary.waves) else None
+            its = argparse.Namespace(**vars(args) | {"wave": label})
+            say(f"To take them back: {command('redo', its, *warning.redo, '--yes')}")
     for reason, names in stopped.items():
         say(f"Stopped {', '.join(names)}: {reason}", "red")
     for failure in summary.failures[:_MOST_FAILURES]:
@@ -76,5 +80,6 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
 
 def _wave(summary: Summary) -> str:
     this = f"Wave {summary.wave}" if summary.wave else "The unnamed wave"
+    this += ", which is closed" if summary.closed else ""
     others = [wave or "the unnamed one" for wave in summary.waves if wave != summary.wave]
     return f"{this}. Calls and costs include {', '.join(others)}." if others else f"{this}."

@@ -102,10 +102,10 @@ class Run:
         for endpoint in self._endpoints.values():
             endpoint.switch.halt()
 
-    async def reread(self, wave: Wave, arms: Sequence[Arm]) -> None:
-        """Bring the stored rows of any wave up to date, at no cost."""
+    async def reread(self, wave: Wave, arms: Sequence[Arm], closed: bool = False) -> None:
+        """Bring the stored rows of any wave up to date, at no cost. A `closed` one loses none."""
         ids = await self._register(wave, arms)
-        if self._options.replay:
+        if self._options.replay and not closed:
             await self._store.outdate(list(ids.values()))
         size = max(each.recorder.call_size for each in self._endpoints.values())
         await self.rereading.reread(self._store, self._replies, wave, ids, self._stopped.done, size)

@@ -1,4 +1,4 @@
-"""A copy of a store to pass on: the rows of the study as it stands, and the calls behind them.
+"""A copy of a store to pass on: the rows of each wave, and the calls behind them.
 
 SQLite leaves deleted text in a file's free pages, so the copy is written afresh at the end.
 """
@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import orjson
 
-from . import items, schema
+from . import items, schema, waves
 from .records import FAILED, Lineage, lineage_row, split_keys
 
 _CALLS = ("calls", "set_aside")
+_EVERY_ITEM = "(SELECT item, data FROM current_items UNION SELECT item, data FROM past_items)"
 
 
 class Withholding(NamedTuple):
@@ -34,6 +35,8 @@ class Changes(NamedTuple):
     """The arms to keep, each with its fingerprint under the study that goes with the copy."""
     models: Mapping[str, str]
     """The same for the digests of second models."""
+    records: Mapping[str, waves.Record]
+    """Those of the waves that had another study than the one that goes with the copy."""
     study: Callable[[str], str]
     """Applied to each run's record of the study, which is JSON."""
     clean: Callable[[str], str]
@@ -69,7 +72,18 @@ def _prune(db: sqlite3.Connection, changes: Changes) -> None:
     db.executemany("INSERT INTO renamed VALUES (?, ?)", changes.arms.items())
     db.execute("DELETE FROM arms WHERE fingerprint NOT IN (SELECT old FROM renamed)")
     db.execute("UPDATE arms SET fingerprint = (SELECT new FROM renamed WHERE old = fingerprint)")
-    db.execute("DELETE FROM items WHERE id NOT IN (SELECT item FROM current_items)")
+    db.execute("DELETE FROM waves")
+    db.executemany(
+        "INSERT INTO waves VALUES (?, ?, CAST(? AS TEXT), ?, CAST(? AS TEXT), CAST(? AS TEXT))",
+        (
+            (name, at, orjson.dumps(study), signature, orjson.dumps(columns), orjson.dumps(digests))
+            for name, (at, study, signature, columns, digests) in changes.records.items()
+        ),
+    )
+    waves.prune(db)
+    db.execute("UPDATE terms SET terms = '{}'")
+    db.execute("DELETE FROM set_aside_rows")
+    db.execute(f"DELETE FROM items WHERE id NOT IN (SELECT item FROM {_EVERY_ITEM})")
     db.execute(
         "DELETE FROM outcomes "
         "WHERE arm NOT IN (SELECT id FROM arms) OR item NOT IN (SELECT id FROM items)"
@@ -133,23 +147,31 @@ def _withhold(db: sqlite3.Connection, withhold: Withholding) -> None:
 
     db.create_function("take_out", 2, take_out)
     db.create_function("in_row", 2, in_row)
-    rows = db.execute("SELECT o.calls, l.data FROM outcomes o JOIN current_items l USING (item)")
+    rows = db.execute(f"SELECT o.calls, l.data FROM outcomes o JOIN {_EVERY_ITEM} l USING (item)")
     db.executemany(
         "UPDATE calls SET text = take_out(text, :item), reasoning = take_out(reasoning, :item) "
         "WHERE key = :key",
         ({"item": item, "key": key} for calls, item in rows for key in split_keys(calls)),
     )
     db.execute(
-        "UPDATE outcomes SET row = in_row(row, l.data) FROM current_items l "
+        f"UPDATE outcomes SET row = in_row(row, l.data) FROM {_EVERY_ITEM} l "
         "WHERE l.item = outcomes.item"
     )
     db.execute("UPDATE set_aside SET text = '', reasoning = ''")
     for table in _CALLS:
         blank = "json_set(CAST(request AS TEXT), '$.messages', json('[]'))"
         db.execute(f"UPDATE {table} SET request = {blank}")
+    items.archive(db)
     db.execute("DELETE FROM current_items")
+    db.execute("DELETE FROM inputs")
     db.execute("UPDATE items_file SET signature = x''")
     _apply(db, withhold.code, "items", "item_id")
+    db.execute(
+        """UPDATE past_items SET lost = 1, data = (
+            SELECT json_group_object(key, iif(key IN ('id', 'name'), item_id, ''))
+            FROM json_each(data), items WHERE items.id = item
+        )"""
+    )
     columns = db.execute(
         "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
         "WHERE t.type = 'table' AND c.type = 'TEXT'"

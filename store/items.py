@@ -31,14 +31,18 @@ def save(db: sqlite3.Connection, items: Items) -> None:
         "INSERT OR IGNORE INTO items (fingerprint, item_id) "
         "SELECT fingerprint, item_id FROM incoming ORDER BY rowid"
     )
-    db.execute(
-        "INSERT INTO past_items SELECT signature, l.*, 0 FROM items_file, current_items l "
-        "WHERE signature IN (SELECT signature FROM waves) "
-        "ON CONFLICT DO NOTHING"
-    )
+    archive(db)
     db.execute("DELETE FROM current_items")
     db.execute("DELETE FROM items_file")
     _make_current(db, items, columns)
+
+
+def archive(db: sqlite3.Connection) -> None:
+    """Copy the current items to the past ones, if a wave's record names them."""
+    db.execute(
+        "INSERT OR IGNORE INTO past_items SELECT signature, l.*, 0 FROM items_file, current_items l "
+        "WHERE signature IN (SELECT signature FROM waves)"
+    )
 
 
 def overlay(db: sqlite3.Connection, items: Items) -> None:

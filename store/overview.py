@@ -32,7 +32,7 @@ class PastRun(NamedTuple):
 class Overview(NamedTuple):
     path: Path
     runs: list[PastRun]
-    """Oldest first."""
+    """Oldest first. One that was killed before it had its terms did nothing, and is left out."""
     ledger: dict[tuple[str, str], tuple[tuple[bool, int], Spending]]
     """By run and model. Of two copies of an entry, the one with the larger first part is later."""
     batches: dict[Batch, float]
@@ -62,12 +62,12 @@ def overview(path: Path) -> Overview:
                     simulated[uid][spent.model] = rehearsed > 0
             (version,) = db.execute("PRAGMA user_version").fetchone()
             wave = "wave" if version >= 2 else "''"
-            terms = "(SELECT terms FROM terms WHERE run = id)" if version >= 3 else "NULL"
+            terms = "(SELECT terms FROM terms WHERE run = id)" if version >= 3 else "'{}'"
             runs = [
                 PastRun(uid, at, part, name, orjson.loads(study), orjson.loads(its), simulated[uid])
                 for uid, study, its, at, part, name in db.execute(
-                    f"SELECT uid, study, coalesce({terms}, '{{}}'), started, shard, {wave} "
-                    "FROM runs ORDER BY started"
+                    f"SELECT uid, study, {terms} AS its, started, shard, {wave} "
+                    "FROM runs WHERE its NOT NULL ORDER BY started"
                 )
             ]
             waiting = {batch: batches.hold(db, batch.token) for batch in batches.outstanding(db)}

@@ -2,7 +2,9 @@
 
 import sqlite3
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import orjson
 
 from .records import CALL_COLUMNS, REHEARSAL, split_keys
 
@@ -34,13 +36,10 @@ class Match(NamedTuple):
     """Its beginning."""
 
 
-def authors(db: sqlite3.Connection) -> list[tuple[int, str, str | None, str | None]]:
-    """Each run and name that has replies, with the provider and id that the name then stood for."""
-    return db.execute(
-        """SELECT run, model, json_extract(value, '$.provider'), json_extract(value, '$.id')
-        FROM ledger JOIN runs ON runs.id = run LEFT JOIN json_each(study, '$.models') ON key = model
-        """
-    ).fetchall()
+def models_by_run(db: sqlite3.Connection) -> dict[int, dict[str, Any]]:
+    """The study's tables of models, as each run had them."""
+    query = "SELECT id, json_extract(study, '$.models') FROM runs"
+    return {run: orjson.loads(models or "{}") for run, models in db.execute(query)}
 
 
 def matches(db: sqlite3.Connection, chosen: Filter) -> Iterator[Match]:
@@ -88,6 +87,16 @@ def withdraw(db: sqlite3.Connection) -> None:
         db.execute(f"INSERT INTO main.set_aside_rows SELECT redone_at(calls), * {resting}")
         db.execute(f"DELETE {resting}")
         db.executemany("DELETE FROM main.calls WHERE key = ?", zip(gone))
+
+
+def end_rehearsal(db: sqlite3.Connection, authors: Collection[tuple[str, str]], now: float) -> None:
+    """Set aside the simulator's replies and dollars. `authors` are runs' uids with model names."""
+    whose = "run = (SELECT id FROM runs WHERE uid = ?) AND model = ?"
+    db.executemany(f"UPDATE ledger SET cost = 0, unconfirmed = 0 WHERE {whose}", authors)
+    query = "SELECT key, received, uid, model FROM calls JOIN runs ON id = run WHERE simulated"
+    calls = [(key, at) for key, at, uid, model in db.execute(query) if (uid, model) in authors]
+    set_aside(db, calls, REHEARSAL, now)
+    db.execute("DELETE FROM set_aside_rows WHERE redone = ?", (now,))
 
 
 def last_redo(db: sqlite3.Connection) -> tuple[float, str] | None:

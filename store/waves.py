@@ -50,7 +50,12 @@ def prune(db: sqlite3.Connection) -> None:
 
 def items_of(db: sqlite3.Connection, record: Record) -> str:
     """SQL for a table like `current_items`, with the wave's."""
-    past = f"SELECT * FROM past_items WHERE signature = x'{record.signature.hex()}'"
+    # What is lost of an item may be there again today, as in a bundle that left the items out.
+    today = "(SELECT data FROM current_items c WHERE lost AND c.item = p.item)"
+    past = (
+        f"SELECT position, item, spread, coalesce({today}, data) AS data, lost "
+        f"FROM past_items p WHERE signature = x'{record.signature.hex()}'"
+    )
     return f"({past})" if db.execute(f"{past} LIMIT 1").fetchone() else "main.current_items"
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..engine import keys
 from ..engine.arms import Arm
 from ..providers.settings import PARAMS
+from .publishing.privacy import portable
 from .results import Results
 
 _SHAPING = ("id", "revision", "precision", *PARAMS, "top_logprobs", "structured")
@@ -72,31 +73,18 @@ def _of_model(
     yield from _of_settings(earlier, later, old, new)
     if not all(_same_recipe(earlier, later, *pair) for pair in pairs):
         yield "The prompts, the options or the protocol's code changed.", False
-    asked, asks = (
-        {wave.names[name]: name for arm in arms for name in wave.second_models(arm)}
-        for wave, arms in ((earlier, [a for a, _ in pairs]), (later, [b for _, b in pairs]))
+    was, now = (
+        sorted({wave.names[name] for pair in pairs for name in pair[side].asks})
+        for side, wave in enumerate((earlier, later))
     )
-    # A model that only some conversations call on is no change where the other wave had it too.
-    for name in {*asked, *asks}:
-        for wave, its in ((earlier, asked), (later, asks)):
-            if not any(name == w.names.get(n) for w, n in _declared(earlier, later, pairs)):
-                its |= {name: then for then, now in wave.names.items() if now == name}
-    if asked.keys() != asks.keys():
-        was, now = (" and ".join(sorted(its)) or "none" for its in (asked, asks))
+    if was != now:
+        was, now = (" and ".join(names) or "none" for names in (was, now))
         yield f"The second model went from {was} to {now}.", False
-    for name in sorted(asked.keys() & asks.keys()):
-        yield from _of_settings(earlier, later, asked[name], asks[name])
-
-
-def _declared(
-    earlier: Results, later: Results, pairs: list[tuple[Arm, Arm]]
-) -> set[tuple[Results, str]]:
-    return {
-        (wave, name)
-        for pair in pairs
-        for wave, arm in zip((earlier, later), pair, strict=True)
-        for name in arm.asks
-    }
+    asked = {earlier.names[name] for arm, _ in pairs for name in earlier.second_models(arm)}
+    asked |= {later.names[name] for _, arm in pairs for name in later.second_models(arm)}
+    then, today = ({v: k for k, v in wave.names.items()} for wave in (earlier, later))
+    for name in sorted(asked & then.keys() & today.keys()):
+        yield from _of_settings(earlier, later, then[name], today[name])
 
 
 def _of_variants(before: list[Arm], after: list[Arm], overlap: bool) -> _Found:
@@ -125,11 +113,7 @@ def _of_settings(earlier: Results, later: Results, old: str, new: str) -> _Found
 def _shown(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return "unset" if value is None else str(value).rpartition("/")[2] if _local(value) else str(value)
-
-
-def _local(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith(("/", "~", "."))
+    return "unset" if value is None else portable(str(value))
 
 
 def _same_recipe(earlier: Results, later: Results, old: Arm, new: Arm) -> bool:

@@ -59,7 +59,7 @@ class History(ExitStack):
     ) -> None:
         super().__init__()
         self._reader, self._today, self._make, self._keyed = reader, today, make, keyed
-        self._stood: dict[str, Results] = {}
+        self._stood: dict[tuple[str, bool], Results] = {}
 
     def as_edited(self, name: str) -> Results:
         """The wave under the study as it now stands."""
@@ -67,22 +67,23 @@ class History(ExitStack):
         wave = Wave(name, file.models, file.providers, self._keyed)
         return Results(self._reader, self._today, file, wave, self.as_it_stood)
 
-    def as_it_stood(self, name: str) -> Results:
-        """The wave as it last ran. A study that never had a named wave is always as it stands."""
-        if name not in self._stood:
+    def as_it_stood(self, name: str, exactly: bool = False) -> Results:
+        """As `Results.in_wave`. A study that never had a named wave is shown as it stands."""
+        if (name, exactly) not in self._stood:
             found = now = self.as_edited(name)
-            if any(self._reader.waves) and (record := self._reader.records.get(name)):
+            if (exactly or any(now.waves)) and (record := self._reader.records.get(name)):
                 then = self._restored(name, record)
-                found = now if _covers(now, then) and (not now.closed or _covers(then, now)) else then
-            self._stood[name] = found
-        return self._stood[name]
+                grown = (exactly or now.closed) and not _covers(then, now)
+                found = then if grown or not _covers(now, then) else now
+            self._stood[name, exactly] = found
+        return self._stood[name, exactly]
 
     def _restored(self, name: str, record: Record) -> Results:
         protocol = self._protocol(record)
         file = protocol.study
         names = names_now(file.for_the_record()["models"], self._today.study.for_the_record()["models"])
         keyed = {old: self._keyed[new] for old, new in names.items() if new in self._keyed}
-        if not record.digests:
+        if not record.digests:  # Formats 1 and 2 made keys of the tables as they were.
             keyed = {old: keys.Keyed(one.provider, True) for old, one in file.models.items()}
         wave = Wave(name, file.models, file.providers, keyed)
         wave.marks |= {k: bytes.fromhex(v) for k, v in record.digests.get("marks", {}).items()}

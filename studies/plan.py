@@ -94,8 +94,10 @@ async def plan(study: StoredStudy) -> Plan:
         raise InputError(str(error)) from None
 
 
-async def estimate(study: StoredStudy, results: Results, limit: int | None = None) -> Plan:
-    """`limit` is `--limit`."""
+async def estimate(
+    study: StoredStudy, results: Results, limit: int | None = None, afresh: bool = False
+) -> Plan:
+    """`limit` is `--limit`. With `afresh`, nothing counts as done."""
     shard, by_arms = study.shard, results.protocol.limits_arms
     every = study.arms(results, limit if by_arms else None)
     shares = {a: part for a in every if (part := shard.share(a, None if by_arms else limit))}
@@ -119,6 +121,8 @@ async def estimate(study: StoredStudy, results: Results, limit: int | None = Non
         measured = _measured(results, arms, shared)
         guessed = _guessed([exchanges[shared:] for exchanges in rehearsed])
         left, begun = _left(results, {arm: shares[arm] for arm in arms})
+        if afresh:
+            left, begun = sum(results.reader.size(shares[arm]) for arm in arms), Counter[str]()
         writer: list[str] = [] if shared else [respondent]
         for name in dict.fromkeys([*writer, *measured, *guessed]):
             # A conversation that waits for a second model has the calls before that one.

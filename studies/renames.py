@@ -46,6 +46,10 @@ class Source(NamedTuple):
     address: list[object]
 
 
+Sources = dict[tuple[str, str], Source]
+"""By today's name of the provider, and the id."""
+
+
 def address(provider: Mapping[str, Any]) -> list[object]:
     return [provider.get(key) for key in _ADDRESS]
 
@@ -54,6 +58,8 @@ def keyed_in(run: PastRun) -> dict[str, Keyed]:
     """For each of a run's models."""
     found: dict[str, Keyed] = {}
     for name, model in run.models.items():
+        if "provider" not in model:  # A bundle keeps only the ids of models that have gone.
+            continue
         provider = run.study["providers"][model["provider"]]
         bodies = without_secrets([model.get("extra_body"), provider.get("extra_body")])
         recorded = run.terms.get("keyed", {}).get(name)
@@ -61,7 +67,7 @@ def keyed_in(run: PastRun) -> dict[str, Keyed]:
     return found
 
 
-def sources(runs: Iterable[PastRun], study: Mapping[str, Any]) -> dict[tuple[str, str], Source]:
+def sources(runs: Iterable[PastRun], study: Mapping[str, Any]) -> Sources:
     """What is known of each provider and id of a study, given its runs in order.
 
     A provider keeps the calls made under its name. One with a new name takes those that were
@@ -82,7 +88,7 @@ def sources(runs: Iterable[PastRun], study: Mapping[str, Any]) -> dict[tuple[str
         lambda source, provider: source.keyed.provider == provider,
     ]
     wanted = dict.fromkeys((model["provider"], model["id"]) for model in study["models"].values())
-    found: dict[tuple[str, str], Source] = {}
+    found: Sources = {}
     free = dict(reversed(known.items()))
     for test in tests:
         for provider, id in wanted:

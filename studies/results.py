@@ -39,7 +39,7 @@ class Results:
         protocol: Any,
         study: StudyFile,
         wave: Wave,
-        other: Callable[[str], "Results"],
+        other: Callable[[str, bool], "Results"],
         names: Mapping[str, str] | None = None,
     ) -> None:
         self.reader, self.wave, self._other = reader, wave, other
@@ -74,9 +74,12 @@ class Results:
     def arms(self) -> list[Arm]:
         return self.protocol.arms(self)
 
-    def in_wave(self, wave: str) -> "Results":
-        """Another wave, with the protocol, arms and items that it last ran with."""
-        return self if wave == self.wave.name else self._other(wave)
+    def in_wave(self, wave: str, *, exactly: bool = False) -> "Results":
+        """A wave, with the protocol, arms and items that it last ran with.
+
+        Unless `exactly`, the latest wave also has what the study has since added.
+        """
+        return self if wave == self.wave.name and not exactly else self._other(wave, exactly)
 
     def stored(self, arm: Arm) -> bool:
         """Whether the arm has any outcome, even a draft."""

@@ -1,7 +1,7 @@
 """A study file with its protocol and its store: what a run, a redo and every reader start from."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import file_digest
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..engine import keys
 from ..engine.arms import Arm, Shard
-from ..engine.conversation import Converse
+from ..engine.conversation import Converse, Item
 from ..store import schema
 from ..store.items import Items
 from ..store.reader import read_store
@@ -78,6 +78,10 @@ class StoredStudy:
             log.warning("The study was renamed, so %s is now %s.", self.file.store, self._home)
             self.store = self.store.with_name(self.store.name.replace(old, new, 1))
             self.file.store = self._home
+
+    @property
+    def has_own_code(self) -> bool:
+        return self.in_memory or any(one.place == "protocol" for one in self.file.inputs)
 
     def stores(self) -> Stores:
         try:
@@ -153,6 +157,16 @@ class StoredStudy:
             yield
         finally:
             self._kept = before
+
+    def items_of(self, wave: str) -> Items:
+        """Those that a closed wave was asked about."""
+
+        def read() -> Iterator[Item]:
+            with self.results() as results:
+                yield from results.in_wave(wave).reader.whole_items()
+
+        signature = keys.digest(self.items().signature, keys.canonical(wave))
+        return Items(signature, read, self.protocol.uses)
 
     def items(self) -> Items:
         if self._kept:

@@ -30,6 +30,11 @@ CREATE TABLE terms (
     run   INTEGER PRIMARY KEY REFERENCES runs,
     terms TEXT NOT NULL  -- JSON: the cap, the study file's name, and what keys are made of
 );
+INSERT INTO terms SELECT id, '{}' FROM runs;
+
+-- JSON: the queries and citations of a vendor's web search.
+ALTER TABLE calls ADD COLUMN sources TEXT;
+ALTER TABLE set_aside ADD COLUMN sources TEXT;
 
 -- When `redo --undo` last put the reply back. It is set aside while `redone` is later.
 ALTER TABLE set_aside ADD COLUMN undone REAL NOT NULL DEFAULT 0;

@@ -2,7 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from ...store.redo import Filter, Match
 from ...store.schema import StoreError
 from ..errors import InputError, suggest
 from ..prompting.answers.reasons import REASONS, reason_of
-from ..results import Results
+from ..renames import names_now
+from ..results import Results, label_of
 from ..stored import StoredStudy
 
 _STATUSES = ("ok", "unknown", "invalid", *REASONS)
@@ -53,44 +55,36 @@ class Redo:
         since, until = _time("--since", choice.since), _time("--until", choice.until, end=True)
         if since is not None and until is not None and since >= until:
             raise InputError("--since is later than --until, so nothing can match. Swap them.")
-        shards = study.shard_stores() if study.store == study.file.store else []
-        self.stores = [store for store in (study.store, *shards) if store.exists()]
+        self.stores = _stores(study)
         self.matches: dict[tuple[bytes, float], Match] = {}
-        self.waves: dict[str, None] = {}
-        """Those that would lose rows."""
+        self.waves = list(dict.fromkeys(run.wave for run in study.stores().runs))
+        self.wave = (self.waves or [""])[-1] if study.wave is None else study.wave
+        """The latest, unless the user named another."""
+        if self.wave not in self.waves and self.wave.casefold() == label_of("", self.waves):
+            self.wave = ""
+        if self.wave and self.wave not in self.waves:
+            remedy = suggest(self.wave, filter(None, self.waves))
+            raise InputError(f"there is no wave {self.wave!r}. {remedy}")
         self._statuses = set[str](_STATUSES)
-        known: set[str] = set()
         for store in self.stores:
-            known.update(self._search(store, Filter(None, since, until, choice.containing)))
-        if study.wave and study.wave not in known:
-            raise InputError(
-                f"there is no wave {study.wave!r}. {suggest(study.wave, known - {''})}"
-            )
+            self._search(store, Filter(None, since, until, choice.containing))
         if choice.status is not None and choice.status not in self._statuses:
             remedy = suggest(choice.status, self._statuses)
             raise InputError(f"no conversation has the status {choice.status!r}. {remedy}")
 
     def apply(self) -> None:
-        """Set the matches aside. No store is changed unless every one can be."""
-        try:
-            with ExitStack() as stack:
-                wal = self._study.file.wal
-                for db in [stack.enter_context(schema.writing(each, wal)) for each in self.stores]:
-                    with db:
-                        db.execute("BEGIN IMMEDIATE")
-                        redo.set_aside(db, self.matches, str(self._choice))
-        except StoreError as error:
-            raise InputError(str(error)) from None
+        now, why = time.time(), str(self._choice)
+        _change(self._study, lambda db: redo.set_aside(db, self.matches, why, now))
 
-    def _search(self, store: Path, chosen: Filter) -> list[str]:
-        """Add a store's matches, and return the names of its waves."""
+    def _search(self, store: Path, chosen: Filter) -> None:
+        """Add a store's matches."""
         study = copy(self._study)
-        study.store, study.wave = store, ""
-        with study.results() as results:
-            waves = [name for name in results.waves if self._study.wave in (None, name)]
-            behind = {name: self._behind_rows(results.in_wave(name)) for name in waves}
-            if self._choice.status or self._study.wave is not None:
-                chosen = chosen._replace(keys=set[bytes]().union(*behind.values()))
+        study.wave = ""
+        with study.results(store=store) as results:
+            behind = {name: self._behind_rows(results.in_wave(name)) for name in results.waves}
+            ours = behind.pop(self.wave, set())
+            chosen = chosen._replace(wave=(self.wave, ours, set[bytes]().union(*behind.values())))
+            chosen = chosen._replace(keys=ours if self._choice.status else None)
             with closing(schema.open_for_reading(store)) as db:
                 if model := self._choice.model:
                     chosen = chosen._replace(authors=self._authors(db, model))
@@ -98,10 +92,6 @@ class Redo:
                     each._replace(model=model or each.model) for each in redo.matches(db, chosen)
                 ]
             self.matches |= {(match.key, match.received): match for match in found}
-            for name, keys in behind.items():
-                if any(match.key in keys for match in found):
-                    self.waves[name] = None
-            return results.waves
 
     def _behind_rows(self, results: Results) -> set[bytes]:
         """The keys of the chosen model's replies in the chosen rows.
@@ -110,7 +100,7 @@ class Redo:
         """
         choice, keys = self._choice, set[bytes]()
         judges = choice.status == "unjudged"
-        for arm in self._study.protocol.arms(results):
+        for arm in results.arms:
             mark, lineages = results.fingerprint(arm), results.reader.lineages
             for _, _, status, row, calls, asked in results.reader.outcomes(mark, lineages, False):
                 self._statuses.add(status)
@@ -122,7 +112,7 @@ class Redo:
                         for key, second in zip(own, seconds, strict=True)
                         if not choice.status
                         or (
-                            choice.model == (second or arm.model)
+                            choice.model == results.names.get(second or arm.model)
                             if choice.model
                             else bool(second) == judges
                         )
@@ -131,14 +121,51 @@ class Redo:
 
     def _authors(self, db: sqlite3.Connection, model: str) -> set[tuple[int, str]]:
         """A model's name in each run. It may have been renamed, and its name given to another."""
-        now = {name: (each.provider, each.id) for name, each in self._study.file.models.items()}
-        found = set[tuple[int, str]]()
-        then = {(run, name): (provider, id) for run, name, provider, id in redo.authors(db)}
-        for (run, name), was in then.items():
-            heirs = [each for each in now if now[each] == was != then.get((run, each))]
-            if model in (heirs if heirs and now.get(name) != was else [name]):
-                found.add((run, name))
-        return found
+        today = self._study.file.for_the_record()["models"]
+        return {
+            (run, old)
+            for run, models in redo.models_by_run(db).items()
+            for old, new in names_now(models, today).items()
+            if new == model
+        }
+
+
+class Undo:
+    """The latest redo that still stands, in the study's store and in those of its shards."""
+
+    def __init__(self, study: StoredStudy) -> None:
+        self._study = study
+        try:
+            with ExitStack() as stack:
+                every = [stack.enter_context(closing(schema.open_for_reading(s))) for s in _stores(study)]
+                if not (last := max(filter(None, map(redo.last_redo, every)), default=None)):
+                    raise InputError("there is no redo to undo.", study.store)
+                self.when, self.flags = last
+                self.matches = {m.key: m for db in every for m in redo.taken_back(db, self.when)}
+        except StoreError as error:
+            raise InputError(str(error)) from None
+
+    def apply(self) -> None:
+        now = time.time()
+        _change(self._study, lambda db: redo.undo(db, self.when, self.matches, now))
+
+
+def _stores(study: StoredStudy) -> list[Path]:
+    shards = study.shard_stores() if study.store == study.file.store else []
+    return [store for store in (study.store, *shards) if store.exists()]
+
+
+def _change(study: StoredStudy, change: Callable[[sqlite3.Connection], None]) -> None:
+    """No store is changed unless every one can be."""
+    try:
+        with ExitStack() as stack:
+            held = [stack.enter_context(schema.writing(s, study.file.wal)) for s in _stores(study)]
+            for db in held:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    change(db)
+    except StoreError as error:
+        raise InputError(str(error)) from None
 
 
 def _time(flag: str, text: str | None, end: bool = False) -> float | None:

@@ -2,25 +2,33 @@
 
 import asyncio
 import logging
+import sqlite3
+import time
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ...engine.arms import Arm, Wave
 from ...engine.questions import Model
 from ...engine.run import Options, Progress, Run
-from ...store import batches, items, merge, schema
+from ...providers.settings import ModelSettings
+from ...store import batches, items, merge, redo, schema, waves
 from ...store.overview import Overview
 from ...store.schema import StoreError
 from ...store.writer import Store, open_store
 from ..errors import InputError
 from ..printable import plain
 from ..prompting.answers import declines
-from ..results import version
+from ..history import to_record
+from ..provenance import SIMULATED
+from ..results import Results, version
 from ..stored import StoredStudy
 from .alerts import notices
 from .connections import connected
-from .shards import Stores, collectable, split_of
+from .shards import Stores, collectable, former_store, split_of, store_of
+from .consent import Consent, Request, consent
+from .simulation import answers_of, is_simulator
 from .summary import Summary, summarise
 
 log = logging.getLogger(__name__)
@@ -29,11 +37,13 @@ _EARLY = 10  # scored replies, before low mass is told
 _LONG_LOG = 512 << 20  # bytes
 _MANY = 20_000  # conversations, whose rereading takes long enough to show
 
+_Terms = dict[str, Any]
+
 
 class Runner:
-    def __init__(self, study: StoredStudy, options: Options, limit: int | None) -> None:
-        """`limit` is `--limit` for a protocol that applies it to arms, not items."""
-        self._study, self._options, self._arm_limit = study, options, limit
+    def __init__(self, study: StoredStudy, request: Request) -> None:
+        self._study, self._request = study, request
+        study.wave = study.wave or ""
         self._run: Run | None = None
         self._told: set[tuple[object, ...]] = set()
         self._notes: dict[tuple[object, ...], str] = {}
@@ -77,29 +87,36 @@ class Runner:
             return await self._run_study()
 
     async def _run_study(self) -> Summary:
-        study, options = self._study, self._options
-        if options.shard.count > 1 and study.protocol.adaptive:
+        study, request, shard = self._study, self._request, self._study.shard
+        if shard.count > 1 and study.protocol.adaptive:
             problem = "this study chooses its work from its results, so it cannot be sharded."
             raise study.file.error("", problem)
         study.protocol.check_runnable()
+        limit = None if study.protocol.limits_arms else request.limit
         began = fresh = False
         try:
             fresh = not schema.exists(study.store)
+            own = study.store in (study.file.store, store_of(study.file, shard))
+            former = former_store(study.file) if own else None
             async with (
-                connected(study.file, study.file.models) as models,
+                connected(study.file, self._needed()) as models,
                 open_store(study.store, wal=study.file.wal) as store,
             ):
-                self._check_budget(models)
+                stores = study.stores()
+                cap = self._cap(stores, models)
                 await store.do(items.save, study.items())
-                await self._take_over(store, models)
+                await self._take_over(store, stores, models)
                 with study.results(to_run=True) as results:
-                    study.protocol.check_with_items(results)
-                arms = self._arms()
-                shard = str(options.shard) if options.shard.count > 1 else None
-                await store.begin(version(), study.file.for_the_record(), shard, study.wave or "")
+                    if not results.closed:
+                        study.protocol.check_with_items(results)
+                    agreed = await consent(study, results, request, former)
+                terms = agreed.terms | {"cap": cap}
+                await self._begin(store, stores, str(shard) if shard.count > 1 else None, agreed, terms)
                 began = True
+                options = Options(limit, cap, request.retry_failed, request.replay, shard)
                 with _logging_to(self.log_path):
-                    arms = await self._collect(store, models, arms)
+                    await self._collect(store, models, agreed, options)
+                await self._note_simulators(store, stores, models, terms)
         except StoreError as error:
             if began:
                 raise
@@ -109,16 +126,75 @@ class Runner:
                 study.store.unlink(missing_ok=True)
             raise
         with study.results(to_run=True) as results:
-            summary = summarise(study.protocol, results, arms, options.shard, options.limit)
-        summary.sent = sum(row.account.calls for row in self.progress())
-        if self._run and not options.replay:
+            summary = summarise(results, self._arms(results), shard, limit)
+        summary.sent, summary.cap = sum(row.account.calls for row in self.progress()), cap
+        if self._run and not request.replay:
             summary.reread, summary.changed = self._run.rereading.done, self._run.rereading.changed
         return summary
 
-    async def _take_over(self, store: Store, models: Mapping[str, Model]) -> None:
+    def _needed(self) -> list[str]:
+        """The models to connect. With --model, another respondent needs no key and is not loaded."""
+        study = self._study
+        if not study.only or study.has_own_code:  # That may ask any model.
+            return list(study.file.models)
+        with study.results(to_run=True) as results:
+            wanted = {name for arm in study.arms(results) for name in arm.asks}.union(study.only)
+        return [n for n, model in study.file.models.items() if n in wanted or not model.respondent]
+
+    async def _begin(
+        self, store: Store, stores: Stores, shard: str | None, agreed: Consent, terms: _Terms
+    ) -> None:
+        """Put the run on record, and its study as that of its wave unless the wave is closed."""
+        study, file, wave = self._study, self._study.file, agreed.wave
+        if agreed.closed and agreed.arms:
+            await store.do(items.save, study.items_of(wave.name))
+        await store.begin(version(), file.for_the_record(), shard, wave.name)
+        if not agreed.closed:
+            with study.results(to_run=True) as results:
+                every = [(wave.fingerprint(arm), arm.model, arm.variant) for arm in results.arms]
+            await store.register(every, wave.name)
+        record = None if agreed.closed else to_record(file, wave, study.in_memory)
+        rehearsed = {
+            (run.uid, name)
+            for turn in agreed.turns
+            for run in stores.runs
+            for name in answers_of(run, stores.sources, file.models[turn.model])
+            if turn.to_real and run.simulated[name]
+        }
+
+        def save(db: sqlite3.Connection) -> None:
+            waves.save_terms(db, store.run, self._terms(stores) | terms)
+            batches.follow_provider(db, stores.batches(stores.own))
+            if record:
+                waves.save(db, store.run, *record)
+            if rehearsed:
+                redo.end_rehearsal(db, rehearsed, time.time())
+
+        await store.do(save)
+
+    def _terms(self, stores: Stores) -> _Terms:
+        keyed = {name: [*its] for name, its in stores.keyed().items()}
+        return {"keyed": keyed, "file": self._study.file.path.name}
+
+    async def _note_simulators(
+        self, store: Store, stores: Stores, models: Mapping[str, Model], terms: _Terms
+    ) -> None:
+        """So that a later run can tell when a real server has taken the simulator's port."""
+        asked = {
+            models[row.model].settings.provider
+            for row in self.progress()
+            if any(name.startswith(SIMULATED) for name in row.account.reported)
+        }
+        if found := [name for name in asked if await is_simulator(self._study.file.providers[name])]:
+            terms = self._terms(stores) | terms | {"simulators": found}
+            await store.do(waves.save_terms, store.run, terms)
+
+    async def _take_over(self, store: Store, stores: Stores, models: Mapping[str, Model]) -> None:
         """Copy in what a pilot, a merge or shards hold of this run's work, so it is paid once."""
         file = self._study.file
-        others = Stores(file, store.path, self._options.shard).overlapping()
+        for error in stores.damaged:
+            log.warning("%s", plain(f"Left out, with what it has spent: {error}"))
+        others = [other._replace(batches=stores.batches(other)) for other in stores.overlapping()]
         for other in others:
             if schema.in_use(other.path):
                 raise StoreError(
@@ -126,19 +202,23 @@ class Runner:
                     "questions. Wait for that one or stop it."
                 )
         for other in others:
-            if any(collectable(file.models, batch) for batch in other.batches):
-                await self._collect_batches(other, models)
+            if any(collectable(_settings(models), batch) for batch in other.batches):
+                await self._collect_batches(other, stores, models)
             if await store.do(merge.catch_up, other.path) and other.path != file.store:
                 self._notes[other.path, "taken"] = f"Took over the calls of {other.path}."
 
-    async def _collect_batches(self, other: Overview, models: Mapping[str, Model]) -> None:
+    async def _collect_batches(
+        self, other: Overview, stores: Stores, models: Mapping[str, Model]
+    ) -> None:
         """Have another store's batches come back into it. Models must not ask their calls again."""
         file = self._study.file
         self._notes[other.path, "batch"] = f"Collecting the batches of {other.path} first."
         async with open_store(other.path, wal=file.wal) as store:
             await store.begin(version(), file.for_the_record(), split_of(other), other.wave)
-            wave = Wave(other.wave, file.models, file.providers)
-            self._run = run = Run(store, wave, Options(retry_failed=self._options.retry_failed))
+            await store.do(waves.save_terms, store.run, self._terms(stores))
+            await store.do(batches.follow_provider, other.batches)
+            wave = Wave(other.wave, file.models, file.providers, stores.keyed())
+            self._run = run = Run(store, wave, Options(retry_failed=self._request.retry_failed))
             await run.open(models, self._declines)
             try:
                 if not self.stopped:
@@ -146,7 +226,7 @@ class Runner:
             finally:
                 await run.close()
             for batch in await store.do(batches.outstanding):
-                names = collectable(file.models, batch)
+                names = collectable(_settings(models), batch)
                 why = next(filter(None, (store.account(name).stopped for name in names)), "")
                 self._held_up |= dict.fromkeys(names, why and f"its batch in {other.path}: {why}")
 
@@ -154,49 +234,59 @@ class Runner:
         return any(declines(text, code) for code in self._study.file.languages or ["en"])
 
     async def _collect(
-        self, store: Store, models: Mapping[str, Model], arms: list[Arm]
-    ) -> list[Arm]:
-        """Run `arms`, and those that an adaptive protocol adds. Returns the study's arms."""
-        study = self._study
+        self, store: Store, models: Mapping[str, Model], agreed: Consent, options: Options
+    ) -> None:
+        """Run the agreed arms, and those that an adaptive protocol adds."""
+        study, wave, arms = self._study, agreed.wave, agreed.arms
+        adaptive = study.protocol.adaptive and not agreed.closed
         with study.results(to_run=True) as results:
-            wave = results.wave
-            every = [results.in_wave(name) for name in results.waves]
-            stored = [(each.wave, study.protocol.arms(each)) for each in every]
-        run = Run(store, wave, self._options)
-        spending = Stores(study.file, store.path, self._options.shard).spending()
+            stored = [
+                (each.wave, [a for a in each.arms if {a.model, *a.asks} <= models.keys()], each.closed)
+                for each in map(results.in_wave, results.waves)
+            ]
+        run = Run(store, wave, options)
+        spending = study.stores().spending(_settings(models), agreed.rehearsal)
         await run.open(models, self._declines, spending)
         self._run = run
         for name, reason in self._held_up.items():
             run.halt(name, reason)
         log.info("run %d of %s begins", store.run, study.file.path)
         try:
-            for each, its in stored:
-                await run.reread(each, its)
-            arms = self._arms() if study.protocol.adaptive else arms
+            for each, its, closed in stored:
+                await run.reread(each, its, closed)
+            arms = self._adapted() if adaptive else arms
             seen: set[bytes] = set()
-            while not self.stopped and (
-                new := [a for a in arms if wave.fingerprint(a) not in seen]
-            ):
+            while not self.stopped:
+                new = [arm for arm in arms if wave.fingerprint(arm) not in seen]
+                if new or not seen:  # Even with no arm, there may be batches to collect.
+                    await run.collect(new)
+                if not (new and adaptive):
+                    break
                 seen.update(map(wave.fingerprint, new))
-                await run.collect(new)
-                if study.protocol.adaptive:
-                    arms = self._arms()
+                arms = self._adapted()
                 await asyncio.sleep(0)  # Lets a signal in.
         finally:
             await run.close()
         for row in run.progress():
             log.info("%s: %d calls, %d left, %d failed", row.model, row.account.calls, *row[2:4])
-        return arms
 
-    def _arms(self) -> list[Arm]:
-        protocol = self._study.protocol
+    def _arms(self, results: Results) -> list[Arm]:
+        limit = self._request.limit if results.protocol.limits_arms else None
+        return self._study.arms(results, limit)
+
+    def _adapted(self) -> list[Arm]:
         with self._study.results(to_run=True) as results:
-            arms = protocol.arms(results)
-        return protocol.limit_arms(arms, self._arm_limit) if self._arm_limit else arms
+            return self._arms(results)
 
-    def _check_budget(self, models: Mapping[str, Model]) -> None:
-        if self._options.budget is None:
-            return
+    def _cap(self, stores: Stores, models: Mapping[str, Model]) -> float | None:
+        """The budget that was given, or else the one that the store remembers."""
+        given = self._request.budget
+        cap = stores.cap() if given is None else None if given == "none" else given
+        if cap is None:
+            return None
+        remembered = f"The cap of ${cap:g} from an earlier run holds. `--budget none` lifts it."
+        if given is None:
+            self._notes["cap",] = remembered
         for name, model in models.items():
             if model.price is None:
                 problem = (
@@ -207,7 +297,13 @@ class Runner:
                 problem = "a budget needs the most that a call can cost. Set `max_tokens`."
             else:
                 continue
+            problem += f" {remembered}" if given is None else ""
             raise self._study.file.error(f"models.{name}", problem)
+        return cap
+
+
+def _settings(models: Mapping[str, Model]) -> dict[str, ModelSettings]:
+    return {name: model.settings for name, model in models.items()}
 
 
 class _LogFile(logging.FileHandler):

@@ -157,7 +157,7 @@ class Stores:
         """For each model that was renamed, the name under which shards first ran it."""
         versions = [
             {
-                name: its | {"provider": self.provider_now(its["provider"], its["id"])}
+                name: its | {"provider": self.provider_now(its.get("provider", ""), its["id"])}
                 for name, its in run.models.items()
             }
             for run in self.runs

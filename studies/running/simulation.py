@@ -1,12 +1,12 @@
 """Telling a rehearsal on the simulator from the real thing, before their answers can mix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ...providers.settings import ProviderSettings
+from ...providers.settings import ModelSettings, ProviderSettings
 from ...store.overview import PastRun
-from ..renames import Source, address
+from ..renames import Sources, address
 from ..studyfile import StudyFile
 
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -39,17 +39,18 @@ async def is_simulator(provider: ProviderSettings) -> bool | None:
         return False
 
 
-def answers_of(run: PastRun, source: Source, id: str) -> list[str]:
-    """The names under which a source answered in a run."""
+def answers_of(run: PastRun, sources: Sources, model: ModelSettings) -> list[str]:
+    """The names under which a model of today's study answered in a run."""
+    id, source = model.id, sources[model.provider, model.id]
     return [
         name
         for name, table in run.models.items()
-        if name in run.simulated and table["id"] == id and table["provider"] in source.names
+        if name in run.simulated and table["id"] == id and table.get("provider") in source.names
     ]
 
 
 async def survey(
-    file: StudyFile, runs: Sequence[PastRun], sources: Mapping[tuple[str, str], Source]
+    file: StudyFile, runs: Sequence[PastRun], sources: Sources
 ) -> tuple[set[str], list[Turn]]:
     """The models that are known to be simulated now, and those that have changed sides."""
     simulated: set[str] = set()
@@ -57,13 +58,10 @@ async def survey(
     providers = file.for_the_record()["providers"]
     rehearsed = any(any(run.simulated.values()) for run in runs)
     for name, model in file.models.items():
-        source, provider = sources[model.provider, model.id], file.providers[model.provider]
-        last = [(run, old) for run in runs for old in answers_of(run, source, model.id)][-1:]
+        provider = file.providers[model.provider]
+        last = [(run, old) for run in runs for old in answers_of(run, sources, model)][-1:]
         if not last:
-            here = address(providers[model.provider])
-            known = any(here == _address(run, old) for run in runs for old in _simulated(run))
-            now = rehearsed and await is_simulator(provider)
-            simulated |= {name} if now or (known and now is None) else set()
+            simulated |= {name} if rehearsed and await is_simulator(provider) else set()
             continue
         ((run, old),) = last
         now = was = run.simulated[old]
@@ -74,10 +72,6 @@ async def survey(
         simulated |= {name} if now else set()
         turns += [Turn(name, was)] if now != was else []
     return simulated, turns
-
-
-def _simulated(run: PastRun) -> list[str]:
-    return [name for name, simulated in run.simulated.items() if simulated and name in run.models]
 
 
 def _address(run: PastRun, model: str) -> list[object]:

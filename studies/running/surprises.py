@@ -11,9 +11,8 @@ from ...engine.dryrun import dry_run
 from ...store.overview import PastRun
 from ...store.reader import Answered
 from ...store.records import Share
-from ..errors import InputError
 from ..renames import names_now
-from ..results import Results, label_of
+from ..results import Results
 from ..studyfile import StudyFile
 from .simulation import Turn
 
@@ -22,10 +21,6 @@ FEW = 20
 """So few conversations can always be asked again."""
 _PILOT = 100
 """So can this many, or any that cost under a dollar, while they are under half of the study."""
-
-
-class Unconfirmed(InputError):
-    """The run stopped to ask, and sent nothing."""
 
 
 class Surprise(NamedTuple):
@@ -53,14 +48,6 @@ def named(wave: str) -> str:
     return f"the wave {wave!r}" if wave else "the unnamed wave"
 
 
-def unfinished(new: str, latest: str, pending: int, waves: Sequence[str]) -> Surprise:
-    return Surprise(
-        f"This would begin {named(new)}, and close {named(latest)} with {pending:,} "
-        "conversations still pending.",
-        f"To finish that first, use --wave {label_of(latest, waves)}.",
-    )
-
-
 def is_free(file: StudyFile, name: str) -> bool:
     model = file.models[name]
     price = providers.price(file.providers[model.provider], model)
@@ -73,7 +60,7 @@ async def bought_again(
     share: Callable[[Arm], Share | None],
     runs: Sequence[PastRun],
     only: Sequence[str],
-) -> Iterator[Surprise]:
+) -> list[Surprise]:
     """Whether running `arms` asks again most of what respondents have answered in this wave.
 
     A sample of the stored conversations is had again under today's study, on stored replies.
@@ -103,19 +90,19 @@ async def bought_again(
                 lost |= gone
                 whose.add(arm.model)
     if 2 * len(lost) <= len(held):
-        return iter(())
+        return []
     costs = [call["cost"] for key in lost if (call := results.reader.call(key))]
     cheap = None not in costs and sum(costs) * count / len(sample) < 1
     is_pilot = 2 * count < results.item_count * sum(not only or a.model in only for a in results.arms)
     if count <= FEW or (is_pilot and (cheap or count <= _PILOT)):
-        return iter(())
+        return []
     causes = _edits(runs[0].study, file.for_the_record(), names)
     what = (
         f"After an edit to {causes}, this would ask {', '.join(sorted(whose))} again for "
         f"{len(lost) / len(held):.0%} of the replies in {count:,} stored conversations."
     )
     instead = "Undoing the edit costs nothing. To keep both sets of answers, use --wave NAME."
-    return iter([Surprise(what, instead)])
+    return [Surprise(what, instead)]
 
 
 def _successor(old: Answered, arms: Sequence[Arm]) -> Arm | None:
