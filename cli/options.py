@@ -37,8 +37,9 @@ def study_of(args: argparse.Namespace) -> Study:
     return study
 
 
-def command(name: str, args: argparse.Namespace, *more: object) -> str:
-    """The command `name` on the same study and store, ready to paste."""
+def command(name: str, args: argparse.Namespace, *more: object, **changed: object) -> str:
+    """The command `name` on the same study and store, ready to paste. `changed` are arguments."""
+    args = argparse.Namespace(**vars(args) | changed)
     store = ["--store", args.store] if args.store else []
     shard = ["--shard", args.shard] if args.shard else []
     wave = ["--wave", args.wave] if args.wave and name != "merge" else []

@@ -56,17 +56,13 @@ def execute(args: argparse.Namespace) -> int:
     redo.apply()
     _say("They are set aside, and stay in the store for audits. Reports will count them.")
     shards = " (or run each shard again, and merge)" if redo.stores[1:] else ""
-    _say(f"To put them back: {_undoing(args)}")
+    _say(f"To put them back: {command('redo', args, '--undo', '--yes', wave=None)}")
     if redo.wave in redo.waves[:-1]:
         _say("This wave is closed, so asking again puts today's answers among its own.")
         _say(f"To ask them again{shards}: {command('run', args, '--yes')}")
     else:
         _say(f"To ask them again{shards}: {command('run', args)}")
     return 0
-
-
-def _undoing(args: argparse.Namespace) -> str:
-    return command("redo", argparse.Namespace(**vars(args) | {"wave": None}), "--undo", "--yes")
 
 
 def _undo(args: argparse.Namespace) -> int:

@@ -25,5 +25,5 @@ def execute(args: argparse.Namespace) -> int:
 def conclude(study: Study) -> None:
     """Print the protocol's conclusion, if it has one."""
     with study.results() as results:
-        if text := study.protocol.conclusion(results, study.protocol.arms(results)):
+        if text := results.protocol.conclusion(results, results.arms):
             out.print(plain(text), soft_wrap=True)

@@ -19,10 +19,11 @@ from ..store.batches import GONE
 from ..store.schema import StoreError
 from ..studies import InputError, Study, Summary
 from ..studies.printable import plain
+from ..studies.results import label_of
 from ..studies.running.runner import Runner
 from .dashboard import Dashboard
 from .notify import Notifier
-from .options import add_study, command, quoted, study_of
+from .options import add_models, add_study, command, quoted, study_of
 from .output import Output
 from .report import conclude
 from .signals import on_stop
@@ -35,9 +36,12 @@ _LAST_WORDS = 10.0  # seconds for which the end of a run waits for a frozen term
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_study(parser, wave="ask everything afresh under this name, and keep the other waves")
+    add_models(parser)
     add = parser.add_argument
     add("--limit", type=int, metavar="N", help="a pilot: the first N items, or N configurations")
-    add("--budget", type=float, metavar="USD", help="a hard cap over all runs of the study")
+    help = "a hard cap over all runs of the study, which the store remembers; `none` lifts it"
+    add("--budget", type=_budget, metavar="USD", help=help)
+    add("--yes", action="store_true", help="go on where the run stopped to ask")
     add("--retry-failed", action="store_true", help="send the calls that failed again")
     add("--replay", action="store_true", help="make every row again from the stored calls")
     add("--report", type=Path, metavar="DIR", help="write the report there at the end")
@@ -45,12 +49,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--notify", metavar="COMMAND", help=help)
 
 
+def _budget(text: str) -> float | str:
+    try:
+        return "none" if text.strip().lower() == "none" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither US dollars nor `none`") from None
+
+
 def execute(args: argparse.Namespace) -> int:
     study = study_of(args)
     study.wave = study.wave or ""
     runner = study.runner(
-        limit=args.limit, budget=args.budget, retry_failed=args.retry_failed, replay=args.replay
+        args.limit, args.budget, args.retry_failed, args.only, args.yes, args.replay
     )
+    args.reopened = False
     notifier = None if args.notify is None else Notifier(args.notify, args.study)
     if args.report:
         if args.report.is_file():
@@ -99,6 +111,7 @@ def _night(
     except StoreError as error:
         closing.say(f"Stopped: {error}\nTo resume: {_again(args)}")
         return 3
+    args.reopened = summary.closed and args.yes  # Any other `yes` is on record, and not needed again.
     closing.show(lambda console: show_summary(console, summary, args))
     if runner.stopped:
         stored = f"Every answer so far is in {study.store}."
@@ -107,7 +120,7 @@ def _night(
     try:
         if args.report:
             closing.say(f"Report: {study.report(args.report)}")
-        if not summary.pending and not args.limit:
+        if not (summary.pending or args.limit or args.only):
             conclude(study)
     except (InputError, OSError) as error:
         # Exit code 2 would say that nothing was sent.
@@ -191,7 +204,8 @@ def _again(args: argparse.Namespace, retry: bool = False, budget: object = None)
     kept = {"--limit": args.limit, "--budget": budget or args.budget, "--report": args.report}
     kept["--notify"] = args.notify
     flags = [word for flag, value in kept.items() if value is not None for word in (flag, value)]
-    return command("run", args, *flags, *["--retry-failed"] * (retry or args.retry_failed))
+    flags += ["--retry-failed"] if retry or args.retry_failed else []
+    return command("run", args, *flags, *(["--yes"] if args.reopened else []))
 
 
 def _is_over(summary: Summary) -> bool:
@@ -212,14 +226,20 @@ def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
         again = _again(args, summary.failed > 0 or gone, budget="MORE" if spent else None)
         left = f"{summary.pending:,} pending and {summary.failed:,} failed; the log is {log}."
         if spent:
-            cap = f"this shard's part of ${args.budget:g}" if args.shard else f"${args.budget:g}"
+            cap = f"this shard's part of ${summary.cap:g}" if args.shard else f"${summary.cap:g}"
             left += f"\nNo further call fits into {cap}. For the cost of the rest: "
-            left += quoted("hustings", "plan", args.study)
+            left += command("plan", args, shard=None)
         return f"{left}\nOnce the causes above are mended: {again}"
+    if summary.closed:
+        latest = command("run", args, wave=label_of(summary.waves[-1], summary.waves))
+        return f"Nothing more is asked in this wave. For the latest: {latest}"
     if args.limit:
         return f"The pilot is finished. For the cost of the rest: {command('plan', args)}"
     if args.shard:
         return f"This shard is finished. When all are: {quoted('hustings', 'merge', args.study)}"
+    if args.only:
+        every = command("run", args, only=[])
+        return f"Finished {', '.join(args.only)}. For the other models: {every}"
     if args.report:
         return f"Finished. For the answers: {command('export', args, '--out', _new_export())}"
     return f"Finished. Next: {command('report', args, '--out', 'report')}"

@@ -53,15 +53,15 @@ def _chosen(study: Study, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     wanted = dict(pair.partition("=")[::2] for pair in args.where)
     wanted |= {"language": args.language} if args.language else {}
     with study.results() as results:
-        arms = study.protocol.arms(results)
+        arms = results.arms
         _check(wanted, arms)
         arms = [
             arm
             for arm in arms
-            if (args.model not in study.file.respondents or args.model == arm.model)
+            if (args.model not in study.file.respondents or args.model == results.names[arm.model])
             and all(str(arm.variant.get(key)) == value for key, value in wanted.items())
         ]
-        item = args.item and study.protocol.item_named(args.item)
+        item = args.item and results.protocol.item_named(args.item)
         found = _conversations(results, arms, item, args.status, args.model)
         if first := next(found, None):
             yield first
@@ -112,7 +112,7 @@ def _conversations(
                     "status": ended,
                     "calls": calls,
                     "row": stored.row,
-                    "wave": results.wave.name or None,
+                    "wave": results.label if any(results.waves) else None,
                 }
 
 

@@ -67,8 +67,8 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
         say(f"Warning, {warning.text}", "yellow")
         if warning.redo:
             label = label_of(summary.wave, summary.waves) if any(summary.waves) else None
-            its = argparse.Namespace(**vars(args) | {"wave": label})
-            say(f"To take them back: {command('redo', its, *warning.redo, '--yes')}")
+            redo = command("redo", args, *warning.redo, "--yes", wave=label)
+            say(f"To take them back: {redo}")
     for reason, names in stopped.items():
         say(f"Stopped {', '.join(names)}: {reason}", "red")
     for failure in summary.failures[:_MOST_FAILURES]:

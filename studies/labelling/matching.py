@@ -24,18 +24,21 @@ class Matching:
         """The wave of each labelled conversation."""
         used = Counter[str]()
         unmet = {id[CONVERSATION] for id in labels}
-        variants = {canonical(arm.variant): arm.variant for arm in arms}.values()
         names = dict.fromkeys(name for models in versions for name in models)
-        askings = [None, *product(names, variants)]
-        waves = dict.fromkeys([self._wave, *results.waves])
-        for item in results.items():
+        for wave in dict.fromkeys([self._wave, *results.waves]):
             if not unmet:
                 break
-            for wave, asking in product(waves, askings):
-                if (found := conversation(wave, asking, item["id"])) in unmet:
-                    unmet.remove(found)
-                    self.waves[found] = wave
-                    used.update(asking[:1] if asking else ())
+            stood = results.in_wave(wave)
+            variants = {canonical(arm.variant): arm.variant for arm in (*arms, *stood.arms)}
+            askings = [None, *product(names, variants.values())]
+            for item in stood.items():
+                if not unmet:
+                    break
+                for asking in askings:
+                    if (found := conversation(wave, asking, item["id"])) in unmet:
+                        unmet.remove(found)
+                        self.waves[found] = wave
+                        used.update(asking[:1] if asking else ())
         for id, label in labels.items():
             if id[CONVERSATION] in unmet:
                 raise no_reply(id, label.path, label.line)

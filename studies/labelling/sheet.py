@@ -52,7 +52,7 @@ def write_sheet(study: Study, count: int, out: Path, only: Collection[str] = ())
     study.file.check_output(out)
     labelled = read_labels(protocol.sheets, protocol.rubrics)
     with study.results() as results:
-        arms = protocol.arms(results)
+        protocol, arms = results.protocol, results.arms
         matching = Matching(labelled, results, arms)
         every = protocol.judged(results, arms)
         wanted = (matching.forms(one) for one in every if not only or one.question.name in only)

@@ -30,8 +30,8 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
     ids: dict[str, str] = {}
     for name, study in zip(_names(studies), studies, strict=True):
         with study.results() as results:
-            arms = study.protocol.arms(results)
-            table, origin = study.protocol.leanings(results, arms), results.provenance(arms)
+            arms = results.arms
+            table, origin = results.protocol.leanings(results, arms), results.provenance(arms)
             finished = all(map(results.complete, arms))
         if table is None:
             problem = "this kind of study does not place a model. Use an assessment, a compass, "

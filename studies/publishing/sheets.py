@@ -37,7 +37,7 @@ def _ids(study: Study) -> Iterator[str]:
     labels = read_labels(protocol.sheets, protocol.rubrics)
     with study.results() as every:
         for results in map(every.in_wave, every.waves):
-            arms = protocol.arms(results)
+            protocol, arms = results.protocol, results.arms
             matching = Matching(labels, results, arms)
             for one in protocol.judged(results, arms):
                 yield from matching.forms(one)

@@ -41,13 +41,13 @@ def add_drift(report: Report, protocol: Protocol, results: Results) -> None:
 
 def waves_of(protocol: Protocol, results: Results) -> Iterator[Wave]:
     """Oldest first. A column of short texts is part of the answer, and one of numbers a measure."""
-    waves = [(wave, protocol.arms(wave)) for wave in map(results.in_wave, results.waves)]
+    waves = [(wave, wave.arms) for wave in map(results.in_wave, results.waves)]
     cases: dict[bytes, int] = {}
     parts = [
         (number, table)
         for number, (wave, arms) in enumerate(waves)
         for arm in arms
-        if len(table := _table(protocol, wave, arm, cases))
+        if len(table := _table(wave.protocol, wave, arm, cases))
     ]
     if not parts:
         return
@@ -75,8 +75,8 @@ def waves_of(protocol: Protocol, results: Results) -> Iterator[Wave]:
     for number, own in every.groupby(level=0):
         wave, arms = waves[cast("int", number)]
         served = wave.provenance(arms).reported
-        axes = protocol.run_scores(wave, arms)
-        silent = {} if axes is None else _silent(protocol, wave, arms)
+        axes = wave.protocol.run_scores(wave, arms)
+        silent = {} if axes is None else _silent(wave.protocol, wave, arms)
         own = own.reset_index(drop=True)
         yield Wave(wave.wave.name, own, list(measures), axes, served, _second(arms), silent)
 
