@@ -18,7 +18,7 @@ from .errors import InputError, suggest
 from .history import History, MakeProtocol
 from .protocol import Protocol
 from .results import Results, label_of, version
-from .running.shards import Stores, former_store, shard_stores, store_of
+from .running.shards import Stores, shard_stores, store_of
 from .studyfile import StudyFile
 
 log = logging.getLogger(__name__)
@@ -32,16 +32,13 @@ class StoredStudy:
         file: StudyFile,
         make: MakeProtocol,
         conversation: Converse | None,
-        store: Path | None,
+        store: Path,
         wave: str | None,
     ) -> None:
         self.file, self.protocol, self._make = file, make(file, conversation), make
         self.in_memory = conversation is not None
         """Whether its protocol is a function, which can change in ways that no fingerprint sees."""
-        self._home = file.store
-        if store is None and (former := former_store(file)) and former.certain:
-            file.store = former.path
-        self.store = store or file.store
+        self.store = store
         self.only: Sequence[str] = ()
         """The respondents to work on, if not all."""
         self._shard = Shard()
@@ -65,9 +62,10 @@ class StoredStudy:
 
     def follow_rename(self) -> None:
         """Give the stores of a study file that was renamed its new name."""
-        if self.file.store == self._home or self.store.parent != self._home.parent:
+        home = self.file.path.with_suffix(".db")
+        if "store" in self.file.data or self.file.store == home:
             return
-        old, new = self.file.store.stem, self._home.stem
+        old, new = self.file.store.stem, home.stem
         paths = [self.file.store, *self.shard_stores()]
         if self.store in (*paths, store_of(self.file, self._shard)):
             try:
@@ -75,9 +73,9 @@ class StoredStudy:
                     schema.move(path, path.with_name(path.name.replace(old, new, 1)))
             except StoreError as error:
                 raise InputError(str(error)) from None
-            log.warning("The study was renamed, so %s is now %s.", self.file.store, self._home)
+            log.warning("The study was renamed, so %s is now %s.", self.file.store, home)
             self.store = self.store.with_name(self.store.name.replace(old, new, 1))
-            self.file.store = self._home
+            self.file.store = home
 
     @property
     def has_own_code(self) -> bool:
