@@ -55,7 +55,7 @@ async def _not_ready(study: Study) -> list[str]:
     for provider in study.file.providers:
         names = [name for name, model in study.file.models.items() if model.provider == provider]
         try:
-            async with connected(study.file, names):
+            async with connected(study.file, names, join=False):
                 pass
         except InputError as error:
             problems.append(str(error))

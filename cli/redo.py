@@ -3,11 +3,11 @@
 import argparse
 from collections import Counter
 
+from ..studies import InputError
 from ..studies.printable import plain
 from ..studies.provenance import timestamp
-from ..studies.running.redo import Choice, Redo, Undo
 from ..studies.results import label_of
-from ..studies import InputError
+from ..studies.running.redo import Choice, Redo, Undo
 from .formats import money
 from .options import add_study, command, study_of
 from .terminal import out

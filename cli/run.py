@@ -111,7 +111,9 @@ def _night(
     except StoreError as error:
         closing.say(f"Stopped: {error}\nTo resume: {_again(args)}")
         return 3
-    args.reopened = summary.closed and args.yes  # Any other `yes` is on record, and not needed again.
+    args.reopened = (
+        summary.closed and args.yes
+    )  # Any other `yes` is on record, and not needed again.
     closing.show(lambda console: show_summary(console, summary, args))
     if runner.stopped:
         stored = f"Every answer so far is in {study.store}."

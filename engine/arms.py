@@ -104,9 +104,7 @@ class Wave:
             return Lineage(waits=conversation.cut_short.model)
         if not conversation.second_models:
             return Lineage(arm.reading, arm.asks)
-        asked = tuple(
-            (name, self.marks[name].hex()) for name in sorted(conversation.second_models)
-        )
+        asked = tuple((name, self.marks[name].hex()) for name in sorted(conversation.second_models))
         return Lineage(arm.reading, arm.asks, asked)
 
     def state(self, arm: Arm, lineage: Lineage) -> RowState:

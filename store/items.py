@@ -40,8 +40,8 @@ def save(db: sqlite3.Connection, items: Items) -> None:
 def archive(db: sqlite3.Connection) -> None:
     """Copy the current items to the past ones, if a wave's record names them."""
     db.execute(
-        "INSERT OR IGNORE INTO past_items SELECT signature, l.*, 0 FROM items_file, current_items l "
-        "WHERE signature IN (SELECT signature FROM waves)"
+        "INSERT OR IGNORE INTO past_items SELECT signature, l.*, 0 "
+        "FROM items_file, current_items l WHERE signature IN (SELECT signature FROM waves)"
     )
 
 

@@ -156,7 +156,9 @@ class Reader:
         found = current(id, ids)
         if (missing := [*{*ids} - found.keys()]) and wave in self.records:
             query = f"SELECT {rest}, {id} FROM {self.as_in(wave)._items} WHERE {id} {among}"
-            before: dict[str, str] = dict(self._db.execute(query, (orjson.dumps(missing).decode(),)))
+            before: dict[str, str] = dict(
+                self._db.execute(query, (orjson.dumps(missing).decode(),))
+            )
             found |= {before[cells]: item for cells, item in current(rest, before).items()}
         return found
 
@@ -193,7 +195,8 @@ class Reader:
         for data, lineage, status, row, refs, calls, asked in self._db.execute(
             f"""SELECT l.{"data" if few is None else "position"},
                 o.basis, o.status, o.row, o.refs, o.calls, o.asked
-            {self._rows_of(":arm", lineages)} AND (:item IS NULL OR :item COLLATE NOCASE IN ({named}))
+            {self._rows_of(":arm", lineages)}
+                AND (:item IS NULL OR :item COLLATE NOCASE IN ({named}))
             ORDER BY l.position""",
             {"arm": self._arms.get(arm), "item": item},
         ):

@@ -110,7 +110,9 @@ def last_redo(db: sqlite3.Connection) -> tuple[float, str] | None:
 
 def taken_back(db: sqlite3.Connection, redone: float) -> Iterator[Match]:
     """The replies that one redo set aside."""
-    query = "SELECT key, received, model, cost, substr(text, 1, 200) FROM set_aside WHERE redone = ?"
+    query = (
+        "SELECT key, received, model, cost, substr(text, 1, 200) FROM set_aside WHERE redone = ?"
+    )
     return map(Match._make, db.execute(query, (redone,)))
 
 

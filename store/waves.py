@@ -41,7 +41,9 @@ def save(
 
 def prune(db: sqlite3.Connection) -> None:
     """Drop the items and files that no record names."""
-    db.execute("DELETE FROM main.past_items WHERE signature NOT IN (SELECT signature FROM main.waves)")
+    db.execute(
+        "DELETE FROM main.past_items WHERE signature NOT IN (SELECT signature FROM main.waves)"
+    )
     db.execute(
         "DELETE FROM main.inputs WHERE digest NOT IN "
         "(SELECT value FROM main.waves, json_each(digests, '$.files'))"

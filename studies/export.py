@@ -1,4 +1,4 @@
-"""The export: the rows of every wave asked for, as it stood, each with its wave and its provenance."""
+"""The export: the rows of every wave asked for, as it stood, with their wave and provenance."""
 
 from collections.abc import Collection, Iterator, Sequence
 

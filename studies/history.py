@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
+import tomli_w
+
 from ..engine import keys
 from ..engine.arms import Wave
 from ..engine.conversation import Chat, Converse, Item, Row
@@ -52,7 +54,7 @@ def to_record(
 
 
 class History(ExitStack):
-    """The waves of one store, at one moment. Closing it removes the files that it had to restore."""
+    """The waves of one store, at one moment. Closing it removes the files that it restored."""
 
     def __init__(
         self, reader: Reader, today: Protocol, make: MakeProtocol, keyed: Mapping[str, keys.Keyed]
@@ -81,13 +83,17 @@ class History(ExitStack):
     def _restored(self, name: str, record: Record) -> Results:
         protocol = self._protocol(record)
         file = protocol.study
-        names = names_now(file.for_the_record()["models"], self._today.study.for_the_record()["models"])
+        names = names_now(
+            file.for_the_record()["models"], self._today.study.for_the_record()["models"]
+        )
         keyed = {old: self._keyed[new] for old, new in names.items() if new in self._keyed}
         if not record.digests:  # Formats 1 and 2 made keys of the tables as they were.
             keyed = {old: keys.Keyed(one.provider, True) for old, one in file.models.items()}
         wave = Wave(name, file.models, file.providers, keyed)
         wave.marks |= {k: bytes.fromhex(v) for k, v in record.digests.get("marks", {}).items()}
-        wave.settings |= {k: bytes.fromhex(v) for k, v in record.digests.get("settings", {}).items()}
+        wave.settings |= {
+            k: bytes.fromhex(v) for k, v in record.digests.get("settings", {}).items()
+        }
         stored = self._reader.arms_in(name)
         wave.recorded = {keys.canonical([model, variant]): mark for model, variant, mark in stored}
         return Results(self._reader.as_in(name), protocol, file, wave, self.as_it_stood, names)
@@ -95,10 +101,11 @@ class History(ExitStack):
     def _protocol(self, record: Record) -> Protocol:
         today = self._today
         own_code = record.digests.get("code") or ".py:" in record.study.get("protocol", ".py:")
+        folder = self.enter_context(TemporaryDirectory(prefix="hustings-"))
         muted = logging.root.manager.disable
         logging.disable(logging.WARNING)  # They were given when it ran, and cannot be acted on.
         try:
-            file = _PastFile(today.study, record, self._restore)
+            file = _PastFile(today.study, record, self._reader, Path(folder))
             protocol = self._make(file, _not_kept if own_code else None)
         except InputError:
             if record.study.get("protocol") != today.study.data.get("protocol"):
@@ -110,28 +117,25 @@ class History(ExitStack):
             protocol.sheets = today.sheets
         return protocol
 
-    def _restore(self, name: str, digest: str) -> Path | None:
-        if (content := self._reader.input_file(digest)) is None:
-            return None
-        folder = self.enter_context(TemporaryDirectory(prefix="hustings-"))
-        path = Path(folder, Path(name).name)
-        path.write_bytes(content)
-        return path
-
 
 class _PastFile(StudyFile):
-    def __init__(
-        self, today: StudyFile, record: Record, restore: Callable[[str, str], Path | None]
-    ) -> None:
-        super().__init__(today.path, _unhidden(record.study, today.data))
-        self._today, self._restore = today, restore
+    """A recorded study, written out again into `folder` with the input files that have changed."""
+
+    def __init__(self, today: StudyFile, record: Record, reader: Reader, folder: Path) -> None:
+        path = folder / "study.toml"
+        path.write_text(tomli_w.dumps(_unhidden(record.study, today.data)), encoding="utf-8")
+        super().__init__(path)
+        self.path, self._today, self._reader, self._folder = today.path, today, reader, folder
         self._digests = record.digests.get("files", {})
 
     def resolve(self, name: str, place: str) -> Path:
         """The file as it was, if that was kept. Otherwise the one that is there today."""
         path, digest = self._near(name), self._digests.get(name)
-        if digest and not (path.is_file() and _digest(path) == digest):
-            path = self._restore(name, digest) or path
+        changed = digest and not (path.is_file() and _digest(path) == digest)
+        if changed and (content := self._reader.input_file(digest or "")) is not None:
+            path = self._folder / str(len(self.inputs)) / path.name
+            path.parent.mkdir()
+            path.write_bytes(content)
         if not path.is_file():
             path = next((one.path for one in self._today.inputs if one.place == place), path)
         if not path.is_file():

@@ -16,7 +16,6 @@ from ..store.reader import read_store
 from ..store.schema import StoreError
 from .errors import InputError, suggest
 from .history import History, MakeProtocol
-from .protocol import Protocol
 from .results import Results, label_of, version
 from .running.shards import Stores, shard_stores, store_of
 from .studyfile import StudyFile

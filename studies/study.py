@@ -4,12 +4,14 @@ import asyncio
 import logging
 import math
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ..engine.arms import Arm
 from ..engine.conversation import Converse, Item, Row
@@ -17,6 +19,7 @@ from .errors import InputError
 from .export import Export
 from .protocols.catalogue import protocol_of
 from .running.refusals import Refusals
+from .running.shards import former_store
 from .running.summary import OLDER, Summary, summarise
 from .running.twins import twin_warnings
 from .spool import spooled
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 StrPath = str | PathLike[str]
+Budget = float | Literal["none"] | None
 
 
 def load(
@@ -57,20 +61,30 @@ class Study(StoredStudy):
         store: StrPath | None,
         wave: str | None = None,
     ) -> None:
+        if store is None and (former := former_store(file)) and former.certain:
+            file.store = former.path
         path = file.store if store is None else Path(store)
         self._refusals = Refusals(file, path, own_protocol=bool(conversation))
         self._refusals.recall()
-        super().__init__(file, protocol_of(file, conversation), path, wave)
+        super().__init__(file, protocol_of, conversation, path, wave)
         for warning in twin_warnings(file):
             log.warning("%s", warning)
-        # A function in memory can change in ways that no fingerprint sees.
-        self._always_replay = conversation is not None
 
     def run(
-        self, *, limit: int | None = None, budget: float | None = None, retry_failed: bool = False
+        self,
+        *,
+        limit: int | None = None,
+        budget: Budget = None,
+        retry_failed: bool = False,
+        models: Sequence[str] = (),
+        yes: bool = False,
     ) -> Summary:
-        """Collect what is pending. Works in a notebook too, and an interrupt stops it cleanly."""
-        runner = self.runner(limit=limit, budget=budget, retry_failed=retry_failed)
+        """Collect what is pending. Works in a notebook too, and an interrupt stops it cleanly.
+
+        The arguments are the flags of `hustings run`. The store remembers a `budget`, until it is
+        "none". Where the command would stop to ask, this raises `InputError`, unless `yes`.
+        """
+        runner = self.runner(limit, budget, retry_failed, models, yes)
         loop = asyncio.new_event_loop()
         watched = "ipykernel" in sys.modules or sys.stderr.isatty()
 
@@ -94,15 +108,21 @@ class Study(StoredStudy):
                 raise
 
     async def run_async(
-        self, *, limit: int | None = None, budget: float | None = None, retry_failed: bool = False
+        self,
+        *,
+        limit: int | None = None,
+        budget: Budget = None,
+        retry_failed: bool = False,
+        models: Sequence[str] = (),
+        yes: bool = False,
     ) -> Summary:
         """Like `run`, on the running loop. Cancelling it loses only the calls in flight."""
-        runner = self.runner(limit=limit, budget=budget, retry_failed=retry_failed)
+        runner = self.runner(limit, budget, retry_failed, models, yes)
         return _told(await runner.run(), runner.log_path)
 
     def status(self) -> Summary:
-        with self.results() as results:
-            return summarise(self.protocol, results, self.protocol.arms(results), self.shard)
+        with self.results(as_edited=True) as results:
+            return replace(summarise(results, results.arms, self.shard), cap=self.stores().cap())
 
     def rows(self) -> Iterator[Row]:
         """A row for each conversation that has finished or failed, as in an export."""
@@ -127,7 +147,7 @@ class Study(StoredStudy):
         check_output(out)
         self.file.check_output(out)
         with self.exporting() as export:
-            summaries = [summarise(self.protocol, *its, self.shard) for its in export.arms]
+            summaries = [summarise(*its, self.shard) for its in export.arms]
             if pending := sum(summary.pending for summary in summaries):
                 log.warning("%s conversations are still pending.", f"{pending:,}")
             if older := sum(summary.older for summary in summaries):
@@ -139,7 +159,7 @@ class Study(StoredStudy):
         """The export of the chosen wave, or else of all."""
         with self.results() as results:
             names = results.waves if self.wave is None else []
-            yield Export(self.protocol, [*map(results.in_wave, names)] or [results])
+            yield Export([*map(results.in_wave, names)] or [results])
 
     def report(self, folder: StrPath) -> Path:
         """Write the report of whatever has finished, and return the path of its page."""
@@ -147,27 +167,29 @@ class Study(StoredStudy):
 
         self.file.check_output(Path(folder))
         with self.results() as results:
-            write_report(self.protocol, results, Path(folder))
+            write_report(results.protocol, results, Path(folder))
         return Path(folder) / "index.html"
 
     def runner(
         self,
-        *,
         limit: int | None = None,
-        budget: float | None = None,
+        budget: Budget = None,
         retry_failed: bool = False,
+        models: Sequence[str] = (),
+        yes: bool = False,
         replay: bool = False,
     ) -> "Runner":
-        from ..engine.run import Options
+        from .running.consent import Request
         from .running.runner import Runner
 
         if limit is not None and limit < 1:
             raise InputError("the limit must be 1 or more.")
-        if budget is not None and not (math.isfinite(budget) and budget >= 0):
-            raise InputError("the budget must be 0 or more, in US dollars.")
-        of_items, of_arms = (None, limit) if self.protocol.limits_arms else (limit, None)
-        replay |= self._always_replay
-        return Runner(self, Options(of_items, budget, retry_failed, replay, self.shard), of_arms)
+        if budget not in (None, "none") and (isinstance(budget, str) or not 0 <= budget < math.inf):
+            raise InputError('the budget must be 0 or more, in US dollars, or "none".')
+        self.follow_rename()
+        study = copy(self)
+        study.use_models([models] if isinstance(models, str) else models)
+        return Runner(study, Request(limit, budget, retry_failed, replay or self.in_memory, yes))
 
     def sample(self, count: int) -> list[tuple[Arm, Item]]:
         """Up to `count` conversations of each respondent, spread over its arms and the items."""

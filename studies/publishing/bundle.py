@@ -8,7 +8,7 @@ before any of it goes to the user's folder.
 import csv
 import logging
 import shutil
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,8 +23,6 @@ from ...analysis.report.page import CONTENTS
 from ...analysis.report.words import listed
 from ...analysis.spreadsheet import unguard
 from ...analysis.writing import files_in
-from ...engine import keys
-from ...engine.arms import Wave
 from ...store.compact import Changes, Withholding, compact
 from ...store.schema import StoreError
 from ..errors import InputError
@@ -32,11 +30,11 @@ from ..files import write_table, write_text
 from ..files.write import writing
 from ..results import version
 from ..study import Study, load
-from ..studyfile import StudyFile
 from .destination import deliver, earlier_files, sha256
 from .inputs import STORE, Inputs
 from .privacy import Private, portable
 from .readme import CODEBOOK, Contents, codebook, readme
+from .records import carried
 from .search import search, texts_of
 from .sheets import write_labels
 from .withholding import Withheld
@@ -103,7 +101,7 @@ def _build(
     folder.mkdir()
     rows = _write_data(folder, load(path), withheld)
     with copy.results() as results:
-        wave, simulated = results.wave.name, results.simulated(copy.protocol.arms(results))
+        wave, simulated = results.wave.name, results.simulated(results.arms)
     sheets = {sheet.resolve() for sheet in study.protocol.sheets if withheld} - {*left_out}
     for source in inputs.places.keys() - {*left_out, *sheets}:
         _check_paths(source, private, source)
@@ -141,7 +139,9 @@ def _write_study(folder: Path, inputs: Inputs, private: Private, study: Study) -
 
 def _finished(study: Study) -> bool:
     with study.results() as results:
-        return any(map(results.counts, study.protocol.arms(results)))
+        return any(
+            wave.counts(arm) for wave in map(results.in_wave, results.waves) for arm in wave.arms
+        )
 
 
 def _check_paths(path: Path, private: Private, name: Path) -> None:
@@ -155,14 +155,8 @@ def _write_store(
     study: Study, copy: Study, folder: Path, private: Private, withheld: Withheld | None
 ) -> bool:
     """Return whether the copy's models differ from the study's in what keys are made of."""
-    arms: dict[bytes, bytes] = {}
-    models: dict[str, str] = {}
     with study.results() as results:
-        for name in results.waves:
-            old = results.in_wave(name)
-            new = Wave(name, copy.file.models, copy.file.providers)
-            arms |= {old.fingerprint(arm): new.fingerprint(arm) for arm in study.protocol.arms(old)}
-            models |= zip(_digests(study.file, name), _digests(copy.file, name), strict=True)
+        waves = carried(results, copy.file, private)
 
     def record(of_run: str) -> str:
         """The bundle's study, with the names that the run gave its models, which labels go by."""
@@ -174,8 +168,7 @@ def _write_store(
         return orjson.dumps(study).decode()
 
     changes = Changes(
-        arms,
-        models,
+        *waves,
         record,
         private.cleaned,
         private.without_keys,
@@ -186,21 +179,18 @@ def _write_store(
         compact(study.store, folder / STORE, copy.items(), changes)
     except StoreError as error:
         raise InputError(str(error)) from None
-    return any(old != new for old, new in models.items())
-
-
-def _digests(file: StudyFile, wave: str) -> Iterator[str]:
-    for name, model in file.models.items():
-        yield keys.respondent(name, model, file.providers[model.provider], wave).hex()
+    return waves.rekeyed
 
 
 def _write_data(folder: Path, copy: Study, withheld: Withheld | None) -> int:
     with copy.exporting() as export:
         rows = map(withheld.from_row, export.rows()) if withheld else export.rows()
         count = write_table(folder / "answers.csv", export.columns, rows)
-        results, arms = export.arms[0]
-        meanings = copy.protocol.meanings(results, arms)
-        entries = codebook(export.columns, results.item_columns, meanings)
+        meanings: dict[str, str] = {}
+        for results, arms in export.arms:
+            meanings |= results.protocol.meanings(results, arms)
+        of_items = [column for results, _ in export.arms for column in results.item_columns]
+        entries = codebook(export.columns, [*dict.fromkeys(of_items)], meanings)
         entries = map(withheld.from_row, entries) if withheld else entries
         write_table(folder / "codebook.csv", CODEBOOK, entries)
     return count

@@ -102,7 +102,9 @@ def _beginning(
         last = results.in_wave(latest := results.waves[-1], exactly=True)
         begun = {arm.model for arm in last.arms if last.stored(arm)}
         chosen = {arm.model for arm in study.arms(last)}
-        pending = summarise(last, [a for a in last.arms if a.model in begun | chosen], shard).pending
+        pending = summarise(
+            last, [a for a in last.arms if a.model in begun | chosen], shard
+        ).pending
     elif name not in known and known:
         pending = size  # Other shards have begun a wave, and this one has not.
     if pending:

@@ -137,7 +137,9 @@ class Undo:
         self._study = study
         try:
             with ExitStack() as stack:
-                every = [stack.enter_context(closing(schema.open_for_reading(s))) for s in _stores(study)]
+                every = [
+                    stack.enter_context(closing(schema.open_for_reading(s))) for s in _stores(study)
+                ]
                 if not (last := max(filter(None, map(redo.last_redo, every)), default=None)):
                     raise InputError("there is no redo to undo.", study.store)
                 self.when, self.flags = last

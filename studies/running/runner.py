@@ -18,16 +18,16 @@ from ...store.overview import Overview
 from ...store.schema import StoreError
 from ...store.writer import Store, open_store
 from ..errors import InputError
+from ..history import to_record
 from ..printable import plain
 from ..prompting.answers import declines
-from ..history import to_record
 from ..provenance import SIMULATED
 from ..results import Results, version
 from ..stored import StoredStudy
 from .alerts import notices
 from .connections import connected
-from .shards import Stores, collectable, former_store, split_of, store_of
 from .consent import Consent, Request, consent
+from .shards import Stores, collectable, former_store, split_of, store_of
 from .simulation import answers_of, is_simulator
 from .summary import Summary, summarise
 
@@ -111,7 +111,9 @@ class Runner:
                         study.protocol.check_with_items(results)
                     agreed = await consent(study, results, request, former)
                 terms = agreed.terms | {"cap": cap}
-                await self._begin(store, stores, str(shard) if shard.count > 1 else None, agreed, terms)
+                await self._begin(
+                    store, stores, str(shard) if shard.count > 1 else None, agreed, terms
+                )
                 began = True
                 options = Options(limit, cap, request.retry_failed, request.replay, shard)
                 with _logging_to(self.log_path):
@@ -133,7 +135,7 @@ class Runner:
         return summary
 
     def _needed(self) -> list[str]:
-        """The models to connect. With --model, another respondent needs no key and is not loaded."""
+        """The models to connect. With --model, the other respondents need no key."""
         study = self._study
         if not study.only or study.has_own_code:  # That may ask any model.
             return list(study.file.models)
@@ -185,7 +187,9 @@ class Runner:
             for row in self.progress()
             if any(name.startswith(SIMULATED) for name in row.account.reported)
         }
-        if found := [name for name in asked if await is_simulator(self._study.file.providers[name])]:
+        if found := [
+            name for name in asked if await is_simulator(self._study.file.providers[name])
+        ]:
             terms = self._terms(stores) | terms | {"simulators": found}
             await store.do(waves.save_terms, store.run, terms)
 
@@ -241,7 +245,11 @@ class Runner:
         adaptive = study.protocol.adaptive and not agreed.closed
         with study.results(to_run=True) as results:
             stored = [
-                (each.wave, [a for a in each.arms if {a.model, *a.asks} <= models.keys()], each.closed)
+                (
+                    each.wave,
+                    [a for a in each.arms if {a.model, *a.asks} <= models.keys()],
+                    each.closed,
+                )
                 for each in map(results.in_wave, results.waves)
             ]
         run = Run(store, wave, options)

@@ -23,7 +23,6 @@ from ..renames import sources
 from ..studyfile import StudyFile
 
 
-
 def store_of(file: StudyFile, shard: Shard) -> Path:
     main = file.store
     return main.with_name(f"{main.stem}.shard-{shard.index}-of-{shard.count}{main.suffix}")
@@ -146,11 +145,7 @@ class Stores:
             Spending(split_of(store), batch.model, hold, 0, 0)
             for store in every
             for batch, hold in self.batches(store).items()
-            if (
-                not collectable(models, batch)
-                if store is self.own
-                else store.path != copy
-            )
+            if (not collectable(models, batch) if store is self.own else store.path != copy)
         ]
 
     def first_names(self) -> dict[str, str]:

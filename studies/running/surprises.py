@@ -93,7 +93,9 @@ async def bought_again(
         return []
     costs = [call["cost"] for key in lost if (call := results.reader.call(key))]
     cheap = None not in costs and sum(costs) * count / len(sample) < 1
-    is_pilot = 2 * count < results.item_count * sum(not only or a.model in only for a in results.arms)
+    is_pilot = 2 * count < results.item_count * sum(
+        not only or a.model in only for a in results.arms
+    )
     if count <= FEW or (is_pilot and (cheap or count <= _PILOT)):
         return []
     causes = _edits(runs[0].study, file.for_the_record(), names)
@@ -113,9 +115,7 @@ def _successor(old: Answered, arms: Sequence[Arm]) -> Arm | None:
     )
 
 
-def _edits(
-    then: Mapping[str, object], now: Mapping[str, object], names: Mapping[str, str]
-) -> str:
+def _edits(then: Mapping[str, object], now: Mapping[str, object], names: Mapping[str, str]) -> str:
     """The keys of the study file that differ."""
 
     def flat(study: Mapping[str, object], renamed: Mapping[str, str]) -> dict[str, object]:

@@ -154,7 +154,9 @@ def test_a_closed_wave_is_finished_only_on_request_and_as_it_stood(study, capsys
     assert study.run("--wave", "january", "--yes") == 2
     study.model["max_tokens"] = 100
     assert study.run("--wave", "january", "--yes") == 0
-    assert [row["name"] for row in study.rows(wave="january")] == [f"Person 000{n}" for n in range(4)]
+    assert [row["name"] for row in study.rows(wave="january")] == [
+        f"Person 000{n}" for n in range(4)
+    ]
     assert study.load().status().finished
 
 
@@ -181,7 +183,9 @@ def test_a_bundle_holds_each_wave_as_it_stood(study, without):
         assert [row["wave"] for row in csv.DictReader(file)] == ["january"] * 4 + ["march"] * 4
     if without:
         shutil.copy(study.folder / "persons.csv", out / "inputs")
-    scores = [[row["score"] for row in each.rows()] for each in (study.load(), load(out / "study.toml"))]
+    scores = [
+        [row["score"] for row in each.rows()] for each in (study.load(), load(out / "study.toml"))
+    ]
     assert scores[0] == scores[1]
 
 

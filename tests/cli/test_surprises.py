@@ -1,4 +1,4 @@
-"""A run never buys by surprise: the remembered cap, edits that cost nothing, and stopping to ask."""
+"""A run never buys by surprise: the remembered cap, free edits, and stopping to ask."""
 
 import json
 import threading
@@ -32,7 +32,9 @@ def real_server():
             usage = {"prompt_tokens": 5, "completion_tokens": 10}
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"model": "a", "choices": [choice], "usage": usage}).encode())
+            self.wfile.write(
+                json.dumps({"model": "a", "choices": [choice], "usage": usage}).encode()
+            )
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.calls, server.url = 0, f"http://127.0.0.1:{server.server_port}/v1"
