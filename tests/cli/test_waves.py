@@ -30,7 +30,7 @@ def test_a_wave_asks_afresh_even_at_temperature_0_and_resumes(study, batch, caps
     assert study.load(wave="march").status().pending == 4
     assert study.run("--wave", "march") == study.run("--wave", "march") == study.run() == 0
     assert study.stats.answers == 24
-    assert [row["wave"] for row in study.rows()] == [None] * 6 + ["march"] * 6
+    assert [row["wave"] for row in study.rows()] == ["unnamed"] * 6 + ["march"] * 6
     assert [len(study.rows(wave=name)) for name in ("", "march")] == [6, 6]
     capsys.readouterr()
     study.command("plan", "--wave", "april", "--json")
