@@ -52,15 +52,18 @@ def evidence(
     for arm in arms:
         planned[arm.model] += results.item_count
     others = [results.in_wave(name) for name in results.waves if name != results.wave.name]
-    waves = [(results, arms), *((wave, protocol.arms(wave)) for wave in others)]
+    waves = [(results, arms), *((wave, wave.arms) for wave in others)]
+    foreign = {id for wave in others for id in wave.reader.item_ids(results.reader, shared=False)}
+    foreign -= {item["id"] for item in results.items()} if foreign else set()
     size = sum(wave.counts(arm).total() for wave, its in waves for arm in its)
     share = SAMPLE / size if size > MOST_LISTED else 1
 
     def conversations() -> Iterator[Conversation]:
         for wave, its in waves:
-            named = {"wave": wave.wave.name} if others else {}
-            variants = {a: {**a.variant, **(of_arm(a) if of_arm else {}), **named} for a in its}
-            for arm, stored, row in _listed(protocol, wave, its, share):
+            named = {"wave": wave.label} if others else {}
+            known = {arm.place: of_arm(arm) for arm in arms} if of_arm else {}
+            variants = {a: {**a.variant, **known.get(a.place, {}), **named} for a in its}
+            for arm, stored, row in _listed(wave.protocol, wave, its, share):
                 calls = [_call(call) for call in wave.calls(arm, stored)]
                 status = row["status"]
                 reason, is_finished = reason_of(status, row), stored.lineage in wave.lineages(arm)
@@ -92,7 +95,7 @@ def evidence(
         ended=_ended(results, arms) if share < 1 else None,
         prompts=list(prompts(results, arms)),
         reasons={str(reason): meaning for reason, meaning in REASONS.items()},
-        of_item=of_item,
+        of_item=of_item and (lambda item: {} if item["id"] in foreign else of_item(item)),
         more=more,
         digest=digest,
     )

@@ -56,7 +56,7 @@ EDITS = {
         {("The second model went from referee to none.", "alpha", False)},
     ),
     "prompt": (
-        lambda s: s.data.update(prompts={"en": {"describe": "Who is {name}?"}}),
+        lambda s: s.data.update(prompts={"en": {"describe": "Who is <VAR>?"}}),
         {("The prompts, the options or the protocol's code changed.", "alpha", False)},
     ),
     "model added": (

@@ -42,7 +42,7 @@ class Vendor(Provider, BatchApi):
 
     def __init__(self, night):
         self.night, self.batches, self.random = night, self, random.Random(0)
-        self.bills, self.open, self.gone = [], {}, set()
+        self.bills, self.submitted, self.gone = [], {}, set()
         self.flaky = 0.0
         """The share of calls that fail. Half of those are billed."""
         self.reasoning = lambda model: 0
@@ -77,22 +77,22 @@ class Vendor(Provider, BatchApi):
     async def submit(self, token, calls):
         await self._travel()
         results = {name: self._answer(call, token) for name, call in calls.items()}
-        self.open[token] = (time.time() + 2 * self.random.random(), results)
+        self.submitted[token] = (time.time() + 2 * self.random.random(), results)
         await self._travel()
         return token
 
     async def find(self, token, count, since):
         await self._travel()
-        return [token] if token in self.open else []
+        return [token] if token in self.submitted else []
 
     async def ended(self, batch):
         await self._travel()
         if batch in self.gone:
             raise Failure(Fault.MODEL, "HTTP 404", "No such batch.")
-        return time.time() > self.open[batch][0]
+        return time.time() > self.submitted[batch][0]
 
     async def results(self, batch, calls):
-        for name, result in self.open[batch][1].items():
+        for name, result in self.submitted[batch][1].items():
             await self._travel()
             if name in calls:
                 yield name, result

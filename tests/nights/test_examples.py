@@ -82,10 +82,10 @@ def test_a_cap_buys_finished_rows_and_not_answers_that_wait(night, batched, resp
 def test_a_deleted_batch_still_counts_against_the_cap(night):
     write(night, 100, batch=True)
     vendor = night.vendor
-    vendor.gone = vendor.open
+    vendor.gone = vendor.submitted
     for _ in range(3):
         night.command("run", "--budget", 2000, "--retry-failed")
-    assert len(vendor.open) > 1 and night.spent <= 2000
+    assert len(vendor.submitted) > 1 and night.spent <= 2000
 
 
 def leave_a_batch(night):
@@ -103,8 +103,8 @@ def test_a_batch_that_never_ends_is_given_up_only_on_the_users_word(night):
     write(night, 4, batch=True)
     leave_a_batch(night)
     night.command("run")
-    ((token, (_, results)),) = night.vendor.open.items()
-    night.vendor.open[token] = (float("inf"), results)
+    ((token, (_, results)),) = night.vendor.submitted.items()
+    night.vendor.submitted[token] = (float("inf"), results)
     night.clock += 9 * 86_400
     code, said = night.command("run")
     assert (code, len(night.vendor.bills)) == (3, 4)
@@ -118,7 +118,7 @@ def test_a_deleted_batch_that_no_row_needs_does_not_block_the_merge_for_good(nig
     write(night, 4, batch=True)
     leave_a_batch(night)
     night.command("run", "--shard", "1/2")
-    night.vendor.gone = night.vendor.open
+    night.vendor.gone = night.vendor.submitted
     write(night, 4, stages=("Describe {name}",))
     assert night.command("merge")[1].strip().endswith("--shard 1/2")
     said = night.command("run", "--shard", "1/2")[1]

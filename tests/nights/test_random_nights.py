@@ -246,7 +246,7 @@ class Nights(RuleBasedStateMachine):
         self.run(shard, ("kill", steps), 0.0, (), False)
         self.seen["batches left"] += len(self.column("SELECT token FROM batches"))
         if meanwhile == "deleted":
-            self.vendor.gone |= set(self.vendor.open)
+            self.vendor.gone |= set(self.vendor.submitted)
             stored = set(self.column("SELECT text FROM calls"))
             self.forget(b for b in self.vendor.bills if b.batch and b.text not in stored)
             self.run(then, ("", -1), 0.0, (), True)

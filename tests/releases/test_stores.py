@@ -64,6 +64,7 @@ def test_released_waves_resume_apart(trial):
     released = restore(trial, RELEASES / "02e907b" / "labelled-waves")
     before = calls(trial.store)
     assert Counter(row["wave"] for row in released) == {None: 12, "march": 8}
+    released = [row | {"wave": row["wave"] or "unnamed"} for row in released]
     assert like(released, trial.load().rows()) == released
     assert trial.run("--replay") == trial.run("--wave", "march", "--limit", 8, "--replay") == 0
     assert (trial.stats.requests, like(released, trial.load().rows())) == (0, released)
