@@ -40,6 +40,7 @@ class Rereading:
         arms: dict[Arm, int],
         stopped: Callable[[], bool],
         call_size: float,
+        closed: bool,
     ) -> None:
         count = int(min(max(ALLOWANCE / (4 * call_size + 1), 1), _PAGE))
         lineages = await store.do(queries.lineages)
@@ -66,6 +67,8 @@ class Rereading:
             conversation = wave.conversation(arm, item, partial(replies.get, _send_nothing))
             conversation.rereading = old.lineage != REPLAY
             ending = await conversation.have(arm.converse, item)
+            if closed and (conversation.cut_short or conversation.bug):
+                return  # Nothing will be asked for it, so its row stays as it is.
             store.add_outcome(number, old.item, wave.lineage(arm, conversation), ending)
             self.done += 1
             if _differs(orjson.loads(old.row or "{}"), orjson.loads(ending.row)) or (

@@ -108,7 +108,8 @@ class Run:
         if self._options.replay and not closed:
             await self._store.outdate(list(ids.values()))
         size = max(each.recorder.call_size for each in self._endpoints.values())
-        await self.rereading.reread(self._store, self._replies, wave, ids, self._stopped.done, size)
+        parts = (self._store, self._replies, wave, ids)
+        await self.rereading.reread(*parts, self._stopped.done, size, closed)
 
     async def collect(self, arms: Sequence[Arm]) -> None:
         """Have the pending conversations of `arms`, none of which this run has seen before."""

@@ -16,6 +16,7 @@ from . import items, schema, waves
 from .records import FAILED, Lineage, lineage_row, split_keys
 
 _CALLS = ("calls", "set_aside")
+_LEFT_OUT = '[{"role": "user", "content": "[left out]"}]'
 _EVERY_ITEM = "(SELECT item, data FROM current_items UNION SELECT item, data FROM past_items)"
 
 
@@ -159,8 +160,8 @@ def _withhold(db: sqlite3.Connection, withhold: Withholding) -> None:
     )
     db.execute("UPDATE set_aside SET text = '', reasoning = ''")
     for table in _CALLS:
-        blank = "json_set(CAST(request AS TEXT), '$.messages', json('[]'))"
-        db.execute(f"UPDATE {table} SET request = {blank}")
+        blank = "json_set(CAST(request AS TEXT), '$.messages', json(?))"
+        db.execute(f"UPDATE {table} SET request = {blank}", (_LEFT_OUT,))
     items.archive(db)
     db.execute("DELETE FROM current_items")
     db.execute("DELETE FROM inputs")

@@ -1,7 +1,10 @@
 """Each wave's record: the study, items and input files with which it last ran."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
@@ -27,7 +30,7 @@ def save(
     db: sqlite3.Connection,
     run: int,
     digests: Mapping[str, Mapping[str, str]],
-    inputs: Mapping[str, bytes],
+    inputs: Mapping[str, Path],
 ) -> None:
     """Make a run's study, and the current items, the record of its wave. `inputs` are by digest."""
     db.execute(
@@ -35,7 +38,12 @@ def save(
         "CAST(? AS TEXT) FROM runs, items_file WHERE id = ?",
         (orjson.dumps(digests), run),
     )
-    db.executemany("INSERT OR IGNORE INTO inputs VALUES (?, ?)", inputs.items())
+    for digest in inputs.keys() - {each for (each,) in db.execute("SELECT digest FROM inputs")}:
+        with inputs[digest].open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            row = db.execute("INSERT INTO inputs VALUES (?, zeroblob(?))", (digest, size)).lastrowid
+            with db.blobopen("inputs", "content", row or 0) as blob:
+                shutil.copyfileobj(file, blob)
     prune(db)
 
 

@@ -6,7 +6,7 @@ comparison serves it too. Python code is never kept in a store, and never run fr
 
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,19 +33,18 @@ MakeProtocol = Callable[[StudyFile, Converse | None], Protocol]
 
 def to_record(
     file: StudyFile, wave: Wave, own_code: bool
-) -> tuple[dict[str, dict[str, str]], dict[str, bytes]]:
+) -> tuple[dict[str, dict[str, str]], dict[str, Path]]:
     """The digests and the input files of `store.waves.save`."""
     files: dict[str, str] = {}
     code = {"protocol": "in memory"} if own_code else {}
-    kept: dict[str, bytes] = {}
+    kept: dict[str, Path] = {}
     for name, place, path in file.inputs:
-        if path.stat().st_size <= LARGEST_INPUT:
-            content = path.read_bytes()
+        with suppress(OSError):  # It has gone since the study was read, and so cannot be kept.
             if place == "protocol":
-                code[place] = sha256(content.replace(b"\r\n", b"\n")).hexdigest()
-            else:
-                files[name] = sha256(content).hexdigest()
-                kept[files[name]] = content
+                code[place] = sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+            elif path.stat().st_size <= LARGEST_INPUT:
+                files[name] = _digest(path)
+                kept[files[name]] = path
     digests = {
         "marks": {name: mark.hex() for name, mark in wave.marks.items()},
         "settings": {name: mark.hex() for name, mark in wave.settings.items()},

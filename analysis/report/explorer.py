@@ -68,7 +68,8 @@ class Explorer:
         self.size += 1
         self._arms.put(place, (("model", model), *variant.items()))
         if item["id"] not in self._items.values:
-            self._meet(item)
+            here = self._evidence.origin.wave
+            self._meet(item, variant.get("wave", here) == here)
         self._items.put(place, item["id"])
         self._columns["status"].put(place, status)
         self._columns["reason"].put(place, reason)
@@ -141,12 +142,13 @@ class Explorer:
                 return None  # A judge, say, or an item that has no answer yet.
         return answers(**filters) if filters else None
 
-    def _meet(self, item: Item) -> None:
+    def _meet(self, item: Item, of_this_wave: bool) -> None:
+        """The report knows nothing of an item that only another wave has."""
         code = len(self._names)
         others = (cell for column, cell in item.items() if column != "id" and cell)
         self._names.append(shorten(item.get("name") or item.get("text") or next(others, ""), 160))
         of_item = self._evidence.of_item
-        for name, values in of_item(item).items() if of_item else ():
+        for name, values in of_item(item).items() if of_item and of_this_wave else ():
             for value in dict.fromkeys(values):
                 self._groups[name][value].append(code)
 

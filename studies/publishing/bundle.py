@@ -61,7 +61,9 @@ def write_bundle(study: Study, out: Path, without: Sequence[str] = ()) -> list[P
     if pending := study.status().pending:
         log.warning("%s conversations are still pending.", f"{pending:,}")
     private = Private(study.file, own)
-    withheld = Withheld(left_out, study.protocol) if left_out else None
+    with study.results() as results:
+        waves = [*map(results.in_wave, results.waves)]
+        withheld = Withheld(left_out, study.protocol, waves) if left_out else None
     quotations = withheld and withheld.quotations
     earlier = earlier_files(out)
     added = [name for name in files_in(out) if name not in earlier]

@@ -53,14 +53,12 @@ def evidence(
         planned[arm.model] += results.item_count
     others = [results.in_wave(name) for name in results.waves if name != results.wave.name]
     waves = [(results, arms), *((wave, wave.arms) for wave in others)]
-    foreign = {id for wave in others for id in wave.reader.item_ids(results.reader, shared=False)}
-    foreign -= {item["id"] for item in results.items()} if foreign else set()
     size = sum(wave.counts(arm).total() for wave, its in waves for arm in its)
     share = SAMPLE / size if size > MOST_LISTED else 1
 
     def conversations() -> Iterator[Conversation]:
         for wave, its in waves:
-            named = {"wave": wave.label} if others else {}
+            named = {"wave": wave.wave.name} if others else {}
             known = {arm.place: of_arm(arm) for arm in arms} if of_arm else {}
             variants = {a: {**a.variant, **known.get(a.place, {}), **named} for a in its}
             for arm, stored, row in _listed(wave.protocol, wave, its, share):
@@ -95,7 +93,7 @@ def evidence(
         ended=_ended(results, arms) if share < 1 else None,
         prompts=list(prompts(results, arms)),
         reasons={str(reason): meaning for reason, meaning in REASONS.items()},
-        of_item=of_item and (lambda item: {} if item["id"] in foreign else of_item(item)),
+        of_item=of_item,
         more=more,
         digest=digest,
     )

@@ -5,17 +5,20 @@ import csv
 import html
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from hashlib import blake2b
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
 import orjson
 
 from ...analysis.spreadsheet import unguard
+from ...engine.conversation import Item
 from ..files import read_table
 from ..files.validation import read_toml
 from ..protocol import Protocol
+from ..results import Results
 from .quotations import MARK, Quotations
 
 _SHORTEST = 16
@@ -28,12 +31,26 @@ _DRAWN = re.compile(r"<!-- (.*?) -->", re.DOTALL)
 
 
 class Withheld:
-    def __init__(self, files: Sequence[Path], protocol: Protocol) -> None:
+    def __init__(self, files: Sequence[Path], protocol: Protocol, waves: Sequence[Results]) -> None:
+        """What earlier `waves` had in the place of these files is withheld too."""
         of_items = any(source.resolve() in files for source in protocol.sources())
-        self._items = {item["id"]: item for item in protocol.items()} if of_items else {}
+        places = {one.place for one in protocol.study.inputs if one.path.resolve() in files}
         texts = {text for file in files for text in _said_in(file, protocol)}
+        read = {one.path.resolve() for one in protocol.study.inputs}
+        earlier = [wave for wave in waves if wave.restored]
+        for wave in earlier:
+            for _, place, path in wave.protocol.study.inputs:
+                if place in places and path.resolve() not in read:
+                    texts.update(_said_in(path.resolve(), wave.protocol))
+        self._items: dict[str, list[Item]] = {}
+        """Each item's versions."""
+        for item in chain(protocol.items(), *(w.items() for w in earlier)) if of_items else ():
+            if item not in (versions := self._items.setdefault(item["id"], [])):
+                versions.append(item)
         self.quotations = Quotations(texts)
-        texts.update(cell for item in self._items.values() for cell in _cells(item))
+        texts.update(
+            c for versions in self._items.values() for its in versions for c in _cells(its)
+        )
         self._texts, self._whole = texts, " ".join(" ".join(texts).split())
         self._quotes = cache(self._is_part)
 
@@ -52,15 +69,17 @@ class Withheld:
 
     def from_row(self, row: Mapping[str, object]) -> dict[str, object]:
         """A row of the export. Cells of the item are blanked, however short."""
-        item = self._items.get(str(row.get("item_id", row.get("id"))), {})
+        versions = self._items.get(str(row.get("item_id", row.get("id")))) or [{}]
 
         def cleaned(column: str, value: object) -> object:
             if not isinstance(value, str) or column in ("model", "status"):
                 return value
             if column in ("id", "item_id"):
                 return self.code(value)
-            copied = value == item.get(column.removeprefix("item_"), item.get(column))
-            return MARK if value and copied else self.from_reply(value, item)
+            for item in versions:
+                if value and value == item.get(column.removeprefix("item_"), item.get(column)):
+                    return MARK
+            return reduce(self.from_reply, versions, value)
 
         return {column: cleaned(column, value) for column, value in row.items()}
 

@@ -182,6 +182,8 @@ def test_a_bundle_holds_each_wave_as_it_stood(study, without):
     with (out / "answers.csv").open(encoding="utf-8-sig") as file:
         assert [row["wave"] for row in csv.DictReader(file)] == ["january"] * 4 + ["march"] * 4
     if without:
+        assert not [f for f in out.rglob("*.*") if b"Person 0001" in f.read_bytes()]
+        (out / "inputs").mkdir(exist_ok=True)
         shutil.copy(study.folder / "persons.csv", out / "inputs")
     scores = [
         [row["score"] for row in each.rows()] for each in (study.load(), load(out / "study.toml"))

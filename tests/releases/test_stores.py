@@ -69,7 +69,7 @@ def test_released_waves_resume_apart(trial):
     assert trial.run("--replay") == trial.run("--wave", "march", "--limit", 8, "--replay") == 0
     assert (trial.stats.requests, like(released, trial.load().rows())) == (0, released)
     assert trial.run("--wave", "march") == 0
-    assert Counter(row["wave"] for row in trial.rows()) == {None: 12, "march": 12}
+    assert Counter(row["wave"] for row in trial.rows()) == {"unnamed": 12, "march": 12}
     after = calls(trial.store)
     assert before < after
     assert trial.stats.requests == len(after - before)
