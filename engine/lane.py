@@ -184,6 +184,7 @@ class Lane:
             ending = await conversation.have(arm.converse, item)
         finally:
             sweep.end(conversation)
+        self.second_models.update(conversation.second_models)
         if isinstance(conversation.bug, UnknownModel):
             self._respondent.switch.halt(str(conversation.bug))
             return ""
