@@ -49,11 +49,15 @@ class Dashboard:
         then, before = self._past[0]
         span = now - then or 1.0
         lines: list[Line] = []
+        shared_left = shared_ending = 0.0  # Models on a cluster take turns on the same GPUs.
         for row in rows:
             account, earlier = row.account, row.earlier
             left, calls = before.get(row.model, (row.left, account.calls))
             ending = (left - row.left) / span
             going = row.left and not row.state.startswith("stopped")
+            if row.respondent and row.replicas is not None:
+                shared_left += row.left if going else 0
+                shared_ending += ending
             lines.append(
                 Line(
                     row.model,
@@ -75,6 +79,8 @@ class Dashboard:
         notes += [f"{failed:,} failed"] if failed else []
         notes += ["some unpriced"] if 0 < len(costs) < len(lines) else []
         replicas = [line.replicas for line in lines if line.replicas is not None]
+        times = [line.seconds_left for line in lines]
+        times += [shared_left / shared_ending] if shared_ending > 0 else []
         whole = Line(
             "all",
             sum(row.total for row in rows if row.respondent),
@@ -83,7 +89,7 @@ class Dashboard:
             sum(line.tokens for line in lines),
             sum(costs) if costs else None,
             sum(line.errors for line in lines),
-            max((line.seconds_left for line in lines if line.seconds_left), default=None),
+            max(filter(None, times), default=None),
             ", ".join(notes),
             sum(replicas) if replicas else None,
         )

@@ -42,13 +42,13 @@ ray.init(logging_level="ERROR")
 while len(ray.nodes()) < int(os.environ["SLURM_JOB_NUM_NODES"]):
     time.sleep(1)' || echo "Not every node has joined. Those that come later will be used." >&2
 
-hustings run "$@" &
-run=$!
 # TERM comes with pre-emption or scancel, and USR1 shortly before the time limit. HUP asks the run
 # to stop: a second TERM, after Slurm's own, would drop the calls in flight.
 late=
-trap 'kill -HUP "$run" || true' TERM
-trap 'late=1; kill -HUP "$run" || true' USR1
+trap 'kill -HUP "$!" || true' TERM
+trap 'late=1; kill -HUP "$!" || true' USR1
+hustings run "$@" &
+run=$!
 while kill -0 "$run" 2>/dev/null; do wait "$run" || true; done
 code=0
 wait "$run" || code=$?

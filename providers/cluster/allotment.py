@@ -90,12 +90,12 @@ class _Allotment:
         return self._counts
 
     def _add_replicas(self, needs: list[Need]) -> None:
-        """One at a time, for the model that will end last, if it saves more than its load takes."""
+        """One at a time, for the model that will end last, while that is worth a load."""
         while needs:
             need = max(needs, key=lambda n: n.work / self._counts[n])
             count = self._counts[need]
             saved = (need.work / count - need.load_seconds) / (count + 1)
-            if saved <= need.load_seconds or count >= need.most or not self._grant(need):
+            if saved <= need.load_seconds / 2 or count >= need.most or not self._grant(need):
                 needs.remove(need)
 
     def _grant(self, need: Need) -> bool:

@@ -157,7 +157,7 @@ async def _probe(node: str, name: str) -> str:
         digest = sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
         return f"hustings version {version} ({digest[:7]})"
 
-    task = ray().remote(num_cpus=0, max_calls=1, label_selector={_NODE_ID: node})(installed)
+    task = ray().remote(num_cpus=0, label_selector={_NODE_ID: node})(installed)
     try:
         theirs, ours = await asyncio.wait_for(task.remote(), _PROBE_SECONDS), installed()
     except (TimeoutError, ray().exceptions.RayError) as error:

@@ -44,9 +44,9 @@ def test_spare_gpus_go_to_the_model_that_will_end_last():
     assert counts({"a": 4}, short, long) == [1, 3]
 
 
-def test_no_replica_is_added_that_would_save_less_than_its_load_takes():
-    assert counts({"a": 8}, Need(1, ["a"], work=29, load_seconds=10)) == [1]
-    assert counts({"a": 8}, Need(1, ["a"], work=31, load_seconds=10)) == [2]
+def test_no_replica_is_added_that_would_save_less_than_half_a_load():
+    assert counts({"a": 8}, Need(1, ["a"], work=19, load_seconds=10)) == [1]
+    assert counts({"a": 8}, Need(1, ["a"], work=21, load_seconds=10)) == [2]
     assert counts({"a": 8}, Need(1, ["a"], work=1e6, load_seconds=10, most=3)) == [3]
 
 
