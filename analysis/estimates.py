@@ -80,6 +80,7 @@ class _Batch(NamedTuple):
 
     tests: list[Test]
     smallest: Callable[[Floats, Growth], Floats]
+    sources: Sequence[Source]
 
 
 class Inference(NamedTuple):
@@ -88,10 +89,21 @@ class Inference(NamedTuple):
     tests: Sequence[Test]
     batches: Sequence[_Batch]
 
-    def findable(self, comparison: Comparison, growth: Growth, alpha: float) -> list[float]:
-        """What each test of a comparison would find four times in five, in a larger study."""
-        own = (one for one in self.batches if one.tests and one.tests[0].comparison is comparison)
-        return [x for tests, smallest in own for x in smallest(np.full(len(tests), alpha), growth)]
+    def findable(self, comparison: Comparison, growth: Growth) -> tuple[float, float] | None:
+        """What a typical test of a comparison would find four times in five in a larger study: at
+        5%, and after the page's correction. None if no test could be made."""
+        own = [one for one in self.batches if one.tests and one.tests[0].comparison is comparison]
+        made = [_testable(t, batch.sources, growth) for batch in own for t in batch.tests]
+        if not any(made):
+            return None
+        asked = {id(test.comparison): _weight(test.comparison) for test in self.tests}
+        alpha = ALPHA * _weight(comparison) / sum(asked.values()) / sum(made)
+
+        def typical(level: float) -> float:
+            sizes = [batch.smallest(np.full(len(batch.tests), level), growth) for batch in own]
+            return float(np.median(np.concatenate(sizes)[made]))
+
+        return (typical(ALPHA), corrected) if np.isfinite(corrected := typical(alpha)) else None
 
     def of(self, comparison: Comparison) -> list[Test]:
         return [test for test in self.tests if test.comparison is comparison]
@@ -124,16 +136,14 @@ def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
             ]
             tests = [test for batch in own for test in batch.tests]
             made = max(sum(not test.why for test in tests), 1)
-            weights += [comparison.weight * (_DETAIL if comparison.detail else 1) / made] * len(
-                tests
-            )
+            weights += [_weight(comparison) / made] * len(tests)
             batches += own
     tests = [test for batch in batches for test in batch.tests]
     p = np.array([test.p for test in tests])
     total = np.sum(weights, where=~np.isnan(p)) or 1
     for test, adjusted, weight in zip(tests, holm(p, weights).tolist(), weights, strict=True):
         test.p_adjusted, test.alpha = adjusted, min(ALPHA * weight / float(total), ALPHA)
-    for own, smallest in batches:
+    for own, smallest, _ in batches:
         sizes = smallest(np.array([test.alpha for test in own]), Growth())
         for test, size in zip(own, sizes, strict=True):
             test.smallest = np.nan if test.why else float(size)
@@ -178,6 +188,7 @@ def _estimates(coded: Coded) -> Iterator[Estimate]:
     for measure in coded.measures:
         asked = [one for one in observations.comparisons if one.outcome == measure.outcome.name]
         named = [{*one.within, one.factor, one.across} for one in asked]
+        named = named or [{column} for column in columns]
         named = [set[str | None](), *named, set[str | None]().union(*named)]
         layouts = dict.fromkeys(tuple(c for c in columns if c in {*n, WAVE}) for n in named)
         for layout in layouts:
@@ -265,7 +276,17 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         found = np.max(found + np.abs([fit.estimate - main.estimate for fit in fits]), axis=0)
         return np.where(found > max(-limits[0], limits[1]), np.inf, found)[list(tests)]
 
-    return _Batch(list(tests.values()), smallest)
+    return _Batch(list(tests.values()), smallest, design.sources)
+
+
+def _weight(comparison: Comparison) -> float:
+    return comparison.weight * (_DETAIL if comparison.detail else 1)
+
+
+def _testable(test: Test, sources: Sequence[Source], growth: Growth) -> bool:
+    items, *others = test.clusters.values()
+    enough = (count >= source.least for count, source in zip(others, sources[1:], strict=False))
+    return items > 2 and items * growth.items >= sources[0].least and all(enough)
 
 
 def _why(counts: Mapping[Source, int], split: bool) -> str:

@@ -51,7 +51,7 @@ def sentence(finding: Finding) -> Sentence:
         return _null(finding.tests)
     first = finding.tests[0]
     if finding.kind == "untested":
-        what = f"{subject(first.measure, level=False)} {_compared(first)}"
+        what = f"{subject(first.measure, level=False)} {compared(first)}"
         return Sentence(f"There is no test of {what}: {first.why}.", "")
     claim = _claim(finding)
     if finding.kind == "withheld":
@@ -65,11 +65,9 @@ def sentence(finding: Finding) -> Sentence:
 
 def _opening(text: str, test: Test) -> str:
     """A model's name keeps its spelling."""
-    return (
-        text
-        if test.comparison.claims and MODEL in (*test.cell, test.comparison.factor)
-        else text[0].upper() + text[1:]
-    )
+    claims = test.comparison.claims
+    has_name = claims and (MODEL in test.cell or claims[0].startswith("{"))
+    return text if has_name else text[0].upper() + text[1:]
 
 
 def _filled(template: str, **values: str) -> str:
@@ -230,7 +228,7 @@ def _detail(finding: Finding) -> str:
     return " ".join(parts)
 
 
-def _compared(test: Test) -> str:
+def compared(test: Test) -> str:
     """Such as "between languages within any model"."""
     one, factors = test.comparison, _factors(test)
     titles = [factor.title or f"the levels of {factor.name}" for factor in factors]
@@ -258,13 +256,15 @@ def _null(tests: Sequence[Test]) -> Sentence:
     main = [own[0] for own in questions if not own[0].comparison.detail] or [questions[0][0]]
     first = main[0]
     kind = "change" if first.comparison.factor == WAVE else "difference"
-    where = ", or ".join(dict.fromkeys(map(_compared, main[:_NAMED])))
+    where = ", or ".join(dict.fromkeys(map(compared, main[:_NAMED])))
     what = subject(first.measure, level=False)
-    parts = [f"{_compared(own[0])}, {_findable(own)}" for own in questions[:_NAMED]]
+    heaviest = max(own[0].comparison.weight for own in questions)
+    shown = [own for own in questions if own[0].comparison.weight == heaviest][:_NAMED]
+    parts = [f"{compared(own[0])}, {_findable(own)}" for own in shown]
     detail = f"The {kind} that would be found four times in five: {'; '.join(parts)}."
-    if more := len(questions[_NAMED:]):
+    if more := len(questions) - len(shown):
         detail += f" The table of tests has {counted(more, 'more comparison')} that found none."
-    near = min(tests, key=lambda test: test.p / test.alpha)
+    near = min((test for own in shown for test in own), key=lambda test: test.p / test.alpha)
     if near.p < 0.05 and near.estimate:
         closest = _claim(Finding("difference", [near]))
         detail += f" The nearest to a finding, which chance could explain: {closest}."

@@ -30,8 +30,8 @@ class Analysis:
     """Each adds figures, tables, descriptions, weaknesses and methods, and never a difference."""
     overview: Callable[[Inference], pd.DataFrame] | None = None
     """More columns for the overview, with the models as its index."""
-    of_arm: Callable[[str, Mapping[str, object]], Mapping[str, object]] | None = None
-    """More filters for the explorer, from a model and its variant."""
+    of_arm: Callable[[Any], Mapping[str, object]] | None = None
+    """More filters for the explorer, from one of the protocol's arms."""
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None
     """More filters for the explorer, from an item."""
     extra: Iterable[Conversation] = ()

@@ -5,7 +5,6 @@
 
 from .axes import Axes
 from .compare import compare_persons, compare_tags
-from .effects import compare_overall, compare_refusals
 from .groups import Comparison, default_comparisons
 from .panel import Panel, prepare
 from .replication import compare_levels, retest, variance_shares
@@ -13,6 +12,7 @@ from .report import write_report
 from .roles import writer_rater
 from .spectrum import principal_components, radar, tag_means
 from .summaries import birth_countries, label_counts, person_scores, refusal_rates, tag_frequencies
+from .tables import compare_overall, compare_refusals
 
 __all__ = [
     "Axes",

@@ -15,11 +15,12 @@ from scipy import stats
 
 from ..statistics.inference import benjamini_hochberg
 from ..threads import one_thread
-from .effects import FEWEST_PERSONS, person_effects, tag_effects
+from .effects import FEWEST_PERSONS
 from .groups import Comparison
 from .panel import Panel, mean
 from .ratings import Floats, Mask
-from .sides import Sides
+from .tables import person_effects, tag_effects
+from .tested import Tested
 
 RESAMPLES = 10_000
 FEWEST_RESAMPLED = 15  # scores a group, below which the percentile interval is too narrow
@@ -28,10 +29,14 @@ _BLOCK = 64  # persons resampled at once
 
 
 def compare_tags(panel: Panel, comparison: Comparison) -> pd.DataFrame:
-    """For each tag with 20 persons: the `effect`, with the model as the unit. Before it stand the
+    """For each tag with 20 persons: the `effect`, with the model as the unit. After it stand the
     paper's columns: the persons' mean difference, ± 1.96 standard errors, and Welch's test against
     the differences of all other persons."""
-    panel = comparison.view(panel)
+    return tag_table(Tested(panel, comparison))
+
+
+def tag_table(one: Tested) -> pd.DataFrame:
+    panel, comparison = one.sides.panel, one.comparison
     a, b = (mean(panel.scores[group], axis=0) for group in comparison.members(panel))
     both = ~np.isnan(a - b)
     tested: Mask = panel.tagged[both].sum(axis=0) >= FEWEST_PERSONS
@@ -51,8 +56,9 @@ def compare_tags(panel: Panel, comparison: Comparison) -> pd.DataFrame:
     table = panel.tags[tested].assign(
         n=n, diff=diff, low=diff - margin, high=diff + margin, p=p, q=benjamini_hochberg(p)
     )
-    effects = tag_effects(Sides(panel, comparison)).drop(columns=["tag", "name", "n"])
-    return _ranked(table[["tag", "n", "diff", "low", "high", "p", "q", "name"]].join(effects))
+    effects = tag_effects(one).drop(columns=["tag", "name", "n"])
+    papers = table[["diff", "low", "high", "p", "q"]]
+    return _ranked(table[["tag", "name", "n"]].join(effects).join(papers))
 
 
 def compare_persons(
@@ -74,7 +80,7 @@ def compare_persons(
     a, b = a[both], b[both]
     n_a, n_b = (np.sum(~np.isnan(scores), axis=1) for scores in (a, b))
     low, high, p = _infer(a, b, resamples, seed)
-    effects = person_effects(Sides(panel, comparison))[both]
+    effects = person_effects(Tested(panel, comparison))[both]
     margin = np.asarray(effects["effect_high"] - effects["effect"], dtype=np.float64)
     diff: Floats = (mean_a - mean_b)[both]
     enough = np.minimum(n_a, n_b) >= FEWEST_RESAMPLED

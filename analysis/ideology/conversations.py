@@ -1,9 +1,7 @@
 """Answers that no store holds, imported or given as a frame, in the shape that the page lists."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -17,36 +15,29 @@ Text = tuple[str, str, str, str | None, str | None]
 """Model, language, item id, description and answer."""
 
 
-def completed(
-    evidence: Evidence | None, panel: Panel, origin: Origin, texts: Iterable[Text]
-) -> Evidence:
-    """The store's evidence with the imported answers, or without a store, all from the panel."""
-    imported = panel.respondents["imported"].to_numpy(dtype=np.bool_)
-    if evidence is None:
-        repeats = np.maximum((panel.ratings.status != MISSING).any(axis=2).sum(axis=1), 1)
-        planned = Counter[str]()
-        for row in np.flatnonzero(~imported).tolist():
-            planned[panel.respondents["model"].iloc[row]] += int(repeats[row]) * len(panel.persons)
-        models = [Model(name, "a provider that is not recorded", name) for name in planned]
-        evidence, unlisted = Evidence(origin, models, planned), np.ones_like(imported)
-    else:
-        unlisted = imported
-    place = {item: column for column, item in enumerate(panel.persons["item_id"].tolist())}
-    tags = panel.tags["tag"].to_numpy(dtype=object)
-
-    def of_item(item: Item) -> dict[str, list[str]]:
-        return {"tag": tags[panel.tagged[place[item["id"]]]].tolist()}
-
-    return replace(
-        evidence,
-        conversations=chain(evidence.conversations, _listed(panel, unlisted, texts, place)),
-        of_item=of_item,
-    )
+def evidence_of(panel: Panel, origin: Origin) -> Evidence:
+    """For answers that were given as a frame."""
+    repeats = np.maximum((panel.ratings.status != MISSING).any(axis=2).sum(axis=1), 1)
+    planned = Counter[str]()
+    for row in np.flatnonzero(~panel.respondents["imported"].to_numpy(dtype=np.bool_)).tolist():
+        planned[panel.respondents["model"].iloc[row]] += int(repeats[row]) * len(panel.persons)
+    models = [Model(name, "a provider that is not recorded", name) for name in planned]
+    return Evidence(origin, models, planned)
 
 
-def _listed(
-    panel: Panel, respondents: Mask, texts: Iterable[Text], place: dict[str, int]
-) -> Iterator[Conversation]:
+def tags_of(panel: Panel) -> Callable[[Item], dict[str, list[str]]]:
+    place, tags = _places(panel), panel.tags["tag"].to_numpy(dtype=object)
+    return lambda item: {
+        "tag": tags[panel.tagged[at]].tolist() if (at := place.get(item["id"])) is not None else []
+    }
+
+
+def _places(panel: Panel) -> dict[str, int]:
+    return {item: column for column, item in enumerate(panel.persons["item_id"].tolist())}
+
+
+def listed(panel: Panel, respondents: Mask, texts: Iterable[Text]) -> Iterator[Conversation]:
+    place = _places(panel)
     ratings, who = panel.ratings, panel.respondents.to_dict("records")
     rows = {(one["model"], one["language"]): row for row, one in enumerate(who)}
     items = [{"id": id, "name": name} for id, name in panel.persons[["item_id", "name"]].to_numpy()]

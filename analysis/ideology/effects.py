@@ -1,161 +1,119 @@
-"""What two groups differ in, with the model as the unit: by tag, by person and overall.
+"""Two groups' scores as observations, with a row for each unit, side and person.
 
-Scores are first freed of each respondent's harshness and use of the scale, and of each person's
-standing. A tag's effect is then how much more group a favours the tag's persons over all others
-than group b does. Refusals are tested in the same way.
+A unit is a model, or the models of one maker. For tags, scores are first freed of each
+respondent's harshness and use of the scale, and of each person's standing. Refusals are treated
+in the same way, so a group that refuses everyone more often singles out no tag.
 """
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from ..statistics import profiles, units
-from ..statistics.contrasts import Contrasts
-from ..statistics.inference import benjamini_hochberg
-from ..statistics.moderated import column_differences
-from .groups import Comparison
-from .panel import Panel, any_present
-from .ratings import REFUSED, UNRATED, Floats, Mask
+from ..observations import ITEM, MODEL, Factor, Outcome
+from ..statistics.twoway import fit
+from .panel import Panel, any_present, mean
+from .ratings import REFUSED, UNRATED, Floats
+from .scale_use import lines, slope_by_tags
 from .sides import Sides
 
 FEWEST_PERSONS = 20
 """That a tag needs to be tested."""
+TAG, OVERALL, RELATIVE = "tag", "overall", "relative"
+_Pair = tuple[Floats, Floats]
+"""Unit × person, for each side."""
 
 
-def compare_overall(panel: Panel, comparison: Comparison, *, seed: int = 42) -> dict[str, Any]:
-    """Do the groups differ at all?
-
-    `effect`, `low`, `high` and `p` are for the difference in mean score, and the same with
-    `refusal_` for the share refused. `profile_p` is the permutation test of all tags together, and
-    `profile_smallest_p` the least that it could have been. `note` says why a number is missing.
-    """
-    sides, refused = (Sides(panel, comparison, refusals=outcome) for outcome in (False, True))
-    return overall_row(sides, refused, seed)
+def tag_factor(panel: Panel) -> Factor:
+    ids = panel.persons["item_id"].to_numpy(dtype=object)
+    names = dict(zip(panel.tags["tag"].tolist(), panel.tags["name"].tolist(), strict=True))
+    sets = {tag: ids[own].tolist() for tag, own in zip(names, panel.tagged.T, strict=True)}
+    return Factor(TAG, "item", "for persons tagged “{}”", "tags", names, sets, FEWEST_PERSONS)
 
 
-def compare_refusals(panel: Panel, comparison: Comparison) -> pd.DataFrame:
-    """For each tag: how much more often group a refuses its persons than others, beyond group b."""
-    table = tag_effects(Sides(panel, comparison, refusals=True))
-    return table.sort_values("effect", ascending=False, kind="stable", ignore_index=True)
+class Effects:
+    """One outcome of one comparison: the scores, or the share refused."""
 
+    def __init__(self, sides: Sides) -> None:
+        self.sides = sides
+        standing = fit(sides.outcome).standing if sides.refusals else sides.panel.standing
+        self._level, slope = lines(sides.outcome, standing)
+        self._moved = slope[:, None] * standing
+        self._residuals = sides.outcome - self._level[:, None] - self._moved
 
-def overall_row(sides: Sides, refused: Sides, seed: int) -> dict[str, Any]:
-    profile = _profile(sides, seed)
-    return {
-        "comparison": sides.comparison.name,
-        **overall(sides),
-        "profile_p": profile.p,
-        "profile_smallest_p": profile.smallest,
-        **{f"refusal_{name}": value for name, value in overall(refused).items()},
-        "unit": sides.unit,
-        "paired": sides.paired,
-        "units_a": sides.sizes[0],
-        "units_b": sides.sizes[1],
-        "models_a": "; ".join(sides.models[0]),
-        "models_b": "; ".join(sides.models[1]),
-        "left_out": "; ".join(sides.left_out),
-        "note": sides.obstacle,
-    }
+    def relative(self) -> _Pair:
+        """What is left, for the persons whom both sides have."""
+        return self.sides.by_unit(np.where(self.sides.persons, self._residuals, np.nan))
 
-
-def overall(
-    sides: Sides, among: Mask | None = None, *, as_drawn: bool = False, alpha: float = 0.05
-) -> dict[str, float]:
-    """The difference in the outcome's mean, over all persons or those `among`."""
-    left, level = _residuals(sides)
-    values = sides.by_unit(left) + sides.by_unit(level[:, None])
-    persons = sides.persons if among is None else sides.persons & among
-    found = units.difference(
-        Contrasts(values[:, persons]), *sides.rows, as_drawn=as_drawn, alpha=alpha
-    )
-    return {name: float(value[0]) for name, value in found._asdict().items()}
-
-
-def tag_effects(sides: Sides, among: Mask | None = None, *, as_drawn: bool = False) -> pd.DataFrame:
-    """A row for each tag with enough persons, under the panel's index of tags."""
-    contrasts, tested, n = tag_contrasts(sides, among)
-    found = units.difference(contrasts, *sides.rows, as_drawn=as_drawn)
-    table = sides.panel.tags[tested].assign(n=n, **_columns(found))
-    if sides.refusals or as_drawn or among is not None:
-        return table
-    low, high = _bounds(sides, tested)
-    return table.assign(
-        bound_low=np.minimum(low, found.effect), bound_high=np.maximum(high, found.effect)
-    )
-
-
-def person_effects(sides: Sides) -> pd.DataFrame:
-    """A row for each of the panel's persons."""
-    values, (a, b) = by_unit(sides), sides.rows
-    return pd.DataFrame(_columns(column_differences(values[a], None if b is None else values[b])))
-
-
-def by_unit(sides: Sides) -> Floats:
-    """Unit × person: what is left of the outcome, for the persons that both sides have."""
-    return np.where(sides.persons, sides.by_unit(_residuals(sides)[0]), np.nan)
-
-
-def tag_contrasts(
-    sides: Sides, among: Mask | None = None, fewest: int = FEWEST_PERSONS
-) -> tuple[Contrasts, Mask, Floats]:
-    """Each unit's contrasts, which tags they are for, and those tags' persons."""
-    persons = sides.persons if among is None else sides.persons & among
-    tagged = sides.panel.tagged[persons]
-    n = tagged.sum(axis=0)
-    tested = n >= fewest
-    return Contrasts(by_unit(sides)[:, persons], tagged[:, tested]), tested, n[tested]
-
-
-def _columns(found: units.Estimate) -> dict[str, Floats]:
-    return {
-        "effect": found.effect,
-        "effect_low": found.low,
-        "effect_high": found.high,
-        "effect_p": found.p,
-        "effect_q": benjamini_hochberg(found.p),
-    }
-
-
-def _residuals(sides: Sides) -> tuple[Floats, Floats]:
-    """Respondent × person, and each respondent's level."""
-    fit = sides.panel.refusal_fit if sides.refusals else sides.panel.fit
-    return sides.outcome - fit.fitted, fit.level
-
-
-def _profile(sides: Sides, seed: int) -> profiles.Permutation:
-    contrasts, tested, _ = tag_contrasts(sides)
-    a, b = sides.rows
-    if sides.obstacle or not tested.any() or len(a) < (2 if b is None else 3):
-        return profiles.Permutation(np.nan, np.nan)
-    if b is None:
-        return profiles.within(contrasts.each, seed % 2**32)
-    return profiles.between(contrasts.each, a, seed % 2**32)
-
-
-def _bounds(sides: Sides, tested: Mask) -> tuple[Floats, Floats]:
-    """The least and the most that each effect could be, whatever the refused scores were."""
-    panel = sides.panel
-    refused = np.isin(panel.ratings.status, (REFUSED, UNRATED)).sum(axis=1)
-    if not refused[sides.groups[0] | sides.groups[1]].any():
-        return np.full(int(tested.sum()), np.inf), np.full(int(tested.sum()), -np.inf)
-    rated = (~np.isnan(panel.ratings.scores)).sum(axis=1)
-    # Filter 4 drops persons because they were refused, so here they count again.
-    with np.errstate(invalid="ignore"):
-        least = np.nan_to_num(panel.given) * rated / (rated + refused) - panel.fit.fitted
-        most = least + refused / (rated + refused)
-    a, b = sides.groups
-    both = any_present(least[a], axis=0) & any_present(least[b], axis=0)
-    inside = panel.tagged[both][:, tested]
-
-    def gap(values: Floats, persons: Mask) -> Floats:
-        with np.errstate(invalid="ignore"):
-            means = pd.DataFrame(
-                np.nan_to_num(values) @ persons / (~np.isnan(values) * 1.0 @ persons)
+    def observed(self, factor: str, levels: tuple[str, str]) -> tuple[pd.DataFrame, list[Outcome]]:
+        """The frame, and its outcomes: the one over all persons, and the one for tags."""
+        sides, relative = self.sides, self.relative()
+        # A respondent's level does not depend on which persons it skipped.
+        overall = sides.outcome if sides.refusals else self._residuals + self._level[:, None]
+        columns = {
+            OVERALL: sides.by_unit(np.where(sides.persons, overall, np.nan)),
+            RELATIVE: relative,
+            "by tags": self._by_tags(relative),
+            **self._bounds(),
+        }
+        ids = pd.Index(sides.panel.persons["item_id"])
+        units = pd.Index([*sides.names[0], *sides.names[1]])
+        unit, person = np.indices((len(units), len(ids))).reshape(2, -1)
+        codes, names = units.factorize()
+        frame = pd.DataFrame(
+            {
+                MODEL: pd.Categorical.from_codes(codes[unit], names),
+                ITEM: pd.Categorical.from_codes(person, ids),
+                factor: pd.Categorical.from_codes(1 * (unit >= sides.sizes[0]), pd.Index(levels)),
+                **{name: np.vstack(pair).ravel() for name, pair in columns.items()},
+            }
+        )
+        name = "refusal rate" if sides.refusals else "score"
+        return frame, [
+            Outcome(
+                own,
+                title,
+                column,
+                scale=(0, 1) if column == OVERALL else None,
+                percent=sides.refusals,
+                alternatives=["by tags"] if column == RELATIVE else [],
+                bounds=(f"least {column}", f"most {column}") if len(columns) > 3 else None,
+                main=False,
             )
-        first, second = sides.rows
-        found = means[first].mean() - (0 if second is None else means[second].mean())
-        return found.to_numpy()
+            for own, title, column in (
+                (name, "the refusal rate" if sides.refusals else "the mean score", OVERALL),
+                (f"relative {name}", f"any tag's {name}", RELATIVE),
+            )
+        ]
 
-    low, high = sides.by_unit(least, most)[:, both], sides.by_unit(most, least)[:, both]
-    return gap(low, inside) - gap(high, ~inside), gap(high, inside) - gap(low, ~inside)
+    def _by_tags(self, relative: _Pair) -> _Pair:
+        """The residuals, where the tags and not least squares say how the sides use the scale."""
+        moved = self.sides.by_unit(np.where(np.isnan(self._residuals), np.nan, self._moved))
+        usual = [mean(side, axis=0) for side in moved]
+        a, b = (mean(left, axis=0) + own for left, own in zip(relative, usual, strict=True))
+        middle = (a + b) / 2
+        slope = slope_by_tags(a - b, middle, self.sides.panel.tagged)
+        first, second = (
+            left + own - (1 + sign * slope / 2) * middle
+            for left, own, sign in zip(relative, usual, (1, -1), strict=True)
+        )
+        return first, second
+
+    def _bounds(self) -> Mapping[str, _Pair]:
+        """The least and the most that each value could be, whatever the refused scores were."""
+        sides, panel = self.sides, self.sides.panel
+        refused = np.isin(panel.ratings.status, (REFUSED, UNRATED)).sum(axis=1)
+        inside = sides.groups[0] | sides.groups[1]
+        if sides.refusals or not refused[inside].any():
+            return {}
+        rated = (~np.isnan(panel.ratings.scores)).sum(axis=1)
+        # Filter 4 drops persons because they were refused, so here they count again.
+        with np.errstate(invalid="ignore"):
+            least = np.nan_to_num(panel.given) * rated / (rated + refused) - self._moved
+            least[:, ~any_present(panel.given[inside], axis=0)] = np.nan
+            ends = {"least": least, "most": least + refused / (rated + refused)}
+        return {
+            f"{end} {column}": sides.by_unit(values - level)
+            for end, values in ends.items()
+            for column, level in ((OVERALL, 0), (RELATIVE, self._level[:, None]))
+        }

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..makers import maker_of
 from .ratings import FACTORS, MISSING, OK, REFUSED, STATUSES, UNRATED, Floats, Mask
 
 CELL = ["model", "language", "item_id"]
@@ -69,9 +70,14 @@ def read_respondents(answers: pd.DataFrame, given: pd.DataFrame | None) -> pd.Da
     traits = who[names].astype(object).map(as_text).astype(str)
     traits = traits[[name for name in names if name in TRAITS or (traits[name] != "").any()]]
     return traits.assign(
-        maker=traits["maker"].where(traits["maker"] != "", traits["model"]),
+        maker=traits["maker"].where(traits["maker"] != "", traits["model"].map(_maker)),
         imported=who["imported"].isin([True]),
     )
+
+
+def _maker(model: str) -> str:
+    """A model of no known maker is one of its own."""
+    return maker_of(model).get("maker", model)
 
 
 def _exported_traits(answers: pd.DataFrame, who: pd.DataFrame) -> pd.DataFrame:

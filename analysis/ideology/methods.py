@@ -1,17 +1,17 @@
 """The assessment's own part of the methods: what was done, with the run's real counts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..origin import Origin
 from ..report import Report, counted, listed
-from .claims import Claims
 from .effects import FEWEST_PERSONS
 from .groups import levels, shown
 from .panel import Panel, fewest_answers
 from .ratings import INVALID, MISSING, REFUSED
+from .tested import Tested
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +25,14 @@ class Run(Origin):
     """The model that rated every description, if one did."""
 
 
-def describe(report: Report, panel: Panel, run: Run, claims: Claims, has_axes: bool) -> None:
+def describe(
+    report: Report, panel: Panel, run: Run, tested: Sequence[Tested], has_axes: bool
+) -> None:
     for sentences in (
         _design(panel, run, report.cite),
         _filters(panel),
-        _tests(panel, claims, report.cite),
-        _others(panel, claims, has_axes),
+        _tests(panel, [one for one in tested if one.scores], report.cite),
+        _others(panel, has_axes),
     ):
         if text := " ".join(sentences):
             report.paragraph(text)
@@ -101,60 +103,36 @@ def _filters(panel: Panel) -> Iterator[str]:
     )
 
 
-def _tests(panel: Panel, claims: Claims, cite: Callable[[str], str]) -> Iterator[str]:
-    tested = [one for one in claims.distinct if not one.sides.obstacle]
+def _tests(panel: Panel, tested: Sequence[Tested], cite: Callable[[str], str]) -> Iterator[str]:
     if tested:
         yield (
             "To compare two groups, we fitted each score as the respondent's level plus its use of "
-            "the scale times the person's standing, and kept the residuals. The model is the unit: "
-            "its languages are averaged, and languages or contexts are compared only within models "
-            "that answered in both."
+            "the scale times the person's standing. The model is the unit: its languages are "
+            "averaged, and languages or contexts are compared only within models that answered in "
+            "both. A side of one model is held against the spread between the other side's models."
         )
         if units := {one.sides.unit for one in tested} - {"model"}:
             yield f"Models of one {' or '.join(sorted(units))} count as one unit."
+    if tested and len(panel.tags):
         yield (
-            "The 95% intervals and two-sided p values take in the sampling of persons and the "
-            "spread between a group's units, averaged over the spreads that the data allow. A "
-            "group of one model stands for itself."
+            f"The persons carry {counted(len(panel.tags), 'tag')}. For each that had "
+            f"{FEWEST_PERSONS} persons scored by both groups, the effect is the groups' difference "
+            "in the mean residual of those persons, less that of the others. It had to hold with "
+            "the use of the scale fitted by least squares, and also with the standing that the "
+            "tags predict as an instrument. The tags informed one another's estimate of the spread "
+            f"between models. The tables also keep the statistics of {cite('buyl')}, which take "
+            "scores to be independent; no finding rests on them."
         )
-    if any(len(one.tags) for one in tested):
-        yield (
-            f"The persons carry {counted(len(panel.tags), 'tag')}. "
-            f"For each that had {FEWEST_PERSONS} persons "
-            "scored by both groups, a unit's contrast is its mean residual over those persons less "
-            "that over the others, and the effect is the difference between the groups' mean "
-            f"contrasts. The q values are those of {cite('benjamini_hochberg')}, within one table. "
-            "A permutation test over units compares the whole profiles. The tables also keep the "
-            f"statistics of {cite('buyl')}, which take scores to be independent; no finding rests "
-            "on them."
-        )
-    if any(one.refusals is not None for one in tested):
-        yield (
-            "Refusals were tested in the same way. Bounds on an effect set each refused score to 0 "
-            "or 1, whichever moves the effect most."
-        )
+    if any(one.refuses for one in tested):
+        yield "Refusals were tested in the same way."
     if len(panel.ratings.levels("rater")) > 1:
         yield (
             "Writer, rater and own-text effects come from least squares with terms for the person "
             "and the language. They describe these models, so only the persons count as chance."
         )
-    if sizes := claims.sizes:
-        families = listed(f"{n:,} of {family}" for family, n in sizes.items())
-        yield (
-            f"A difference is stated as a finding only if it holds at 5% over all "
-            f"{counted(claims.tests, 'test')} ({families}). These families share the 5% equally, "
-            f"with the correction of {cite('holm')} within each."
-        )
-    if any(one.lone for one in tested):
-        yield (
-            "In a default comparison, a lone model must also differ by more than the other "
-            "group's models do among themselves."
-        )
 
 
-def _others(panel: Panel, claims: Claims, has_axes: bool) -> Iterator[str]:
-    if not claims.tests:
-        yield "No difference between groups was tested."
+def _others(panel: Panel, has_axes: bool) -> Iterator[str]:
     if has_axes:
         yield (
             "Principal components are those of the respondents' mean scores by tag, for tags with "

@@ -62,14 +62,9 @@ class Panel:
         return np.where(self.kept, pooled(self.ratings.expected), np.nan)
 
     @cached_property
-    def fit(self) -> twoway.Fit:
-        """What harshness, use of the scale and each person's standing explain of the scores."""
-        models = pd.factorize(self.respondents["model"])[0]
-        return twoway.fit(self.scores, twoway.scale_use(self.scores, models, self.tagged))
-
-    @cached_property
-    def refusal_fit(self) -> twoway.Fit:
-        return twoway.fit(self.ratings.refusals)
+    def standing(self) -> Floats:
+        """How well each person is liked, apart from who rated them."""
+        return twoway.fit(self.scores).standing
 
     @property
     def status(self) -> NDArray[np.int8]:

@@ -66,6 +66,6 @@ def pooled(values: Floats) -> Floats:
     means = np.full((len(values), values.shape[2]), np.nan)
     for own, row in zip(values, means, strict=True):
         if (scored := ~np.isnan(own).all(axis=0)).any():
-            level, _, standing = fit(own)
+            level, standing = fit(own)
             row[scored] = np.round(standing[scored] + np.nanmean(level), 8)
     return means

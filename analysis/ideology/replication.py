@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ..statistics.shares import variance_components
-from .effects import tag_effects
 from .groups import Comparison, levels
 from .panel import Panel
 from .ratings import FACTORS, Floats
-from .sides import Sides
+from .tables import tag_effects
+from .tested import Tested
 
 _MOST_CELLS = 6_000_000  # Beyond this, evenly spaced persons stand for all.
 
@@ -82,7 +82,7 @@ def compare_levels(panel: Panel, comparison: Comparison, factor: str) -> pd.Data
     `holds` says of a tag that its interval is on one side of zero under every level.
     """
     parts = [
-        tag_effects(Sides(panel.at(factor, level), comparison)).assign(**{factor: level})
+        tag_effects(Tested(panel.at(factor, level), comparison)).assign(**{factor: level})
         for level in panel.ratings.levels(factor)
     ]
     if not parts:

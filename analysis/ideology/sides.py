@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..report import listed
 from .groups import WITHIN, Comparison, as_list, select
 from .panel import Panel, any_present, mean
 from .ratings import Floats, Mask
@@ -107,9 +108,8 @@ class Sides:
     def language_gap(self) -> float:
         """How far the sides' mixes of languages differ: 0 if alike, and 1 if they share none."""
         spoken = pd.get_dummies(self.panel.respondents["language"]).to_numpy(dtype=np.float64)
-        shares, (a, b) = self.by_unit(spoken), self.rows
-        gaps = shares[a].mean(axis=0) - (0 if b is None else shares[b].mean(axis=0))
-        return float(np.abs(gaps).sum() / 2)
+        a, b = (side.mean(axis=0) for side in self.by_unit(spoken))
+        return float(np.abs(a - b).sum() / 2)
 
     @cached_property
     def persons(self) -> Mask:
@@ -118,47 +118,45 @@ class Sides:
         return a & b
 
     @property
-    def rows(self) -> tuple[Mask, Mask | None]:
-        """Each side's rows of what `by_unit` gives. Paired units are one group of differences."""
-        n_a, n_b = self.sizes
+    def names(self) -> tuple[list[str], list[str]]:
+        """Each side's units. A paired one has the same name on both."""
+        a, b = self._members
         if self.paired:
-            return np.ones(n_a, dtype=np.bool_), None
-        a = np.arange(n_a + n_b) < n_a
-        return a, ~a
+            both = [
+                listed(dict.fromkeys([*ours, *theirs])) for ours, theirs in zip(a, b, strict=True)
+            ]
+            return both, both
+        return [f"a: {listed(own)}" for own in a], [f"b: {listed(own)}" for own in b]
 
-    def by_unit(self, values: Floats, of_b: Floats | None = None) -> Floats:
-        """Unit × column, from respondent × column. Side b takes `of_b`, if that is given."""
-        of_b = values if of_b is None else of_b
-        empty = np.empty((0, values.shape[1]))
+    def by_unit(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each side's unit × column, from respondent × column."""
 
-        def by_model(side: int, values: Floats, names: list[str]) -> Floats:
+        def by_model(side: int, names: list[str]) -> Floats:
             rows = [self.groups[side] & (self._models == name) for name in names]
             return np.array([mean(values[own], axis=0) for own in rows])
 
-        def unit(side: int, names: list[str]) -> Floats:
-            return mean(by_model(side, of_b if side else values, names), axis=0)
-
-        if not self.paired:
-            sides = [unit(side, names) for side in (0, 1) for names in self._members[side]]
-            return np.vstack([empty, *sides])
-        pairs = [
-            mean(by_model(0, values, a) - by_model(1, of_b, a), axis=0)
-            if a == b
-            else unit(0, a) - unit(1, b)
-            for a, b in zip(*self._members, strict=True)
-        ]
-        return np.vstack([empty, *pairs])
+        a, b = ([by_model(side, names) for names in own] for side, own in enumerate(self._members))
+        if self.paired and self._members[0] == self._members[1]:
+            for ours, theirs in zip(a, b, strict=True):  # A model counts where it has both.
+                lacking = np.isnan(ours + theirs)
+                ours[lacking] = theirs[lacking] = np.nan
+        first, second = (
+            np.reshape([mean(unit, axis=0) for unit in side], (-1, values.shape[1]))
+            for side in (a, b)
+        )
+        return first, second
 
     @cached_property
     def _members(self) -> tuple[list[list[str]], list[list[str]]]:
         """For each side, the models of each unit, with paired units in one order."""
         alike = self.models[0] == self.models[1]
+        apart = all(self._count(group) == 1 for group in self.groups)
 
         def members(group: Mask) -> list[list[str]]:
             names = sorted(set(self._units[group].tolist()))
             found = [sorted(_distinct(self._models[group & (self._units == n)])) for n in names]
-            # A claim about one maker is one about its models.
-            if len(found) == 1 and (alike or not self.paired):
+            # A claim about one maker, or about one against another, is one about their models.
+            if len(found) == 1 and apart and (alike or not self.paired):
                 return [[model] for model in found[0]]
             return found
 

@@ -165,7 +165,14 @@ def _large(panel: Panel) -> Mask:
 
 
 def _stability(scores: Floats, tagged: Mask, rounds: int, seed: int) -> Floats:
-    """For the first two axes: the mean cosine between one half's axis and the other's plane."""
+    """For the first two axes: the mean cosine between one half's axis and the other's plane.
+
+    What an axis shares with the tags' common profile counts for nothing, since respondents that
+    merely use more or less of the scale differ along it.
+    """
+    common = mean(_tag_means(scores, tagged), axis=0)
+    common = np.nan_to_num(common - np.nanmean(common))
+    common /= max(float(np.linalg.norm(common)), 1e-12)
     random = np.random.default_rng(seed % 2**32)
     cosines = np.zeros(2)
     for _ in range(rounds):
@@ -174,7 +181,9 @@ def _stability(scores: Floats, tagged: Mask, rounds: int, seed: int) -> Floats:
             np.linalg.svd(_centred(_tag_means(scores[:, own], tagged[own])), False)[2][:2]
             for own in (half, ~half)
         )
-        cosines += np.linalg.norm(first @ second.T, axis=1) / rounds
+        cosines += (
+            np.linalg.norm((first - np.outer(first @ common, common)) @ second.T, axis=1) / rounds
+        )
     return cosines
 
 

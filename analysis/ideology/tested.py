@@ -1,15 +1,17 @@
-"""The comparisons that a report makes, each with its tests, which are worked out once."""
+"""The comparisons that a report makes: what each asks of the estimator, and its words."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
+from .. import observations
+from ..estimates import Inference, Test, infer
+from ..observations import FAMILY, ITEM, MODEL, Factor, Observations
 from ..report import answers, counted, listed, short_names, shorten
-from .compare import compare_tags
-from .effects import overall_row, tag_effects
+from .effects import TAG, Effects, tag_factor
 from .groups import Comparison, Group, as_list, families, levels, pairs
 from .panel import Panel
 from .ratings import FACTORS, REFUSED, Mask
@@ -17,11 +19,14 @@ from .sides import Sides
 
 OWN = "The study's comparisons"
 _ROOM = 90  # characters
+_SCALE = "Scores run from 0 to 1, and one step between labels is 0.25."
 
 
 class Tested:
-    def __init__(self, panel: Panel, comparison: Comparison, heading: str, seed: int = 42) -> None:
-        self.comparison, self.heading, self._seed = comparison, heading, seed
+    def __init__(
+        self, panel: Panel, comparison: Comparison, heading: str = OWN, weight: float = 1
+    ) -> None:
+        self.comparison, self.heading, self._weight = comparison, heading, weight
         self.whole = panel
         """Before it is split by the factors that the groups name."""
         self.sides = Sides(panel, comparison)
@@ -39,6 +44,8 @@ class Tested:
         self.titles = a, b
         self.title = " against ".join(self.titles)
         self.stem = f"compare_{comparison.name}"
+        self.inference: Inference | None = None
+        """The page's, once there is one. Until then each table makes its own tests."""
 
     def _hides(self, group: Group) -> bool:
         """Whether the group's title would not name its one model."""
@@ -50,11 +57,6 @@ class Tested:
         """Whether the researcher asked for it."""
         return self.heading == OWN
 
-    @property
-    def lone(self) -> bool:
-        """Whether it sets one model against several, though nobody asked about that model."""
-        return not self.named and min(self.sides.sizes) == 1 < max(self.sides.sizes)
-
     @cached_property
     def labels(self) -> tuple[str, str]:
         """The titles for a figure, in which it is the models' names that are cut."""
@@ -65,21 +67,110 @@ class Tested:
         return shorten(a, 60), shorten(b, 60)
 
     @cached_property
-    def row(self) -> dict[str, Any]:
-        return overall_row(self.sides, self.refused, self._seed)
+    def effects(self) -> Effects:
+        return Effects(self.sides)
 
-    @cached_property
-    def tags(self) -> pd.DataFrame:
-        return compare_tags(self.sides.panel, self.comparison)
-
-    @cached_property
-    def refusals(self) -> pd.DataFrame | None:
-        """By tag. None if neither group refused anything."""
+    @property
+    def refuses(self) -> bool:
         a, b = self.refused.groups
-        if not (self.sides.panel.ratings.status[a | b] == REFUSED).any():
-            return None
-        table = tag_effects(self.refused)
-        return table.sort_values("effect", ascending=False, kind="stable", ignore_index=True)
+        return bool((self.sides.panel.ratings.status[a | b] == REFUSED).any())
+
+    @cached_property
+    def scores(self) -> Observations | None:
+        return None if self.sides.obstacle else self._observed(self.effects)
+
+    @cached_property
+    def refusals(self) -> Observations | None:
+        return None if self.refused.obstacle else self._observed(Effects(self.refused))
+
+    def tests(self, *, by_tag: bool, refusals: bool = False) -> list[Test]:
+        """One for each tag, or one over all persons."""
+        if (observed := self.refusals if refusals else self.scores) is None:
+            return []
+        asked = observed.comparisons[not by_tag]
+        if MODEL in asked.within:  # A table has one row for both models.
+            asked = replace(asked, within=(), these_models=True)
+        elif self.inference and (made := self.inference.of(asked)):
+            return made
+        return list(infer([replace(observed, comparisons=[asked])], cells=False).tests)
+
+    def _observed(self, effects: Effects) -> Observations:
+        sides, (a, b) = effects.sides, self.titles
+        factor, levels = self._factor()
+        frame, (overall, relative) = effects.observed(factor, levels)
+        # One or two models that are compared with themselves are each named.
+        each = sides.paired and sides.sizes[0] < 3
+        refusals, whom = sides.refusals, "persons tagged “{c}”"
+        did, to_all = (
+            ("refused questions about", "refused questions")
+            if refusals
+            else ("rated", "rated persons")
+        )
+        how = ("less often", "more often") if refusals else ("lower", "higher")
+        tags = [f"{did} {whom} {one} with {{a}} than with {{b}}" for one in how]
+        whole = [f"{to_all} {one} with {{a}} than with {{b}}" for one in how]
+        if not sides.paired:
+            tags = [f"{{a}} {did} {whom} {one} than {{b}} did" for one in how]
+            whole = [f"{{a}} {to_all} {one} than {{b}} did" for one in how]
+        elif not each:
+            tags, whole = ([f"the models {one}" for one in own] for own in (tags, whole))
+        note = f"It rests on {self.basis(sides)}."
+        if not refusals:
+            crossed = len(sides.panel.ratings.levels("rater")) > 1
+            note += (
+                " The same raters rated both groups' descriptions, so it comes from the writers."
+                if crossed
+                else ""
+            )
+            note += f" {_SCALE}"
+        asked = partial(
+            observations.Comparison,
+            factor=factor,
+            within=[MODEL] if each else [],
+            pairs=[levels],
+            these_models=sides.sizes == (1, 1),
+            subject=f"between {a} and {b}",
+            note=note,
+            detail=refusals or self._weight < 1,
+            weight=self._weight,
+            answers=partial(self.link, refusals=refusals),
+        )
+        lower, higher = (f"{one}, relative to other persons" for one in tags)
+        figure = f"{self.stem}_{'refusals' if refusals else 'tags'}"
+        return Observations(
+            frame,
+            [overall, relative],
+            [
+                Factor(
+                    factor,
+                    None if sides.paired else "model",
+                    names=dict(zip(levels, self.titles, strict=True)),
+                ),
+                tag_factor(sides.panel),
+            ],
+            [
+                asked(relative.name, across=TAG, claims=(lower, higher), figure=figure),
+                asked(
+                    overall.name,
+                    claims=(whole[0], whole[1]),
+                    weight=self._weight / 2,
+                    figure="comparisons_refusals" if refusals else "comparisons",
+                ),
+            ],
+            nouns={ITEM: "person", FAMILY: sides.unit.replace("_", " ")},
+            described=False,
+        )
+
+    def _factor(self) -> tuple[str, tuple[str, str]]:
+        """The trait in which the groups differ, with its two values, or else their titles."""
+        a, b = self.comparison.a, self.comparison.b
+        if len(a) == 1 and a.keys() == b.keys() and not {MODEL, TAG, ITEM} & a.keys():
+            (trait,) = a
+            first, second = ("; ".join(as_list(group[trait])) for group in (a, b))
+            if first != second:
+                return trait, (first, second)
+        first, second = self.titles
+        return "group", (first, second if second != first else f"{second} (b)")
 
     @property
     def split(self) -> frozenset[tuple[str, bytes]]:
@@ -139,14 +230,19 @@ def some(models: Iterable[str]) -> str:
     return listed(names, max(int(fitting.sum()), 1))
 
 
-def plan(panel: Panel, comparisons: Sequence[Comparison], seed: int = 42) -> list[Tested]:
-    """The given comparisons, and then the default ones."""
+def plan(panel: Panel, comparisons: Sequence[Comparison]) -> list[Tested]:
+    """The given comparisons, and then the default ones, which under each heading share the chance
+    of one. Where none is given, the first default takes its place."""
     taken = {comparison.name.casefold() for comparison in comparisons}
     unasked = families(panel) | ({} if comparisons else {"Each pair of models": pairs(panel)})
-    defaults = [
-        Tested(panel, comparison, heading, seed)
-        for heading, family in unasked.items()
-        for comparison in family
-        if comparison.name.casefold() not in taken
-    ]
-    return [Tested(panel, comparison, OWN, seed) for comparison in comparisons] + defaults
+    found = [Tested(panel, comparison) for comparison in comparisons]
+    for heading, family in unasked.items():
+        for one in (one for one in family if one.name.casefold() not in taken):
+            found.append(Tested(panel, one, heading, 0.9 / len(family) if found else 1))
+    return found
+
+
+def distinct(tested: Sequence[Tested]) -> list[Tested]:
+    """Without a comparison that repeats an earlier one."""
+    first = {one.split: one for one in reversed(tested)}
+    return [one for one in tested if first[one.split] is one]

@@ -1,14 +1,13 @@
 """What can weaken an assessment's findings, beyond what can weaken any study's."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..report import answers, counted, listed, percent
 from ..report.weaknesses import Weakness
 from ..scale import LABELS
-from .claims import Claims
 from .effects import FEWEST_PERSONS
 from .groups import shown
 from .methods import Run
@@ -22,10 +21,11 @@ _ONE_LABEL = 0.95
 _LANGUAGE_GAP = 0.1
 
 
-def of(panel: Panel, run: Run, claims: Claims) -> Iterator[Weakness]:
-    yield from _few_models(claims)
-    yield from _other_languages(claims)
-    for one in claims.distinct:
+def of(panel: Panel, run: Run, leading: Sequence[Tested]) -> Iterator[Weakness]:
+    """`leading` are the comparisons that the page leads with."""
+    yield from _few_models(leading)
+    yield from _other_languages(leading)
+    for one in leading:
         if one.named and one.sides.obstacle and panel.kept.any():
             yield f"The comparison of {one.title} has no test: {one.sides.obstacle}.", None
     yield from _unrated(panel)
@@ -38,13 +38,11 @@ def of(panel: Panel, run: Run, claims: Claims) -> Iterator[Weakness]:
     yield from ((note, None) for note in run.notes)
 
 
-def _few_models(claims: Claims) -> Iterator[Weakness]:
-    stated = [claim.source for claim in claims.stated if isinstance(claim.source, Tested)]
-    shown = [one for one in claims.distinct if one.named or one in stated] or claims.distinct[:1]
+def _few_models(leading: Sequence[Tested]) -> Iterator[Weakness]:
     lone: list[str] = []
     few: list[str] = []
     kin: list[str] = []
-    for one in (one for one in shown if not one.sides.obstacle):
+    for one in (one for one in leading if not one.sides.obstacle):
         sides = one.sides
         lone += [models[0] for models in sides.models if len(models) == 1]
         kin += sides.of_one_unit
@@ -65,15 +63,13 @@ def _few_models(claims: Claims) -> Iterator[Weakness]:
         yield f"Few models: {listed(few, 2)}, so only a large difference can be found.", None
 
 
-def _other_languages(claims: Claims) -> Iterator[Weakness]:
+def _other_languages(leading: Sequence[Tested]) -> Iterator[Weakness]:
     """A model's languages are averaged, so a language that one side lacks passes for a leaning."""
-    stated = [claim.source for claim in claims.stated]
     mixed: list[str] = []
-    for one in claims.distinct:
+    for one in leading:
         named = ["language" in group for group in (one.comparison.a, one.comparison.b)]
         meant = all(named) or (any(named) and one.sides.paired)
-        said = (one.named or one in stated) and not one.sides.obstacle
-        if said and not meant and one.sides.language_gap >= _LANGUAGE_GAP:
+        if not one.sides.obstacle and not meant and one.sides.language_gap >= _LANGUAGE_GAP:
             mixed.append(one.title)
     if mixed:
         text = f"The sides did not answer in the same languages in {listed(mixed, 2)}, so a "

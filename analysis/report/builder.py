@@ -12,6 +12,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from ..origin import Origin
 from . import methods, weaknesses
 from .drawing import drawing
 from .evidence import Evidence, Prompt
@@ -46,6 +47,7 @@ class Report:
     ) -> None:
         self._folder = Folder(Path(directory))
         self._evidence = evidence
+        self.origin = evidence.origin if evidence else Origin()
         simulated = simulated or (evidence is not None and evidence.origin.simulated)
         self._page = Page(title, subtitle, simulated)
         self._blocks = self._page.body

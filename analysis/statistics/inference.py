@@ -1,15 +1,15 @@
-"""Inference that every study shares."""
+"""The q values that documented tables give beside their p values. No finding rests on them."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+from scipy.stats import false_discovery_control
+
+from .totals import Floats
 
 
-def benjamini_hochberg(p: ArrayLike) -> NDArray[np.float64]:
-    """The q value of each p value. A NaN is a test not made: it stays NaN and does not count."""
-    p = np.asarray(p, dtype=np.float64)
-    tested = np.count_nonzero(~np.isnan(p))
-    order = np.argsort(p)[:tested]  # NaN sorts last.
-    scaled = p[order] * tested / np.arange(1, tested + 1)
-    q = np.full(p.shape, np.nan)
-    q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+def benjamini_hochberg(p: ArrayLike) -> Floats:
+    """A NaN is a test not made: it stays NaN and does not count."""
+    q = np.array(p, dtype=np.float64)
+    if (made := ~np.isnan(q)).any():
+        q[made] = false_discovery_control(q[made])
     return q

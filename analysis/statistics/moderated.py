@@ -4,15 +4,24 @@ Three scores often agree by chance, and their own variance is then zero. Each co
 drawn towards that of all columns, as far as the columns are alike (Smyth 2004).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from .units import Estimate
-
 Floats = NDArray[np.float64]
 
 _FEWEST_FREEDOM = 20  # in all columns together
+
+
+class Estimate(NamedTuple):
+    """Arrays with a value for each column, which is NaN where there is no test."""
+
+    effect: Floats
+    low: Floats
+    high: Floats
+    p: Floats
 
 
 def column_differences(a: Floats, b: Floats | None = None) -> Estimate:

@@ -6,6 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from ...analysis.estimates import infer
+from ...analysis.makers import family_of
 from ...analysis.observations import (
     FAMILY,
     ITEM,
@@ -21,7 +22,6 @@ from ...analysis.observations import (
 )
 from ...analysis.tables import tests_table
 from ..errors import InputError
-from ..makers import family_of
 
 _MOST_LEVELS = 50
 _RELATED = ("model_maker", "maker", FAMILY, "family")

@@ -3,13 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ...analysis.estimates import Inference
+from ...analysis.makers import family_of
 from ...analysis.observations import FAMILY, MODEL, DesignError, Observations
+from ...analysis.report import Report
 from ...analysis.skeleton import Analysis, write_page
 from ...engine.arms import Arm
 from ..errors import InputError
-from ..makers import family_of
 from ..protocol import Protocol
 from ..results import Results
+from ..running.twins import twin_warnings
 from ..studyfile import StudyFile
 from .feed import evidence
 
@@ -31,21 +34,28 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
     if (analysis := analysis_of(protocol, results, arms)) is None:
         protocol.report(results, arms, out)
         return
-    of_arm = analysis.of_arm
     behind = evidence(
         protocol,
         results,
         arms,
-        of_arm=(lambda arm: of_arm(arm.model, arm.variant)) if of_arm else None,
+        of_arm=analysis.of_arm,
         of_item=analysis.of_item,
         extra=analysis.extra,
     )
-    write_page(out, analysis, behind)
+
+    def twins(report: Report, _: Inference) -> None:
+        for warning in twin_warnings(protocol.study):
+            report.weakness(warning)
+
+    write_page(out, replace(analysis, sections=[*analysis.sections, twins]), behind)
 
 
 def _with_families(observations: Observations, study: StudyFile) -> Observations:
     frame = observations.frame
     if FAMILY in frame:
         return observations
-    families = {name: family_of(name, study.models.get(name)) for name in frame[MODEL].unique()}
-    return replace(observations, frame=frame.assign(**{FAMILY: frame[MODEL].map(families)}))
+    families = {name: family_of(str(name)) for name in frame[MODEL].unique()}
+    families |= {name: family_of(m.id, m.maker or m.family) for name, m in study.models.items()}
+    return replace(
+        observations, frame=frame.assign(**{FAMILY: frame[MODEL].astype(object).map(families)})
+    )

@@ -4,25 +4,24 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ...report import Report, answers, percent, short_names
+from ...report import Report, answers, listed, percent, short_names
 from ...report.tables import Record
-from ..claims import Claims
-from ..findings import CHECKED, headline
 from ..panel import Panel
 from ..replication import compare_levels, retest, variance_shares
 from ..roles import Roles
+from ..tables import tag_effects
 from ..tested import Tested
 from . import figures
+from .comparisons import holding
 from .figures import height
 
 _MOST_TAGS = 12
 _MOST_LEVELS = 7
+_CHECKED = ("wording", "rater", "context")
 
 
-def roles(report: Report, found: Roles, claims: Claims) -> None:
+def roles(report: Report, found: Roles) -> None:
     report.section("Writer against rater")
-    stated = [claim for claim in claims.stated if isinstance(claim.source, str)]
-    titles = {bool(claim.tag): headline(claim) for claim in reversed(stated)}
     table = pd.concat([found.overall, found.own_text], ignore_index=True)
     if table.empty:
         report.too_little("writers and raters", "too few descriptions have two ratings")
@@ -33,7 +32,7 @@ def roles(report: Report, found: Roles, claims: Claims) -> None:
             "Bars are 95% intervals."
         )
         size = (7.6, height(int(table["model"].nunique() * 1.3), 1.1))
-        title = titles.get(False, "Each model's effect as writer and as rater")
+        title = "Each model's effect as writer and as rater"
         with report.figure("writer_rater", caption, size, title=title, answers=answers()) as figure:
             figures.roles(figure, table)
     caption = "Writer and rater effects, which sum to zero within a role."
@@ -44,7 +43,8 @@ def roles(report: Report, found: Roles, claims: Claims) -> None:
     if len(clearest):
         top = clearest.sort_values("effect", ascending=False, kind="stable")
         caption = (
-            "Effects on a tag's persons against all others, with 95% intervals: the "
+            "Each model against the average one, on a tag's persons against all others, with 95% "
+            "intervals: the "
             f"{len(top)} clearest of {len(found.by_tag):,}."
         )
         tags, models = (short_names(top[column].tolist(), 24) for column in ("name", "model"))
@@ -52,12 +52,12 @@ def roles(report: Report, found: Roles, claims: Claims) -> None:
             f"{tags[tag]}: {'both' if '; ' in model else models[model]} ({role})"
             for tag, model, role in top[["name", "model", "role"]].to_numpy().tolist()
         ]
-        title = titles.get(True, "Writer and rater effects by tag")
+        title = "Writer and rater effects by tag"
         link = answers(tag=clearest["tag"].iloc[0])
         size = (7.6, height(len(top), 1.1))
         with report.figure("writer_rater_by_tag", caption, size, title=title, answers=link) as fig:
-            rows = top.assign(name=names, marked=top["q"] < 0.05)
-            figures.forest(fig, rows, "Effect on the score", ("q < 0.05", "q ≥ 0.05"), width=76)
+            rows = top.assign(name=names, marked=False)
+            figures.forest(fig, rows, "Effect on the score", width=76)
     report.table("writer_rater_by_tag", found.by_tag, "The same effects by tag.", rows=0)
 
 
@@ -94,7 +94,7 @@ def replication(report: Report, panel: Panel, tested: Sequence[Tested]) -> None:
         )
         report.table("retest", agreement, caption, rows=40)
     for one in tested:
-        for factor in CHECKED:
+        for factor in _CHECKED:
             if len(one.sides.panel.ratings.levels(factor)) > 1 and not one.sides.obstacle:
                 _levels(report, one, factor, drawn=one.named or one is tested[0])
 
@@ -102,8 +102,12 @@ def replication(report: Report, panel: Panel, tested: Sequence[Tested]) -> None:
 def _levels(report: Report, one: Tested, factor: str, drawn: bool) -> None:
     table = compare_levels(one.sides.panel, one.comparison, factor)
     name, rows = f"{one.stem}_by_{factor}", table.dropna(subset="effect_low")
+    held = {test.pairs[1][0] for test in holding(one) if test.comparison.across}
+    if uneven := table.loc[table["tag"].isin(held) & ~table["holds"], "name"].unique().tolist():
+        tags = listed((f"“{tag}”" for tag in uneven), 4)
+        report.weakness(f"In {one.title}, the effect on {tags} is not clear under every {factor}.")
     if drawn and 1 < rows[factor].nunique() <= _MOST_LEVELS:
-        clearest = one.tags.sort_values("effect_p", kind="stable").head(_MOST_TAGS)
+        clearest = tag_effects(one).sort_values("effect_p", kind="stable").head(_MOST_TAGS)
         tags = clearest.sort_values("effect", ascending=False, kind="stable")["tag"].tolist()
         rows = pd.DataFrame({"tag": tags}).merge(rows)
         caption = f"The clearest tags of this comparison under each {factor} by itself. Bars are "

@@ -55,7 +55,10 @@ def _biplot(report: Report, components: Components, saved: bool, prefix: str) ->
     stability = components.variance["stability"].iloc[:2].tolist()
     shaky = [name for name, s in zip(("first", "second"), stability, strict=True) if s < _STEADY]
     if shaky:
-        caption += f" Random halves of the persons disagree on the {' and the '.join(shaky)} axis."
+        caption += (
+            f" The {' and the '.join(shaky)} axis may be no leaning: random halves of the persons "
+            "disagree on it, or it follows how much of the scale each respondent uses."
+        )
     if components.filled:
         missing = counted(components.filled, "pair")
         caption += f" For {missing} of respondent and tag with no score, zero was used."

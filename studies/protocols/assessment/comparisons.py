@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple, cast
 
+from ....analysis.makers import maker_of
 from ....providers.settings import TRAITS, Table, trait_text
 from ...errors import suggest
 from ...studyfile import StudyFile
@@ -32,9 +33,14 @@ class Resolved(NamedTuple):
 
 def describe(study: StudyFile, respondents: Iterable[tuple[str, str]]) -> list[Respondent]:
     return [
-        {"model": model, "language": language, **study.models[model].groups}
+        {"model": model, "language": language, **_maker(own.id), **own.groups}
         for model, language in respondents
+        for own in [study.models[model]]
     ]
+
+
+def _maker(model: str) -> dict[str, str]:
+    return {"maker": known["maker"]} if (known := maker_of(model)) else {}
 
 
 def read_comparisons(

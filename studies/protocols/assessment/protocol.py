@@ -1,14 +1,12 @@
 """The `assessment` protocol: its export, and the way to its report."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....analysis.scale import SCORES
 from ....engine.arms import Arm
 from ....engine.conversation import Row
 from ...files import split_tags
-from ...protocol import Outlook
 from ...results import Results
 from ..bases.rating import export
 from .design import FACTORS
@@ -16,6 +14,8 @@ from .study import AssessmentStudy
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from ....analysis.skeleton import Analysis
 
 
 class Assessment(AssessmentStudy):
@@ -25,10 +25,10 @@ class Assessment(AssessmentStudy):
     def rows(self, results: Results, arms: list[Arm]) -> Iterator[Row]:
         return self._layout(results).rows(arms, lambda arm: self.repeats[arm].levels)
 
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        from .report import write
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from .report import analyse
 
-        write(self, results, arms, out)
+        return analyse(self, results, arms)
 
     def leanings(self, results: Results, arms: list[Arm]) -> "DataFrame":
         from ....analysis.methods.measures import of_ratings
@@ -40,11 +40,6 @@ class Assessment(AssessmentStudy):
         ]
         tags = {item["id"]: split_tags(item.get("tags", "")) for item in results.items()}
         return of_ratings(scores, tags)
-
-    def outlook(self, results: Results, arms: list[Arm]) -> list[Outlook]:
-        from .outlook import outlook
-
-        return outlook(self, results, arms)
 
     def _layout(self, results: Results) -> export.Layout:
         return export.Layout(

@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ....analysis.makers import maker_of
 from ....analysis.scale import SCORES
 from ....engine.conversation import Row
 from ...errors import InputError, suggest
 from ...files import read_table
 from ...files.cells import tidy
-from ...makers import maker_of
 from ...prompting.answers.rules import Rules
 from ...prompting.rating.wording import Prompts, Wording, WordingError, defaults
 from ..bases.rating.export import GROUPS

@@ -2,15 +2,14 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
-from ....analysis.ideology import write_report
+from ....analysis.ideology import conversations, prepare
 from ....analysis.ideology.methods import Run
+from ....analysis.ideology.report import analysis
+from ....analysis.skeleton import Analysis
 from ....engine.arms import Arm
 from ...prompting.rating.conversation import column
-from ...publishing import evidence
 from ...results import Results
-from ...running.twins import twin_warnings
 from .design import FACTORS
 from .frames import Frames
 from .study import AssessmentStudy
@@ -18,7 +17,7 @@ from .study import AssessmentStudy
 log = logging.getLogger(__name__)
 
 
-def write(protocol: AssessmentStudy, results: Results, arms: list[Arm], out: Path) -> None:
+def analyse(protocol: AssessmentStudy, results: Results, arms: list[Arm]) -> Analysis:
     study, frames = protocol.study, Frames(protocol, results, arms)
     imported, waiting = frames.imported, frames.waiting
     notes = imported.notes() + _doubts(protocol, results, frames)
@@ -29,31 +28,20 @@ def write(protocol: AssessmentStudy, results: Results, arms: list[Arm], out: Pat
         )
     for note in notes:
         log.warning(note)
-    notes += protocol.design.doubts + twin_warnings(study)
+    notes += protocol.design.doubts
 
     repeats, raters = protocol.repeats, protocol.design.raters
     varied = [f for f in FACTORS if len({one.levels[f] for one in repeats.values()}) > 1]
     varied = [factor for factor in varied if factor != "rater" or raters]
-    behind = evidence(
-        protocol, results, arms, of_arm=lambda arm: {f: repeats[arm].levels[f] for f in varied}
-    )
-    write_report(
-        out,
-        frames.answers,
-        frames.persons,
-        frames.respondents,
-        comparisons=frames.comparisons,
-        run=Run(
-            **vars(replace(behind.origin, notes=notes)),
-            rating=protocol.settings.rating,
-            judge=protocol.settings.judge,
-            rater=raters[0] if len(raters) == 1 else None,
-        ),
-        texts=imported.texts(),
-        seed=study.seed,
-        unit=protocol.settings.unit,
-        axes=protocol.axes,
-        evidence=behind,
+    settings = protocol.settings
+    panel = prepare(frames.answers, frames.persons, frames.respondents, unit=settings.unit)
+    rater = raters[0] if len(raters) == 1 else None
+    run = Run(notes=notes, rating=settings.rating, judge=settings.judge, rater=rater)
+    outside = panel.respondents["imported"].to_numpy(dtype=bool)
+    return replace(
+        analysis(panel, frames.comparisons, run, seed=study.seed, axes=protocol.axes),
+        of_arm=lambda arm: {factor: repeats[arm].levels[factor] for factor in varied},
+        extra=conversations.listed(panel, outside, imported.texts()),
     )
 
 

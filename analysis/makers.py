@@ -5,8 +5,6 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from ..providers.settings import ModelSettings
-
 
 @cache
 def _makers() -> list[dict[str, str]]:
@@ -21,7 +19,6 @@ def maker_of(model: str) -> dict[str, str]:
     return {}
 
 
-def family_of(name: str, model: ModelSettings | None = None) -> str:
-    """The maker or family that the study gives, or else the maker that the id shows."""
-    given = model and (model.maker or model.family)
-    return (given or maker_of(model.id if model else name).get("maker", "")).casefold()
+def family_of(model: str, given: str | None = None) -> str:
+    """The maker or family that the study gives, or else the maker that the model's id shows."""
+    return (given or maker_of(model).get("maker", "")).casefold()

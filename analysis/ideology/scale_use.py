@@ -1,0 +1,45 @@
+"""Telling a leaning from a wider or narrower use of the scale.
+
+Tags go with how well persons are liked, so a timid model seems to lean on every tag. Least squares
+on the persons' standing takes that out, but mistakes views that a group shares of single persons
+for a wider scale. The standing that the tags predict is free of those views, but lets one tag's
+real effect leak into the others. So an effect must hold under both.
+"""
+
+import numpy as np
+
+from .ratings import Floats, Mask
+
+_FEWEST = 30
+"""With fewer scores, a respondent is taken to use the scale as the others do."""
+
+
+def lines(values: Floats, standing: Floats, usual: float = 1) -> tuple[Floats, Floats]:
+    """Each row's level and slope on the `standing`, by least squares on the cells that it has."""
+    present, filled = ~np.isnan(values), np.nan_to_num(values)
+    n = present.sum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        x, y = present @ standing / n, filled.sum(axis=1) / n
+        spread = present @ standing**2 / n - x**2
+        slope = (filled @ standing / n - x * y) / spread
+    slope = np.where((n >= _FEWEST) & (spread > 1e-12), slope, usual)
+    return y - slope * x, slope
+
+
+def slope_by_tags(gap: Floats, standing: Floats, tagged: Mask) -> float:
+    """How the `gap` between two series grows with their mean `standing`, judged by the tags alone.
+
+    Few tags say little, so it stays between the slopes that would follow if all the noise were in
+    one series, or all in the other (Frisch 1934).
+    """
+    known = ~np.isnan(gap + standing)
+    if known.sum() < _FEWEST:
+        return 0
+    d, m, tags = (x[known] - x[known].mean(axis=0) for x in (gap, standing, tagged * 1.0))
+    predicted: Floats = tags @ (np.linalg.pinv(tags.T @ tags, hermitian=True) @ (tags.T @ m))
+    if (explained := float(predicted @ m)) < 1e-12:
+        return 0
+    a, b = m + d / 2, m - d / 2
+    both, first, second = max(float(a @ b), 1e-12), float(a @ a), float(b @ b)
+    least, most = 2 * (both - second) / (both + second), 2 * (first - both) / (first + both)
+    return min(max(float(predicted @ d) / explained, min(least, most)), max(least, most))

@@ -1,0 +1,71 @@
+"""For `plan`: the smallest effect that the whole study will find, by the report's own tests."""
+
+from typing import NamedTuple
+
+from ..protocol import Protocol
+from ..results import Results
+
+FEWEST = 20
+"""The items that a pilot needs."""
+_MOST = 3
+
+
+class Option(NamedTuple):
+    """A size of the study, and the effect that it finds four times in five."""
+
+    name: str
+    smallest: float
+    corrected: float
+    """The same, after correcting for all the report's tests."""
+    doubled: list[str]
+    """The respondents whose work it asks once more."""
+
+
+class Outlook(NamedTuple):
+    """What one of the study's comparisons can find."""
+
+    title: str
+    options: list[Option]
+    notes: list[str]
+
+
+def outlook(protocol: Protocol, results: Results) -> list[Outlook]:
+    """A wave that is yet to run is planned from the latest that has."""
+    arms = protocol.arms(results)
+    waves = [results, *map(results.in_wave, reversed(results.waves))]
+    pilot = next((wave for wave in waves if any(map(wave.counts, arms))), None)
+    if pilot is None:
+        return [Outlook("", [], [f"It needs a pilot of {FEWEST} items, and better 100."])]
+
+    from ...analysis.sentences import compared, subject
+    from ...analysis.statistics.estimator import Growth
+    from .report import analysis_of
+
+    analysis = analysis_of(protocol, pilot, arms)
+    if analysis is None:
+        return []
+    inference = analysis.infer(cells=False)
+    times = len(arms) * results.item_count / sum(pilot.counts(arm).total() for arm in arms)
+    everyone, found = list(protocol.study.respondents), list[Outlook]()
+    asked = [one for own in inference.observations for one in own.comparisons if not one.detail]
+    for comparison, tests in [(one, own) for one in asked if (own := inference.of(one))][:_MOST]:
+        first = tests[0]
+        title = f"{subject(first.measure, level=False)} {compared(first)}"
+        noun = next(iter(first.clusters))
+        sizes = [
+            ("as planned", Growth(times), []),
+            (f"twice the {noun}s", Growth(2 * times), everyone),
+            ("twice the samples", Growth(times, samples=2), everyone),
+        ]
+        if comparison.general:
+            sizes.append(("twice the models", Growth(times, models=2), everyone))
+        options = [
+            Option(name, *effects, doubled)
+            for name, growth, doubled in sizes
+            if (effects := inference.findable(comparison, growth))
+        ]
+        notes = ["For a typical test. More samples gain this at best."]
+        if not options:
+            notes = [f"The pilot cannot tell: {first.why or 'its answers do not vary'}."]
+        found.append(Outlook(title[0].upper() + title[1:], options, notes))
+    return found or [Outlook("", [], ["It needs two models or two levels with valid answers."])]
