@@ -12,7 +12,7 @@ from .figures import Figures
 from .findings import Chosen, choose
 from .observations import MODEL, REST, WAVE, Observations, with_losses
 from .report import Evidence, Report, answers, counted, listed
-from .report.evidence import Conversation, Item
+from .report.evidence import Conversation, Digest, Item
 from .sentences import sentence
 from .tables import estimates_table, tests_table
 
@@ -34,6 +34,8 @@ class Analysis:
     """More filters for the explorer, from one of the protocol's arms."""
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None
     """More filters for the explorer, from an item."""
+    digest: Callable[[Conversation], Digest] | None = None
+    """What the explorer shows first of a conversation."""
     extra: Iterable[Conversation] = ()
     """Answers from outside the store."""
 

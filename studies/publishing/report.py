@@ -40,6 +40,7 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
         arms,
         of_arm=analysis.of_arm,
         of_item=analysis.of_item,
+        digest=analysis.digest,
         extra=analysis.extra,
     )
 
