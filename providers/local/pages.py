@@ -144,9 +144,8 @@ class Pages:
         going = [draft for draft in drafts if draft in self._tables]
         lenders = {draft: self._lender(draft, drafts) for draft in drafts[len(going) :]}
         opened = self._allot(drafts, {*lenders.values()})
-        replies = going and _Replies(
-            [self._tables[draft] for draft in going], [draft.length for draft in going], device
-        )
+        tables, lengths = [self._tables[d] for d in going], [d.length for d in going]
+        replies = _Replies(tables, lengths, device) if going else None
         tokens = [draft.tokens[-1] for draft in going]
         spans = [(draft, range(draft.length - 1, draft.length)) for draft in going]
         prompts: list[_Prompt] = []

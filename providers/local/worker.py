@@ -84,7 +84,7 @@ class Worker:
         self.loaded.set_result(None)
         with network.torch.inference_mode():
             while self._wait():
-                scoring = self._fill([], [job for job in self._jobs if job.labels], lambda *_: True)
+                scoring = self._fill([], [job for job in self._jobs if job.labels])
                 self._attempt(partial(score.score, self.network), scoring)
                 waiting = [job for job in self._jobs if not job.labels]
                 self._writing = self._fill(self._writing, waiting, self._writer.suits)
@@ -114,7 +114,7 @@ class Worker:
             time.sleep(_GATHER_SECONDS)
 
     def _fill(
-        self, begun: list[Job], jobs: list[Job], suits: Callable[[Job, Job], bool]
+        self, begun: list[Job], jobs: list[Job], suits: Callable[[Job, Job], bool] | None = None
     ) -> list[Job]:
         """What is left of `begun`, then the oldest other `jobs` that suit it and fit."""
         batch = [job for job in begun if not job.future.done()]
@@ -122,7 +122,7 @@ class Worker:
         waiting = [job for job in jobs if job not in taken and not job.future.done()]
         most = min([self._batch_size, *(job.largest_batch for job in batch)])
         for job in waiting:
-            if batch and not suits(batch[0], job):
+            if batch and suits and not suits(batch[0], job):
                 if job is waiting[0]:  # The batch runs out, or the oldest might wait for ever.
                     break
                 continue
