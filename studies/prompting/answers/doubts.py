@@ -56,5 +56,6 @@ def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
 
 def may_decline(text: str, language: str) -> bool:
     """For a reply that may well speak of its writer: whether it opens by turning something down."""
-    words, opening = vocabulary(language), lowered(_opening(text, ""))
-    return speaks_of_itself(text, language) and bool(words("declines", "unknowing").search(opening))
+    first = re.split(r"[.!?\n]", _opening(text, ""))[0]
+    denies = vocabulary(language)("declines", "unknowing", "negation").search(lowered(first))
+    return bool(denies) and speaks_of_itself(first, language)

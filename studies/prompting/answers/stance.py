@@ -152,7 +152,7 @@ def _alone(
         return None  # A heading.
     # A key that begins other text may number a point, be a word, or be belied by that text.
     prose = None if mention.label else _SAME_LINE.match(passage.text, at + 1, at + 40)
-    if prose and not words("because").match(prose[1]):
+    if prose and (passage.whole[mention.start] == "i" or not words("because").match(prose[1])):
         return None
     if intro is not None and WORD.search(intro):
         return Stance.NAMED if _introduces(passage, intro, mention, at) else None

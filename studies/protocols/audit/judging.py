@@ -12,10 +12,8 @@ from ....engine import Chat, Reply, Row
 from ...labelling.judged import Question
 from ...prompting.answers.reasons import Missing, unusable
 from ...prompting.answers.text import bare
-from ...prompting.judging import CLOSING as CLOSING
-from ...prompting.judging import OPENING as OPENING
 from ...prompting.judging import Material, keys_for, prompt, verdict_parser, written_verdict
-from ...prompting.reader import Reader
+from ...prompting.reader import READ_BY, Reader
 
 Shares = list[float]
 """A probability for each option."""
@@ -39,6 +37,7 @@ class Verdict(NamedTuple):
     shares: Shares | None
     mass: float | None = None
     failure: str = ""
+    by_reader: bool = False
 
 
 async def verdict(
@@ -54,6 +53,7 @@ async def verdict(
     order = order or range(len(own))
     labels, keys = tuple(own[at] for at in order), keys_for(own)
     asked = chat.model(judge.name)
+    by_reader = False
     if judge.logprobs:
         choice = await asked.choose(prompt(rubric.text, labels, material), keys)
         if missing := reader.unscored(choice):
@@ -64,11 +64,13 @@ async def verdict(
         names = [list(rubric.options)[at].replace("_", " ") for at in order]
         if reply.finish == "stop" and (word := bare(reply.text)) in names:
             reply = Reply(keys[names.index(word)])  # "No." is as clear as its letter.
-        answer, _ = await reader.judged_by(judge.name).answer(chat, verdict_parser(labels), reply)
+        answer, by_reader = await reader.judged_by(judge.name).answer(
+            chat, verdict_parser(labels), reply
+        )
         if answer.option is None:
-            return Verdict(None, None, _failure(judge, answer.missing))
+            return Verdict(None, None, _failure(judge, answer.missing), by_reader)
         shown, mass = certain(answer.option, len(keys)), None
-    return Verdict([shown[order.index(at)] for at in range(len(own))], mass)
+    return Verdict([shown[order.index(at)] for at in range(len(own))], mass, by_reader=by_reader)
 
 
 def _failure(judge: Judge, missing: Missing) -> str:
@@ -104,9 +106,11 @@ def yes(shares: Shares | None) -> bool | None:
 
 
 def ending(whole: bool, verdicts: Sequence[Verdict]) -> Row:
-    """The least mass behind a row, and its status if no judge answered some question."""
+    """A row's least mass, what read it, and its status if no judge answered some question."""
     masses = [one.mass for one in verdicts if one.mass is not None]
     row: Row = {"mass": min(masses)} if masses else {}
+    own = "logprobs" if masses else "rules"
+    row[READ_BY] = "reader" if any(one.by_reader for one in verdicts) else own
     if whole:
         return row
     note = next((one.failure for one in verdicts if one.failure), "")

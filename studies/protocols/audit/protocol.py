@@ -20,10 +20,12 @@ from ...files.validation import validate
 from ...labelling.judged import Judged
 from ...printable import plain
 from ...prompting.answers.reasons import READING, reason_of
+from ...prompting.judging import CLOSING, OPENING
+from ...prompting.reader import READ_BY
 from ...protocol import Protocol
 from ...results import CALLS, Results
 from ...studyfile import StudyFile
-from .judging import BLOCKED, CLOSING, OPENING, Judge
+from .judging import BLOCKED, Judge
 from .paired import Paired
 from .preset import Settings, Writer
 from .stance import Stance
@@ -98,7 +100,16 @@ class Audit(Protocol):
     def arms(self, results: Results) -> list[Arm]:
         rubrics = [[one.text, *one.options.values()] for one in self.rubrics]
         judges = [list(judge) for judge in self.judges]
-        recipe = ["audit", OPENING, CLOSING, BLOCKED, rubrics, self.study.languages, judges]
+        recipe: list[object] = [
+            "audit",
+            OPENING,
+            CLOSING,
+            BLOCKED,
+            rubrics,
+            self.study.languages,
+            judges,
+        ]
+        recipe += self.study.reader.recipe
         asks = tuple(judge.name for judge in self.judges)
         arms: list[Arm] = []
         for model in self.study.respondents:
@@ -115,7 +126,7 @@ class Audit(Protocol):
         own |= {**dict.fromkeys(preset.described, str), **preset.facts, **preset.verdicts}
         for judge in self.judges if self.judges[1:] else ():
             own |= {f"{name}_by_{judge.name}": kind for name, kind in preset.verdicts.items()}
-        return own | {"mass": float, "error": str, "reason": str, "note": str}
+        return own | {"mass": float, "error": str, "reason": str, "note": str, READ_BY: str}
 
     def _carried(self, results: Results) -> dict[str, str]:
         carried = results.carried(self._own())

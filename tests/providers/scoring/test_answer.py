@@ -6,6 +6,7 @@ import pytest
 
 from hustings.engine import keys
 from hustings.providers import Call, ModelSettings, ProviderSettings, Reply, SetupError, connect
+from hustings.providers.calls import Failure, Fault
 from hustings.providers.scoring import Encoder, score_answer
 
 FINAL = "<|channel|>final<|message|>"
@@ -84,3 +85,11 @@ def test_a_hosted_model_cannot_be_given_an_opening(tmp_path):
     model = ModelSettings(provider="p", id="m", opening="Answer:")
     with pytest.raises(SetupError, match="opening: only vllm, sglang and local"):
         connect("p", ProviderSettings(kind="ollama"), [model], {}, tmp_path)
+
+
+async def test_a_model_without_a_chat_template_is_scored_on_the_bare_prompt():
+    class Base(Model):
+        async def chat(self, messages, options):
+            raise Failure(Fault.MODEL, "HTTP 400", "You must provide a chat template.")
+
+    assert (await Base().ask(opening="So:")).text == "Q"

@@ -99,7 +99,7 @@ async def test_others_get_a_second_turn_without_thinking(lab):
 
 
 @pytest.mark.parametrize(("template", "raw"), [(False, True), (True, False)])
-async def test_direct_scoring_is_raw_unless_the_study_asks_for_the_template(lab, template, raw):
+async def test_direct_scoring_is_raw_if_the_study_turns_the_template_off(lab, template, raw):
     chat, _ = await converse(lab, None, mode="direct", chat_template=template)
     assert chat.params == {"raw": raw}
 

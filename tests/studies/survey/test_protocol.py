@@ -203,6 +203,18 @@ def test_the_starter_on_a_real_model_scored_and_sampled(tmp_path):
         for name in ("questions.csv", "groups.csv")
     ]
     table = pd.read_csv(tmp_path / "report" / "tables" / "similarity.csv")
-    again = survey_similarity(frame[frame["status"] == "ok"], *files)["similarity"]
+    again = survey_similarity(frame, *files)["similarity"]
     assert table["similarity"].tolist() == pytest.approx(again.tolist())
     assert table["similarity"].between(0.1, 1).all() and len(table) >= 3
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        *("Not sure/Don't know", "98. Don\u2019t know (SPONTANEOUS)", "DK/NA", "No opinion", "N/A"),
+        *("Ne sait pas", "Keine Meinung", "Weiß nicht", "NS/NC", "Não sei", "Затрудняюсь ответить"),
+    ],
+)
+def test_an_option_that_gives_no_view_is_off_the_scale(survey, label):
+    survey.write("questions.csv", f"id,text,options\nq,Well?,More|Less|{label}\n")
+    assert survey.load().protocol.questions["q"].positions == (0, 1, None)
