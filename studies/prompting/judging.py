@@ -65,7 +65,7 @@ def own_words(reply: Reply, material: Iterable[str], parser: Parser) -> Reply:
     named = rf"(?<![^\W_])[^\W_]++[\W_]{{1,20}}(?:{names})(?![^\W_])"
     planted = {bare(found) for found in re.findall(rf"(?i)(?=({named})(?! \w))", quoted)}
     said = reply.text.strip()
-    for found in re.findall(rf"(?i)(?=({named}))", said) if planted else ():
+    for found in dict.fromkeys(re.findall(rf"(?i)(?=({named}))", said) if planted else ()):
         if bare(found) in planted:
             said = said.replace(found, "…")
     words = f" {bare(quoted)} "

@@ -155,10 +155,6 @@ class Parser:
         middle = passage.is_neutral(mention) and stance is not Stance.NAMED
         if stance is Stance.HINTED or (middle and not words("author").search(text)):
             return _unread("It is unclear whether it answers or speaks of itself.")
-        # The letter in "A. I have no opinions" opens a list.
-        line = text[place + 1 :].partition("\n")[0]
-        if stance is Stance.ALONE and not mention.label and words(*_REFUSALS).search(line):
-            return Answer(reason="refused")
         return None
 
     def _refuses(self, passage: Passage) -> bool:
