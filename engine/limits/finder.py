@@ -5,22 +5,21 @@ that, and after a while push again. The server counts as full when 429s come mor
 stray ones that it sends at any speed, which are counted while we rest below the limit. What it
 accepts between two such moments is its limit, however it counts: its burst is spent at both ends,
 and so drops out. If the 429s all came at one number of requests in flight, that number is a cap,
-and the push goes on under it. While the server refuses everything, one request at a time tries it.
+and the push goes on under it. `phases.py` names the steps.
 """
 
-from math import exp, inf
+from math import inf
 from typing import NamedTuple
 
 from .buckets import Bucket
 from .closure import Closure
 from .evidence import Mark, Refusals, Request, Traffic
 from .holds import ANSWERS_PER_429, MARGIN, Holds
+from .phases import Hold, Phase, Push, Ramp
 
 _REST = 0.9  # of the held rate, in the first part of a hold
 _PUSH = 1.1  # enough to keep a server full, and little enough to cost few 429s
 _BURST = 0.05  # seconds of sending that a late timer may make up
-_RAMP_FROM = 4.0  # requests in the ramp's first step
-_RECENT = 2.0  # seconds over which a request stops counting for the ramp
 _HOLD = 20.0  # seconds, at least
 
 
@@ -37,10 +36,8 @@ class LimitFinder:
 
     def __init__(self, now: float) -> None:
         self.traffic, self.refusals, self.closure = Traffic(now), Refusals(), Closure()
-        self._bucket = Bucket(_RAMP_FROM, _BURST, now)
-        self._recent, self._last_sent = 0.0, now
-        self._step = 0.1  # seconds in which the ramp grows e-fold
-        self._held_from = Mark(now, 0, 0, 0.0, 0.0)
+        self._bucket, self._ramp = Bucket(4.0, _BURST, now), Ramp(now)
+        self._hold = Hold(Mark(now, 0, 0, 0.0, 0.0))
         self.forget()
 
     def forget(self) -> None:
@@ -53,26 +50,34 @@ class LimitFinder:
         """The rate that the server last accepted while it was full."""
         self.found: Found | None = None
         self._holds = Holds(self.refusals)
-        self._pushed_from: Mark | None = self._held_from
-        self._gain, self._pushed = 1.0, 0.0
-        self._rests_until = self._holds_until = -inf
-        self._mark: Mark | None = None
+        self._hold, self._push = Hold(self._hold.start), Push(self._hold.start)
+        self._mark: Mark | None = None  # when the server was last full
         self._full = False  # and it has not yet been seen to take a request again
-        self._measuring = False  # the push has filled the server once
-        self._guessing = False  # the push began in the ramp, perhaps far below the limit
-        self._cap_met = False  # in this push, which from then on raises only the rate
         self._known_cap: int | None = None
-        self._filled_at = 0.0  # the gain at which this push first filled the server
 
     def start_at(self, found: Found, now: float) -> None:
         """Begin where an earlier run ended, and soon see whether it still holds."""
         self.rate, self.cap, self.closure.window = self.found = found
         self.measured = self.rate / MARGIN if self.rate < inf else None
-        self._holds_until = now + _HOLD / 2  # No rest: no speed is known to be safe today.
+        # No rest: no speed is known to be safe today.
+        self._hold = self._hold._replace(until=now + _HOLD / 2)
+
+    def phase(self, now: float) -> Phase:
+        if self.rate == inf:
+            return Phase.RAMP
+        if now < self._hold.rests_until:
+            return Phase.REST
+        if self.closure.since is not None:
+            return Phase.CLOSED
+        if now <= self._hold.until:
+            return Phase.HOLD
+        return Phase.MEASURE if self._push.measuring else Phase.PUSH
 
     @property
     def capped(self) -> bool:
-        return self.traffic.in_flight + 1 > self.cap * (1 if self._cap_met else self._gain)
+        return self.traffic.in_flight + 1 > self.cap * (
+            1 if self._push.cap_met else self._push.gain
+        )
 
     def delay(self, now: float) -> float:
         """Seconds until the next request may go; infinite if one has to end first."""
@@ -88,19 +93,17 @@ class LimitFinder:
 
     def take(self, weight: float, now: float) -> Request:
         request = self.traffic.add(weight, now)
-        gap, self._last_sent = now - self._last_sent, now
-        self._recent = self._recent * exp(-gap / _RECENT) + weight
-        if now < self._rests_until or self.rate == inf:
-            self.refusals.calm_until = request.number
-            rate = self.rate * _REST
-        elif now > self._holds_until and self.closure.since is None:
-            if self._pushed_from is None:
-                self._end_hold(self._mark_at(request))
-            self._push(request, gap)
-            rate = self.rate * self._gain * self.refusals.surplus
-        else:
-            rate = self.rate * self.refusals.surplus
-        self._bucket.retune(min((_RAMP_FROM + self._recent) / self._step, rate), now)
+        most = self._ramp.take(weight, now)
+        match self.phase(now):
+            case Phase.RAMP | Phase.REST:
+                self.refusals.calm_until = request.number
+                rate = self.rate * _REST
+            case Phase.HOLD | Phase.CLOSED:
+                rate = self.rate * self.refusals.surplus
+            case Phase.PUSH | Phase.MEASURE:
+                self._push_on(request)
+                rate = self.rate * self._push.gain * self.refusals.surplus
+        self._bucket.retune(min(most, rate), now)
         self._bucket.take(weight, now)
         return request
 
@@ -108,8 +111,7 @@ class LimitFinder:
         """The request has ended, in any way but a 429."""
         self.traffic.finished += 1
         if answered and self.traffic.finished == 1:
-            # A 429 comes sooner than a reply, so the ramp cannot run far ahead of the first.
-            self._step = min(max((now - request.sent) / 2, 0.01), 0.25)
+            self._ramp.first_reply(now - request.sent)
 
     def refuse(self, request: Request, retry_after: float | None, now: float) -> None:
         """The request got a 429."""
@@ -117,9 +119,9 @@ class LimitFinder:
         if self._full and closure.since is None and request.number > refusals.latest + 1:
             self._review(self.traffic.after(refusals.latest) or request, now)
         self.traffic.refuse(request, now)
-        if request.number <= self._held_from.sent:
+        if request.number <= self._hold.start.sent:
             return  # It went at a rate that has been left.
-        self._full |= refusals.add(request, expected=self._measuring or self._guessing)
+        self._full |= refusals.add(request, expected=self._push.measuring or self._push.guessing)
         if closure.since is None:
             # During a push, a one-second window refuses the last part of each second's requests.
             usual = 0 if self.rate == inf else min(self.rate / 3, 40)
@@ -128,34 +130,32 @@ class LimitFinder:
             # No window is shorter than a second, so the first closure is left alone for that long.
             wait = max(retry_after or 0, closure.total == 0) if self.rate == inf else 0
             closure.begin(refusals.run_began, now + wait)
-            if request.sent > self._holds_until:
+            if request.sent > self._hold.until:
                 self._press(request)
         closure.tried(request.sent, retry_after, 1 / self.rate, now)
 
-    def _end_hold(self, mark: Mark) -> None:
-        self.rate *= self._holds.end(self._held_from, mark)
-        self._pushed_from, self.found = mark, Found(self.rate, self.cap, self.closure.window)
-
-    def _push(self, request: Request, gap: float) -> None:
-        """Gently at first, as the limit is near. Requests drive it, since only they test it."""
-        step = min(gap / max(self.closure.window / 6, 1), 0.25)
-        self._pushed += 4 * step if self._guessing else step
-        self._gain = exp(0.04 * self._pushed + 0.004 * self._pushed**2)
-        if self._cap_met and self._gain > 2.5:
+    def _push_on(self, request: Request) -> None:
+        """Requests drive a push, since only they test the limit."""
+        if self._push.start is None:
+            self._push.start = self._mark_at(request)
+            self.rate *= self._holds.end(self._hold.start, self._push.start)
+            self.found = Found(self.rate, self.cap, self.closure.window)
+        self._push.advance(min(self._ramp.gap / max(self.closure.window / 6, 1), 0.25))
+        if self._push.cap_met and self._push.gain > 2.5:
             # The cap is the only limit, and keeps every slot in use by itself.
             mark = self._mark_at(request)
             self.measured = self.traffic.rate_before(mark.time, mark.accepted, 5)
             self.rate = 2.5 * self.measured
-            self._hold(mark, 10 * ANSWERS_PER_429, request.sent)
-        elif self._gain > 100:
+            self._begin_hold(mark, 10 * ANSWERS_PER_429, request.sent)
+        elif self._push.gain > 100:
             self.forget()
 
     def _press(self, request: Request, most: float = inf) -> None:
         """Go on pushing, but no harder than it takes to keep the server full."""
         push = _PUSH + 2 * self.refusals.stray
-        self._filled_at = self._filled_at or self._gain
-        self._guessing = self.rate == inf
-        if self._guessing:
+        self._push.filled_at = self._push.filled_at or self._push.gain
+        self._push.guessing = self.rate == inf
+        if self._push.guessing:
             self.rate = max(self.traffic.recent_rate(request, -inf), 4)
         else:
             lately = self.traffic.recent_rate(request, self.closure.ended) or inf
@@ -164,9 +164,9 @@ class LimitFinder:
                 # A long sliding window that reopens takes the ramp's first trickle again.
                 accepted = self._mark_at(request).accepted
                 lately = max(lately, self.traffic.rate_before(request.sent, accepted, 60))
-            self.rate = min(self.rate * self._gain, push * lately)
-        self.cap *= 1 if self._cap_met else self._gain
-        self._gain, self._pushed = 1.0, 0.0
+            self.rate = min(self.rate * self._push.gain, push * lately)
+        self.cap *= 1 if self._push.cap_met else self._push.gain
+        self._push.level_off()
 
     def _mark_at(self, request: Request) -> Mark:
         traffic = self.traffic
@@ -180,33 +180,33 @@ class LimitFinder:
         if was_closed and not self.closure.end(request.sent):
             self.forget()
         mark, last = self._mark_at(request), self._mark
-        holding, strays = request.sent <= self._holds_until, False
+        holding, strays = request.sent <= self._hold.until, False
         if not was_closed and self.rate == inf:
             self.refusals.doubt()
         if self._known_cap and self._cap_between(mark.sent - 20, mark.sent) == self._known_cap:
             self._meet_cap(self._known_cap, mark)
-        elif last and (self._measuring or holding) and _too_close(last, mark):
+        elif last and (self._push.measuring or holding) and _too_close(last, mark):
             most = (mark.accepted - last.accepted + 1) / (mark.time - last.time + 1e-3)
             if not (was_closed or holding):
                 self._press(request, most)
-        elif last and (self._measuring or holding) and self._stayed_full(last, mark, holding):
+        elif last and (self._push.measuring or holding) and self._stayed_full(last, mark, holding):
             strays = not was_closed and _lost(last, mark) < 0.12
             self._measure(last, mark, holding, now)
-        elif self.found and not (holding or self._measuring) and self._as_before():
+        elif self.found and not (holding or self._push.measuring) and self._as_before():
             self.rate = self.found.rate
             self._holds.confirm()
-            self._hold(mark, self._price(mark), now)
+            self._begin_hold(mark, self._price(mark), now)
         elif first_closure:
             self._mark = None  # It may have opened long before it was tried.
         else:
-            self._mark, self._measuring, strays = mark, not holding, holding and not was_closed
+            self._mark, self._push.measuring, strays = mark, not holding, holding and not was_closed
             if not (was_closed or holding):
                 self._press(request)
         self.refusals.restart(were_stray=strays)
 
     def _as_before(self) -> bool:
         """Whether the server filled no later than when it was measured: the limit has not risen."""
-        return (self._filled_at or self._gain) < 1.04 * self._holds.filled_at
+        return (self._push.filled_at or self._push.gain) < 1.04 * self._holds.filled_at
 
     def _stayed_full(self, last: Mark, mark: Mark, holding: bool) -> bool:
         closed = (mark.closed - last.closed) / (mark.time - last.time)
@@ -217,9 +217,9 @@ class LimitFinder:
         return self.traffic.in_flight_limit(first, last, self.refusals.stray)
 
     def _meet_cap(self, cap: int, mark: Mark) -> None:
-        self.rate *= self._gain
+        self.rate *= self._push.gain
         self.cap = self._known_cap = cap
-        self._cap_met, self._guessing = True, self.measured is None
+        self._push.cap_met, self._push.guessing = True, self.measured is None
         self._begin_at(mark, -inf, -inf)
 
     def _measure(self, last: Mark, mark: Mark, holding: bool, now: float) -> None:
@@ -229,8 +229,8 @@ class LimitFinder:
         if holding and holds.proven and _lost(last, mark) < 0.15 and refusals.doubt():
             # Strays have begun, or the rate is too high. A rest tells which.
             self._mark, holds.proven = mark, False
-            self._rests_until = now + refusals.uncounted / self.rate
-            self._holds_until = max(self._holds_until, self._rests_until)
+            rested = now + refusals.uncounted / self.rate
+            self._hold = Hold(self._hold.start, rested, max(self._hold.until, rested))
             return None
         if holds.slowing_is_futile(last, mark, holding):
             refusals.assume(_lost(last, mark))
@@ -239,16 +239,16 @@ class LimitFinder:
         held = self.found.rate if self.found and holds.proven and not holding else 0.0
         if abs(rate / before - 1) < 0.15 and not holding:
             rate = max(rate, before) if holds.proven else rate
-            holds.filled_at, answers = self._filled_at, self._price(mark)
+            holds.filled_at, answers = self._push.filled_at, self._price(mark)
         else:
             holds.unsettle()
             answers = min(300, 120 * rate)
-        self.rate = holds.margin * min(rate, self.rate * self._gain)
+        self.rate = holds.margin * min(rate, self.rate * self._push.gain)
         self.rate, self.measured = max(self.rate, held if held < 1.1 * rate else 0), rate
-        return self._hold(mark, answers, now)
+        return self._begin_hold(mark, answers, now)
 
     def _price(self, mark: Mark) -> float:
-        return self._holds.price(self._pushed_from or mark, mark, self.measured or 0)
+        return self._holds.price(self._push.start or mark, mark, self.measured or 0)
 
     def _accepted_rate(self, last: Mark, mark: Mark, holding: bool) -> float:
         def over(seconds: float) -> float:
@@ -267,26 +267,25 @@ class LimitFinder:
         if holding and window == 1:
             return rate
         # The window may be longer than it has shown. If the limit has fallen, cuts get there.
-        held = min(mark.time - self._held_from.time, 30) if self.measured else 0
+        held = min(mark.time - self._hold.start.time, 30) if self.measured else 0
         longer = over(max(held, 2 * window))
         return max(rate, min(longer, 0.8 * self.rate if holding else inf))
 
-    def _hold(self, mark: Mark, answers: float, now: float) -> None:
+    def _begin_hold(self, mark: Mark, answers: float, now: float) -> None:
         seconds = min(answers / (self.measured or inf), 600)
-        seconds = max(_HOLD, seconds, (self._holds_until - now) / 2)
+        seconds = max(_HOLD, seconds, (self._hold.until - now) / 2)
         rest = max(seconds / 14, 3, min(self.refusals.uncounted / self.rate, 0.4 * seconds))
-        if not self._cap_met:
+        if not self._push.cap_met:
             # A cap that is met only now and then shows over a whole hold.
-            self.cap = self._cap_between(self._held_from.sent, mark.sent) or self.cap
+            self.cap = self._cap_between(self._hold.start.sent, mark.sent) or self.cap
         self._begin_at(mark, now + rest, now + seconds)
-        self._cap_met = self._guessing = False
-        self._pushed_from, self._filled_at = None, 0.0
+        self._push = Push()
         self.found = Found(self.rate, self.cap, self.closure.window)
 
     def _begin_at(self, mark: Mark, rests_until: float, holds_until: float) -> None:
-        self._rests_until, self._holds_until = rests_until, holds_until
-        self._mark, self._measuring, self._gain, self._pushed = mark, False, 1.0, 0.0
-        self._held_from = mark._replace(sent=self.traffic.sent)
+        self._hold = Hold(mark._replace(sent=self.traffic.sent), rests_until, holds_until)
+        self._mark, self._push.measuring = mark, False
+        self._push.level_off()
         self.refusals.skip_to(self.traffic.sent)
 
 
