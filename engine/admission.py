@@ -11,6 +11,7 @@ from .monitor import Monitor
 from .pool import UNLIMITED, Pool
 from .questions import Model, Question
 from .retry import RetryPolicy
+from .slots import Slots
 from .trials import Trials
 
 _MOST_TRIALS = 500
@@ -25,7 +26,7 @@ class Admission:
         self.cap = min(pool.part_of(model.settings.concurrency or UNLIMITED), pool.concurrency)
         """The most calls that it may have in flight."""
         self.trials = Trials(self.why_alone)
-        self._slots = asyncio.Semaphore(self.cap) if self.cap < pool.concurrency else None
+        self._slots = Slots(self.cap) if self.cap < pool.concurrency else None
         self._clock = asyncio.get_running_loop().time
 
     @property
@@ -73,13 +74,14 @@ class Admission:
         if ticket.most > throttle.token_limit:
             throttle.check(ticket)
         if self._slots:
-            await self._slots.acquire()
+            await self._slots.take()
         has_shared_slot = False
         try:
             # A model's own limits come first, so that it waits for them in no shared slot.
             if throttle.own and (turn := throttle.own.enter(ticket, self._clock())):
                 await throttle.wait(turn)
-            has_shared_slot = await self._pool.slots.acquire()
+            await self._pool.slots.take()
+            has_shared_slot = True
             if throttle.shared and (turn := throttle.shared.enter(ticket, self._clock())):
                 await throttle.wait(turn)
         except BaseException:
@@ -88,8 +90,8 @@ class Admission:
 
     def leave(self, ticket: Ticket, has_shared_slot: bool = True) -> None:
         if has_shared_slot:
-            self._pool.slots.release()
+            self._pool.slots.give_back()
         if self._slots:
-            self._slots.release()
+            self._slots.give_back()
         if ticket.request:
             self._throttle.abandon(ticket, self._clock())

@@ -5,6 +5,7 @@ import asyncio
 from .limits.gate import Gate
 from .limits.limiter import Limiter
 from .questions import Model
+from .slots import Slots
 from .switch import Switch
 
 UNLIMITED = 1 << 30
@@ -20,7 +21,7 @@ class Pool:
         self.server_slots = self.part_of(settings.concurrency or traits.concurrency)
         # Replicas come and go, and each keeps to its own slots.
         self.concurrency = UNLIMITED if traits.replicated else self.server_slots
-        self.slots = asyncio.Semaphore(self.concurrency)
+        self.slots = Slots(self.concurrency)
         self.gate = self._gate(settings.rpm, settings.tpm, "provider")
         self.switches: list[Switch] = []
         self.sweeps: list[int] = []

@@ -75,7 +75,7 @@ def _waiting_for(endpoint: Endpoint, now: float) -> str:
         return limit
     if sent:
         return f"{len(sent)} out, {now - sent[0]:.0f} s"
-    return "a free slot" if endpoint.sweeping and endpoint.pool.slots.locked() else ""
+    return "a free slot" if endpoint.sweeping and not endpoint.pool.slots.free else ""
 
 
 def _awaited(respondent: str, workload: Workload) -> list[str]:

@@ -25,25 +25,24 @@ class Bucket:
         level = self._level + (now - self._at) * self.rate
         return -level / self.rate if level < 0 else 0.0
 
-    def take(self, weight: float, now: float) -> None:
-        """Charge `weight`. A negative one is a refund."""
-        capacity = self.rate * self.burst
-        level = min(self._level + (now - self._at) * self.rate, capacity)
+    def take(self, weight: float, now: float, rate: float | None = None) -> None:
+        """Charge `weight`, of which a negative one is a refund, and go on at `rate` if given."""
+        level = min(self._level + (now - self._at) * self.rate, self.rate * self.burst)
         self._at = now
+        if rate is not None:
+            self.rate, level = rate, min(level, rate * self.burst)
         if weight < 0:
             # What is left after the debt pays for the next requests, or an estimate that is too
             # high would slow the rate for as long as it lasts.
             repaid = min(-weight, max(-level, 0.0))
             self._level = level + repaid
-            most = max(5 * capacity, -weight, self._credit)
+            most = max(5 * self.rate * self.burst, -weight, self._credit)
             self._credit = min(self._credit - weight - repaid, most)
-        else:
+        elif self._credit:
             paid = min(self._credit, weight)
             self._level, self._credit = level - weight + paid, self._credit - paid
-
-    def retune(self, rate: float, now: float) -> None:
-        self.take(0.0, now)
-        self.rate = rate
+        else:
+            self._level = level - weight
 
 
 class Charge:

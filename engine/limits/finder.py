@@ -103,8 +103,7 @@ class LimitFinder:
             case Phase.PUSH | Phase.MEASURE:
                 self._push_on(request)
                 rate = self.rate * self._push.gain * self.refusals.surplus
-        self._bucket.retune(min(most, rate), now)
-        self._bucket.take(weight, now)
+        self._bucket.take(weight, now, min(most, rate))
         return request
 
     def finish(self, request: Request, answered: bool, now: float) -> None:
@@ -150,16 +149,14 @@ class LimitFinder:
         elif self._push.gain > 100:
             self.forget()
 
-    def _press(self, request: Request, most: float = inf) -> None:
+    def _press(self, request: Request) -> None:
         """Go on pushing, but no harder than it takes to keep the server full."""
         push = _PUSH + 2 * self.refusals.stray
-        self._push.filled_at = self._push.filled_at or self._push.gain
         self._push.guessing = self.rate == inf
         if self._push.guessing:
             self.rate = max(self.traffic.recent_rate(request, -inf), 4)
         else:
             lately = self.traffic.recent_rate(request, self.closure.ended) or inf
-            lately = min(lately, max(most, 0.7 * lately))
             if self.measured is None:
                 # A long sliding window that reopens takes the ramp's first trickle again.
                 accepted = self._mark_at(request).accepted
@@ -186,16 +183,11 @@ class LimitFinder:
         if self._known_cap and self._cap_between(mark.sent - 20, mark.sent) == self._known_cap:
             self._meet_cap(self._known_cap, mark)
         elif last and (self._push.measuring or holding) and _too_close(last, mark):
-            most = (mark.accepted - last.accepted + 1) / (mark.time - last.time + 1e-3)
             if not (was_closed or holding):
-                self._press(request, most)
+                self._press(request)
         elif last and (self._push.measuring or holding) and self._stayed_full(last, mark, holding):
             strays = not was_closed and _lost(last, mark) < 0.12
             self._measure(last, mark, holding, now)
-        elif self.found and not (holding or self._push.measuring) and self._as_before():
-            self.rate = self.found.rate
-            self._holds.confirm()
-            self._begin_hold(mark, self._price(mark), now)
         elif first_closure:
             self._mark = None  # It may have opened long before it was tried.
         else:
@@ -203,10 +195,6 @@ class LimitFinder:
             if not (was_closed or holding):
                 self._press(request)
         self.refusals.restart(were_stray=strays)
-
-    def _as_before(self) -> bool:
-        """Whether the server filled no later than when it was measured: the limit has not risen."""
-        return (self._push.filled_at or self._push.gain) < 1.04 * self._holds.filled_at
 
     def _stayed_full(self, last: Mark, mark: Mark, holding: bool) -> bool:
         closed = (mark.closed - last.closed) / (mark.time - last.time)
@@ -239,16 +227,13 @@ class LimitFinder:
         held = self.found.rate if self.found and holds.proven and not holding else 0.0
         if abs(rate / before - 1) < 0.15 and not holding:
             rate = max(rate, before) if holds.proven else rate
-            holds.filled_at, answers = self._push.filled_at, self._price(mark)
+            answers = holds.price(self._push.start or mark, mark, self.measured or 0)
         else:
             holds.unsettle()
             answers = min(300, 120 * rate)
         self.rate = holds.margin * min(rate, self.rate * self._push.gain)
         self.rate, self.measured = max(self.rate, held if held < 1.1 * rate else 0), rate
         return self._begin_hold(mark, answers, now)
-
-    def _price(self, mark: Mark) -> float:
-        return self._holds.price(self._push.start or mark, mark, self.measured or 0)
 
     def _accepted_rate(self, last: Mark, mark: Mark, holding: bool) -> float:
         def over(seconds: float) -> float:
@@ -261,9 +246,6 @@ class LimitFinder:
         else:
             # Half a request more, since an opening is seen only at the next try.
             rate = (mark.accepted - last.accepted + 0.5) / seconds
-        if holding and mark.closed == last.closed and _lost(last, mark) < 0.15:
-            # Neither the rest nor the strays were the limit's doing.
-            rate = max(rate, self.rate * (1 - _lost(last, mark)) / (1 - self.refusals.likely / 2))
         if holding and window == 1:
             return rate
         # The window may be longer than it has shown. If the limit has fallen, cuts get there.

@@ -17,10 +17,8 @@ class Holds:
         self.margin = MARGIN
         self.proven = False
         """The measured rate has been held through a whole hold, with few 429s."""
-        self.filled_at = 0.0
-        """The gain that filled the server when that rate was last confirmed, or 0."""
         self._refusals = refusals
-        self._steady = self._confirmations = self._futile_cuts = 0
+        self._steady = self._futile_cuts = 0
         self._accepted = 0.0  # a second, before the last cut
 
     def end(self, start: Mark, end: Mark) -> float:
@@ -35,18 +33,12 @@ class Holds:
         if self.proven:
             self.margin, self._futile_cuts = min(before + 0.01, MARGIN), 0
         else:
-            self.margin, self.filled_at = max(before - 0.03, _LEAST_MARGIN), 0.0
+            self.margin = max(before - 0.03, _LEAST_MARGIN)
         return self.margin / before
 
     def unsettle(self) -> None:
         """Another rate has been measured."""
-        self.filled_at, self.proven, self._steady = 0.0, False, 0
-
-    def confirm(self) -> None:
-        """A push has ended without a measure. Every third takes one, as the last may be low."""
-        self._confirmations += 1
-        if self._confirmations % 2 == 0:
-            self.filled_at = 0.0
+        self.proven, self._steady = False, 0
 
     def price(self, start: Mark, end: Mark, rate: float) -> float:
         """The answers that pay for a push: up to twice as many once the limit has kept still."""

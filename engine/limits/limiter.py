@@ -72,7 +72,7 @@ class Limiter:
                 limits[unit] = min(limit * self._share, limits.get(unit, limit))
         for unit, limit in limits.items():
             rate = limit / 60 * _MARGIN
-            self._buckets.setdefault(unit, Bucket(rate, _BURST, now)).retune(rate, now)
+            self._buckets.setdefault(unit, Bucket(rate, _BURST, now)).take(0.0, now, rate)
 
     def _reserve(self, ticket: Ticket) -> float:
         """Tokens to set aside under `tpm`.

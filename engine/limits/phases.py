@@ -73,8 +73,6 @@ class Push:
     """It began in the ramp, perhaps far below the limit."""
     cap_met: bool = False
     """It has met a cap on requests in flight, and from then on raises only the rate."""
-    filled_at: float = 0.0
-    """The gain at which it first filled the server."""
 
     def advance(self, step: float) -> None:
         """Gently at first, as the limit is near."""
