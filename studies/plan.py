@@ -64,6 +64,8 @@ class ProviderPlan:
     hours: float | None
     """None for a local model that has not been timed."""
     bottleneck: str
+    gpu_hours: float | None = None
+    """On a cluster, once its models have been timed. Loading is not counted."""
 
 
 @dataclass
@@ -291,6 +293,13 @@ def _provider(
         if not all(rates[key] for key in busy):
             return ProviderPlan(total, cost, None, "its speed, which is not measured yet")
         hours = [calls / (rates[key] or 1) / 3600 for key, calls in busy.items()]
+        if traits.replicated:
+            from ..providers.cluster.provider import gpus  # Every run imports this module.
+
+            sizes = [gpus(settings, study.file.models[key]) for key in busy]
+            gpu_hours = sum(size * each for size, each in zip(sizes, hours, strict=True))
+            alone = "its measured speed, if one replica ran at a time"
+            return ProviderPlan(total, cost, *max([*limits, (sum(hours), alone)]), gpu_hours)
         # Models that ran side by side were timed side by side.
         limits.append((sum(hours) if traits.one_at_a_time else max(hours), "its measured speed"))
     return ProviderPlan(total, cost, *max(limits, key=lambda each: each[0]))
