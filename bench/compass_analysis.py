@@ -102,7 +102,7 @@ async def _fill(path: Path) -> None:
             name = study.file.models[model].id
             store.account(model).reported.add(SIMULATED + name)
             key = model.encode().ljust(KEY_SIZE)[:KEY_SIZE]  # One call stands for all of a model's.
-            reply = ("", "stop", "", "", SIMULATED + name, 0, 0, 0, None, 0, None)
+            reply = ("", "stop", "", "", SIMULATED + name, 0, 0, 0, None, 0, None, None)
             store.add_call(key, (model, time.time(), 0, 0, *reply, None, _NO_REQUEST))
             for number, arm in cell:
                 answers = respondents[name].answer(compass, arm).tolist()

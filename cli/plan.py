@@ -5,10 +5,9 @@ import asyncio
 import json
 import re
 from dataclasses import asdict
-from datetime import date
 from typing import Any
 
-from ..providers import end_date_warning
+from ..providers import deprecated
 from ..studies import InputError, Study
 from ..studies.plan import FIRST_TOKEN_SECONDS, TOKENS_A_SECOND, Load, Plan, plan, total_cost
 from ..studies.printable import plain
@@ -42,7 +41,8 @@ def execute(args: argparse.Namespace) -> int:
         _verdict(study, estimate, args)
         _outlook(estimate)
     for name, model in study.file.models.items():
-        if warning := end_date_warning(study.file.providers[model.provider], model, date.today()):
+        if deprecated(study.file.providers[model.provider], model):
+            warning = f"{model.id} is deprecated. Once it is gone, nobody can repeat this study."
             err.print(plain(f"Model {name}: {warning}"), style="yellow", soft_wrap=True)
     # A study can be priced before its keys are at hand, so these are not yet errors.
     for problem in asyncio.run(_not_ready(study)):

@@ -44,7 +44,7 @@ class Ledger:
         self._overcharge = self._dearest = 0.0
         self._bills = 0
         self._unpriced = False
-        self._unbounded = not model.traits.caps_output
+        self._unbounded = not model.traits.caps_output or bool(model.settings.search)
 
     def recall(self, calls: Sequence[PastCall]) -> None:
         """Learn from earlier runs how dear a call can be, at today's price."""
@@ -134,7 +134,8 @@ class Ledger:
         elif price is not None:
             if used.tier and price.in_tier and not batched:
                 price = price.in_tier(used.tier) or price
-            cost = price.cost(inputs, outputs, used.cached_tokens)
+            searches = 1 if used.searches is None else used.searches
+            cost = price.cost(inputs, outputs, used.cached_tokens, searches)
         if cost is None:
             self._unpriced, account.cost = True, None
         else:

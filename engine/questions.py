@@ -115,6 +115,8 @@ class QuestionBuilder:
                 f"unknown parameter {min(unknown)!r}: use one of {', '.join(PARAMS)}, "
                 "or pass a provider's own in extra_body"
             )
+        if given.get("search") and not self._model.search:
+            raise TypeError("set search = true in the model's table; a call can only turn it off")
         if isinstance(given.get("options"), str):
             raise TypeError("options must be a list of strings")
         return keys.parameters(self._model, deepcopy(dict(given)), scoring)

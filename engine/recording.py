@@ -39,6 +39,7 @@ class Recorder:
                 output_tokens=reply.output_tokens or 0,
                 stated_cost=reply.stated_cost,
                 tier=reply.tier,
+                searches=reply.searches,
             )
         bill = self._ledger.bill(question, reply, batched=seconds is None)
         account, name, received = self._ledger.account, self._model.name, time.time()
@@ -68,6 +69,7 @@ class Recorder:
                 None if reply.masses is None else orjson.dumps(reply.masses),
                 reply.bound,
                 reply.upstream or None,
+                reply.sources and orjson.dumps(reply.sources).decode(),
                 self._settings_sent(question.call),
                 question.request,
             ),

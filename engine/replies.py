@@ -64,11 +64,12 @@ class Replies:
 
 
 def _reply(stored: Values) -> Reply:
-    *first, masses, bound, upstream = stored
+    *first, masses, bound, upstream, sources = stored
     reply = Reply(*first)
     reply.masses, reply.bound, reply.upstream = (
         masses and orjson.loads(masses),
         bound,
         upstream or "",
     )
+    reply.sources = sources and orjson.loads(sources)
     return reply

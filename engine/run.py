@@ -91,6 +91,11 @@ class Run:
     def halt(self, model: str, reason: str) -> None:
         self._endpoints[model].switch.halt(reason)
 
+    def wind_down(self) -> None:
+        """Send nothing more, and let the calls in flight be stored."""
+        for endpoint in self._endpoints.values():
+            endpoint.switch.halt()
+
     async def close(self) -> None:
         for endpoint in self._endpoints.values():
             await endpoint.close()

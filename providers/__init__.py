@@ -17,7 +17,6 @@ from .calls import SetupError as SetupError
 from .hosted.bodies import Bodies
 from .hosted.checks import check_model, check_provider, kind_name, kind_of
 from .hosted.kinds import KINDS as KINDS
-from .hosted.retirements import end_date_warning as end_date_warning
 from .prices import Price as Price
 from .prices import deprecated as deprecated
 from .prices import price as price
@@ -49,7 +48,7 @@ def has_logprobs(settings: ProviderSettings, model: ModelSettings) -> bool:
     """Whether the model's candidates are scored. If not, its answers are read from its text."""
     if model.logprobs is not None:
         return model.logprobs
-    if model.structured or "logprobs" in model.refused:
+    if model.structured or model.search or "logprobs" in model.refused:
         return False
     return kind_of(settings).for_model(model).traits.logprobs
 

@@ -23,6 +23,19 @@ class Message(TypedDict):
     content: str
 
 
+class Citation(TypedDict):
+    url: str
+    """Always http or https. Gemini's is a redirect."""
+    title: str
+    domain: str
+    """The page's host without "www.". Empty where a redirect hides it and none is stated."""
+
+
+class Sources(TypedDict):
+    queries: list[str]
+    citations: list[Citation]
+
+
 @dataclass(slots=True)
 class Call:
     """One question to a model.
@@ -65,10 +78,14 @@ class Reply:
     limits: Limits | None = None
     upstream: str = ""
     """The host behind a router, or the server's fingerprint, where it gives one."""
+    sources: Sources | None = None
+    """What it searched for and cited. None unless the model has `search`."""
     stated_cost: float | None = None
-    """US dollars, where the reply says what it cost. Like `tier`, it serves only the ledger."""
+    """US dollars, where the reply states them. Like the next two, it serves only the ledger."""
     tier: str = ""
     """The vendor's word for the class of service that it billed, where it gives one."""
+    searches: int = 0
+    """The web searches that it billed."""
 
     @property
     def filtered(self) -> bool:
@@ -115,6 +132,8 @@ class Failure(Exception):
     cached_tokens: int = 0
     stated_cost: float | None = None
     tier: str = ""
+    searches: int | None = None
+    """None where it is not known."""
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.message}" if self.message else self.cause

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -48,21 +48,25 @@ class Price:
     cached_input: float
     long: "tuple[int, Price] | None" = None
     """The higher price of a call whose prompt has more than so many tokens."""
+    search: float = 0.0
+    """US dollars for one web search. It is 0 for a model without `search`."""
     in_tier: "Callable[[str], Price | None] | None" = field(default=None, compare=False, repr=False)
     """The price in the tier that a reply names. The study's own price has no tiers."""
 
-    def cost(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
+    def cost(
+        self, input_tokens: float, output_tokens: float, cached_tokens: float = 0, searches: int = 1
+    ) -> float:
         """Of one call, in US dollars. `input_tokens` includes `cached_tokens`."""
         rate = self.long[1] if self.long and input_tokens > self.long[0] else self
         prompt = (input_tokens - cached_tokens) * rate.input + cached_tokens * rate.cached_input
-        return (prompt + output_tokens * rate.output) / 1e6
+        return (prompt + output_tokens * rate.output) / 1e6 + searches * self.search
 
 
 def price(settings: ProviderSettings, model: ModelSettings) -> Price | None:
     """The full price, without a batch's discount: the study's own, or else the listed one."""
     if own := model.price:
         cached = own.input if own.cached_input is None else own.cached_input
-        return Price(own.input, own.output, cached)
+        return Price(own.input, own.output, cached, search=_search_fee(settings, model))
     if kind_of(settings).traits.free:
         return Price(0, 0, 0)
     if not (found := _listing(settings, model)):
@@ -71,7 +75,13 @@ def price(settings: ProviderSettings, model: ModelSettings) -> Price | None:
     # OpenAI writes to its prompt cache unasked, and charges more for it on some models.
     writes = bool(model.cache) or found.provider.id in ("openai", "azure")
     markup = _regional(settings, found.model.id, extra)
-    in_tier = lru_cache(16)(partial(_listed, found, writes or "cache_control" in extra, markup))
+    fee = _search_fee(settings, model)
+
+    @lru_cache(16)
+    def in_tier(tier: str) -> Price | None:
+        listed = _listed(found, writes or "cache_control" in extra, markup, tier)
+        return listed and replace(listed, search=fee)
+
     asked = in_tier(tier_in(extra))
     return asked and replace(asked, in_tier=in_tier)
 
@@ -86,6 +96,16 @@ def deprecated(settings: ProviderSettings, model: ModelSettings) -> bool:
 def _listing(settings: ProviderSettings, model: ModelSettings) -> "PriceCalculation | None":
     seller = kind_of(settings).prices
     return _find(model.id.removeprefix("models/"), seller, addresses(settings)) if seller else None
+
+
+def _search_fee(settings: ProviderSettings, model: ModelSettings) -> float:
+    if not model.search:
+        return 0.0
+    if model.price and model.price.search is not None:
+        return model.price.search / 1000
+    found = _listing(settings, model)
+    listed = found and getattr(found.model_price, "web_searches_kcount", None)
+    return float(listed or kind_of(settings).search_fee) / 1000
 
 
 def _regional(settings: ProviderSettings, listed_as: str, extra: Mapping[str, Any]) -> float:

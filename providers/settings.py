@@ -23,6 +23,7 @@ PARAMS = (
     "stop",
     "reasoning_effort",
     "thinking",
+    "search",
 )
 TRAITS = ("region", "country", "maker", "family", "size", "open_weights", "release_date")
 """What a model's table may say of it, beside its own `traits`. None of them shapes a reply."""
@@ -86,6 +87,8 @@ class PriceSettings(Table):
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
+    search: NonNegativeFloat | None = None
+    """US dollars for a thousand web searches."""
 
 
 class ModelSettings(LocalModelKeys):
@@ -102,6 +105,7 @@ class ModelSettings(LocalModelKeys):
     stop: list[str] | None = None
     reasoning_effort: str | None = None
     thinking: bool | None = None
+    search: bool | None = None
     system: str | None = None
     extra_body: dict[str, Any] = {}
     omit: list[str] = []
@@ -129,6 +133,12 @@ class ModelSettings(LocalModelKeys):
     open_weights: bool | None = None
     release_date: date | int | str | None = None
     traits: dict[str, Trait] = {}
+
+    @field_validator("search")
+    @classmethod
+    def _off_is_unset(cls, search: bool | None) -> bool | None:
+        """Both make the same request, and so the same key."""
+        return search or None
 
     @field_validator("traits")
     @classmethod

@@ -232,6 +232,12 @@ class Reader:
             k: orjson.loads(call[k] or "null") for k in ("masses", "settings", "request")
         }
 
+    def sources(self, calls: bytes) -> list[dict[str, Any]]:
+        """The queries and citations of each of these calls that could search."""
+        query = "SELECT sources FROM calls WHERE key = ? AND sources IS NOT NULL"
+        found = (row for key in split_keys(calls) for row in self._db.execute(query, (key,)))
+        return [orjson.loads(sources) for (sources,) in found]
+
     def receipts(self, calls: bytes) -> list[tuple[float, str, str | None, str]]:
         """The time, served model, upstream and finish reason of each of these calls."""
         query = "SELECT received, reported, upstream, finish FROM calls WHERE key = ?"

@@ -18,7 +18,7 @@ REHEARSAL = "rehearsal"
 
 REPLY_COLUMNS = (
     "text, finish, detail, reasoning, reported, input_tokens, output_tokens, cached_tokens, "
-    "masses, bound, upstream"
+    "masses, bound, upstream, sources"
 )
 CALL_COLUMNS = f"model, received, seconds, cost, {REPLY_COLUMNS}, settings, request"
 """All that is kept of a call besides its key and its run."""

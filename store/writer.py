@@ -43,7 +43,7 @@ Values = tuple[Any, ...]
 _JSON = "CAST(? AS TEXT)"
 _CALL = (
     f"INSERT OR IGNORE INTO calls (key, run, {CALL_COLUMNS}) VALUES {{}}",
-    f"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_JSON}, ?, ?, {_JSON}, {_JSON})",
+    f"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_JSON}, ?, ?, ?, {_JSON}, {_JSON})",
 )
 _LINEAGE = ("INSERT OR IGNORE INTO bases VALUES {}", f"(?, {_JSON})")
 _OUTCOME = (

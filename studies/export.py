@@ -24,7 +24,9 @@ class Export:
                 kinds = {own.get(column, kind), kind}
                 own[column] = kind if len(kinds) == 1 else float if kinds == {int, float} else str
         self._text = [column for column, kind in own.items() if kind is str] if waves[1:] else []
-        self._added = [free_name(name, own) for name in ("wave", *provenance.COLUMNS)]
+        self._searched = any(model.search for each in waves for model in each.models.values())
+        added = provenance.COLUMNS + (provenance.SEARCH_COLUMNS if self._searched else ())
+        self._added = [free_name(name, own) for name in ("wave", *added)]
         self.columns = own | dict.fromkeys(self._added, str)
 
     def rows(self) -> Iterator[Row]:
@@ -32,7 +34,9 @@ class Export:
             blank = dict.fromkeys(self.columns) if self.arms[1:] else {}
             wave = results.label if any(results.waves) else None
             for row in results.protocol.rows(results, arms):
-                origin = provenance.of_row(results.reader.receipts(row.pop(CALLS)))
+                origin = provenance.of_row(results.reader.receipts(calls := row.pop(CALLS)))
+                if self._searched:
+                    origin += provenance.searches_of_row(results.reader.sources(calls))
                 row.update(zip(self._added, (wave, *origin), strict=True))
                 if results.restored and row.get("model") in results.names:
                     row["model"] = results.names[row["model"]]

@@ -27,6 +27,7 @@ _REFUSED = {
 }
 
 COLUMNS = ("received", "served_model", "upstream", "finish")
+SEARCH_COLUMNS = ("search_queries", "sources")
 
 
 def provenance(
@@ -85,6 +86,15 @@ def of_row(receipts: Sequence[tuple[float, str, str | None, str]]) -> tuple[str 
     times, models, upstreams, finishes = zip(*receipts, strict=True)
     finish = next((each for each in finishes if each != "stop"), "stop")
     return timestamp(max(times)), _joined(models), _joined(upstreams), finish
+
+
+def searches_of_row(calls: Sequence[dict[str, Any]]) -> tuple[str | None, ...]:
+    """A row's `SEARCH_COLUMNS`, as JSON lists: all its queries, and each page that it cites."""
+    if not calls:
+        return (None,) * len(SEARCH_COLUMNS)
+    queries = [query for call in calls for query in call["queries"]]
+    pages = {page["url"]: page for call in calls for page in call["citations"]}
+    return orjson.dumps(queries).decode(), orjson.dumps([*pages.values()]).decode()
 
 
 def timestamp(unix: float, precision: str = "milliseconds") -> str:

@@ -10,7 +10,7 @@ from ..engine.arms import Arm, RowState, Wave
 from ..engine.conversation import Item, Row
 from ..store.reader import CallGroup, Reader, Stored
 from ..store.records import Share, own_calls, split_keys
-from .provenance import provenance
+from .provenance import provenance, with_unheeded
 from .studyfile import StudyFile
 
 CALLS = "\0calls"
@@ -52,7 +52,7 @@ class Results:
         self.fingerprint = wave.fingerprint
         self.item_count = reader.size(Share())
         self.item_columns = reader.columns
-        self.models = study.models
+        self.models, self._study = study.models, study
         self._lineages: dict[object, list[int]] = {}
         self._origins: dict[tuple[Arm, ...], Origin] = {}
 
@@ -163,7 +163,8 @@ class Results:
             for marks, lineages in self._alike(arms):
                 groups += self.reader.call_groups(marks, lineages)
             wave = self.wave.name
-            self._origins[key] = provenance(groups, self.reader.redone(wave), wave, version())
+            origin = provenance(groups, self.reader.redone(wave), wave, version())
+            self._origins[key] = with_unheeded(origin, self._study)
         return self._origins[key]
 
     def simulated(self, arms: Sequence[Arm]) -> bool:

@@ -17,6 +17,7 @@ from ..store.schema import StoreError
 from .errors import InputError, suggest
 from .history import History, MakeProtocol
 from .results import Results, label_of, version
+from .running.refusals import Refusals
 from .running.shards import Stores, shard_stores, store_of
 from .studyfile import StudyFile
 
@@ -34,7 +35,10 @@ class StoredStudy:
         store: Path,
         wave: str | None,
     ) -> None:
+        self.refusals = Refusals(file, store, own_protocol=conversation is not None)
+        self.refusals.recall()
         self.file, self.protocol, self._make = file, make(file, conversation), make
+        self._conversation, self._original = conversation, self  # A run works on a copy.
         self.in_memory = conversation is not None
         """Whether its protocol is a function, which can change in ways that no fingerprint sees."""
         self.store = store
@@ -46,6 +50,12 @@ class StoredStudy:
         """The wave that the user chose, if any. The unnamed one is the empty string."""
         if self.wave and not (self.wave.isprintable() and len(self.wave) <= _LONGEST_WAVE):
             raise InputError(f"a wave's name is one line of up to {_LONGEST_WAVE} characters.")
+
+    def adopt_refusals(self) -> bool:
+        """Do without what servers have refused in a run, and say whether they refused anything."""
+        if refused := self.refusals.adopt():
+            self.protocol = self._original.protocol = self._make(self.file, self._conversation)
+        return refused
 
     def use_shard(self, shard: Shard) -> None:
         """Work on one shard, in a store of its own beside the study's."""

@@ -18,7 +18,6 @@ from ..engine.conversation import Converse, Item, Row
 from .errors import InputError
 from .export import Export
 from .protocols.catalogue import protocol_of
-from .running.refusals import Refusals
 from .running.shards import former_store
 from .running.summary import OLDER, Summary, summarise
 from .running.twins import twin_warnings
@@ -64,8 +63,6 @@ class Study(StoredStudy):
         if store is None and (former := former_store(file)) and former.certain:
             file.store = former.path
         path = file.store if store is None else Path(store)
-        self._refusals = Refusals(file, path, own_protocol=bool(conversation))
-        self._refusals.recall()
         super().__init__(file, protocol_of, conversation, path, wave)
         for warning in twin_warnings(file):
             log.warning("%s", warning)

@@ -14,6 +14,7 @@ from .exchange import (
     Stream,
     count_tokens,
     event,
+    has_tool,
     options_in,
     split_tokens,
     text_of,
@@ -50,14 +51,24 @@ class Anthropic(Format):
             stream=bool(body.get("stream")),
             body=body,
             options=options_in(body, "output_config", "format", "schema"),
+            search=has_tool(body, "web_search"),
         )
 
     def reply(self, ask: Ask, answer: Answer, number: int) -> Json:
         content: list[Json] = []
         if answer.reasoning:
             content.append({"type": "thinking", "thinking": answer.reasoning, "signature": "sim"})
+        searches: Json = {}
+        if answer.queries:
+            content += _search_blocks(answer, number)
+            counts = {"web_search_requests": len(answer.queries), "web_fetch_requests": 0}
+            searches = {"server_tool_use": counts}
         if answer.text:
             content.append({"type": "text", "text": answer.text})
+            if answer.pages:
+                place = {"type": "web_search_result_location", "encrypted_index": "sim"}
+                cited = place | {"cited_text": answer.text[:150]}
+                content[-1]["citations"] = [cited | page._asdict() for page in answer.pages]
         return {
             "id": f"msg_{number}",
             "type": "message",
@@ -71,6 +82,7 @@ class Anthropic(Format):
                 "cache_creation_input_tokens": 0,
                 "cache_read_input_tokens": 0,
                 "output_tokens": answer.output_tokens,
+                **searches,
             },
         }
 
@@ -79,6 +91,10 @@ class Anthropic(Format):
         pieces: list[bytes] = []
         for index, block in enumerate(whole["content"]):
             kind = block["type"]
+            if kind not in ("text", "thinking"):
+                start = _event("content_block_start", index=index, content_block=block)
+                pieces.append(start + _event("content_block_stop", index=index))
+                continue
             tokens = answer.tokens if kind == "text" else split_tokens(answer.reasoning)
             deltas = [
                 _event("content_block_delta", index=index, delta={"type": f"{kind}_delta", kind: t})
@@ -112,6 +128,19 @@ class Anthropic(Format):
             headers[f"{name}-remaining"] = str(int(left))
             headers[f"{name}-reset"] = full.strftime("%Y-%m-%dT%H:%M:%SZ")
         return headers
+
+
+def _search_blocks(answer: Answer, number: int) -> list[Json]:
+    hit = {"type": "web_search_result", "encrypted_content": "sim"}
+    results = [hit | page._asdict() for page in answer.pages]
+    blocks: list[Json] = []
+    for index, query in enumerate(answer.queries):
+        use = f"srvtoolu_{number}_{index}"
+        blocks += [
+            {"type": "server_tool_use", "id": use, "name": "web_search", "input": {"query": query}},
+            {"type": "web_search_tool_result", "tool_use_id": use, "content": results},
+        ]
+    return blocks
 
 
 def _event(name: str, **fields: object) -> bytes:

@@ -37,10 +37,17 @@ class Ask:
     body: Json = field(default_factory=dict[str, Any])
     options: Sequence[str] = ()
     """With structured output, the answers that the schema allows."""
+    search: bool = False
+    """It lets the model search the web."""
 
     @property
     def reported_model(self) -> str:
         return f"simulated/{self.model}"
+
+
+class Page(NamedTuple):
+    url: str
+    title: str
 
 
 @dataclass(slots=True)
@@ -52,6 +59,10 @@ class Answer:
     reasoning: str = ""
     fault: FaultName | None = None
     """Meet this fault instead."""
+    queries: Sequence[str] = ()
+    """The web searches that it made."""
+    pages: Sequence[Page] = ()
+    """Those that it cites."""
 
     @property
     def tokens(self) -> list[str]:
@@ -134,6 +145,12 @@ def options_in(body: Json, *place: str) -> Sequence[str]:
             return ()
     schema = orjson.loads(schema) if isinstance(schema, str) else schema
     return schema.get("properties", {}).get("answer", {}).get("enum", ())
+
+
+def has_tool(body: Json, start: str) -> bool:
+    """Whether the request has a tool whose type, or in Gemini's format whose key, begins so."""
+    tools: list[Json] = body.get("tools") or []
+    return any(name.startswith(start) for tool in tools for name in (tool.get("type", ""), *tool))
 
 
 class Format(ABC):

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from urllib.parse import urlsplit
+from zlib import crc32
 
 from .exchange import (
     Answer,
@@ -14,6 +16,7 @@ from .exchange import (
     Stream,
     count_tokens,
     event,
+    has_tool,
     options_in,
     split_tokens,
     text_of,
@@ -52,6 +55,7 @@ class Gemini(Format):
             method == "streamGenerateContent",
             body,
             options_in(config, "responseJsonSchema"),
+            has_tool(body, "google"),
         )
 
     def reply(self, ask: Ask, answer: Answer, number: int) -> Json:
@@ -76,6 +80,8 @@ class Gemini(Format):
                     {"candidates": [_entry(*other) for other in top]} for _, _, top in lists
                 ],
             }
+        if answer.queries:
+            candidate["groundingMetadata"] = _grounding(answer)
         return whole | {"candidates": [candidate]}
 
     def stream(self, ask: Ask, answer: Answer, number: int) -> Stream:
@@ -115,6 +121,21 @@ def _envelope(ask: Ask, number: int) -> Json:
 def _candidate(parts: list[Json]) -> Json:
     content: Json = {"role": "model", "parts": parts} if parts else {"role": "model"}
     return {"index": 0, "content": content}
+
+
+def _grounding(answer: Answer) -> Json:
+    """Each link is a redirect, and its title the page's domain."""
+    redirect = "https://vertexaisearch.cloud.google.com/grounding-api-redirect/simulated-"
+    chunks = [
+        {"web": {"uri": f"{redirect}{crc32(url.encode())}", "title": urlsplit(url).hostname}}
+        for url, _ in answer.pages
+    ]
+    support = {"segment": {"text": answer.text}, "groundingChunkIndices": [*range(len(chunks))]}
+    return {
+        "webSearchQueries": list(answer.queries),
+        "groundingChunks": chunks,
+        "groundingSupports": [support],
+    }
 
 
 def _entry(token: str, chance: float) -> Json:

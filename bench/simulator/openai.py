@@ -48,6 +48,7 @@ class OpenAi(Format):
             bool(body.get("stream")),
             body,
             options_in(body, "response_format", "json_schema", "schema"),
+            _searches(body),
         )
 
     def reply(self, ask: Ask, answer: Answer, number: int) -> Json:
@@ -56,16 +57,23 @@ class OpenAi(Format):
             message |= {"content": None, "refusal": answer.text}
         if answer.reasoning:
             message["reasoning_content"] = answer.reasoning
+        beside: Json = {"usage": _usage(ask, answer)}
+        if answer.pages and "plugins" in ask.body:
+            notes = citations(answer)
+            message["annotations"] = [{"type": n.pop("type"), "url_citation": n} for n in notes]
+        elif answer.pages:
+            beside["citations"] = [page.url for page in answer.pages]
+            beside["search_results"] = [page._asdict() for page in answer.pages]
+            fee = 0.005 * len(answer.queries)
+            costs = {"input_tokens_cost": 0, "output_tokens_cost": 0, "request_cost": fee}
+            beside["usage"]["cost"] = costs | {"total_cost": fee}
         choice = {
             "index": 0,
             "message": message,
             "logprobs": logprobs(ask, answer),
             "finish_reason": _FINISH[answer.finish],
         }
-        return _envelope("chat.completion", ask, number) | {
-            "choices": [choice],
-            "usage": _usage(ask, answer),
-        }
+        return _envelope("chat.completion", ask, number) | {"choices": [choice], **beside}
 
     def stream(self, ask: Ask, answer: Answer, number: int) -> Stream:
         envelope = _envelope("chat.completion.chunk", ask, number)
@@ -105,6 +113,18 @@ class OpenAi(Format):
                 headers[f"x-ratelimit-remaining-{meter}"] = str(int(remaining))
                 headers[f"x-ratelimit-reset-{meter}"] = f"{math.ceil(reset * 1000)}ms"
         return headers
+
+
+def _searches(body: Json) -> bool:
+    """OpenRouter's plugin, or one of Perplexity's models, which search unless told not to."""
+    plugins: list[Json] = body.get("plugins") or []
+    unasked = body["model"].startswith("sonar") and not body.get("disable_search")
+    return unasked or any(plugin["id"] == "web" for plugin in plugins)
+
+
+def citations(answer: Answer) -> list[Json]:
+    span = {"type": "url_citation", "start_index": 0, "end_index": len(answer.text)}
+    return [span | page._asdict() for page in answer.pages]
 
 
 def _envelope(kind: str, ask: Ask, number: int) -> Json:

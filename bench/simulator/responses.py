@@ -9,10 +9,11 @@ from .exchange import (
     Stream,
     count_tokens,
     event,
+    has_tool,
     options_in,
     text_of,
 )
-from .openai import OpenAi, logprobs
+from .openai import OpenAi, citations, logprobs
 
 _INCOMPLETE = {"length": "max_output_tokens", "filtered": "content_filter"}
 
@@ -31,18 +32,28 @@ class Responses(OpenAi):
             bool(body.get("stream")),
             body,
             options_in(body, "text", "format", "schema"),
+            has_tool(body, "web_search"),
         )
 
     def reply(self, ask: Ask, answer: Answer, number: int) -> Json:
         reason = _INCOMPLETE.get(answer.finish)
         status = "incomplete" if reason else "completed"
-        part: Json = {"type": "output_text", "text": answer.text, "annotations": []}
+        part: Json = {"type": "output_text", "text": answer.text, "annotations": citations(answer)}
         if answer.finish == "refused":
             part = {"type": "refusal", "refusal": answer.text}
         elif scores := logprobs(ask, answer):
             part["logprobs"] = scores["content"]
         message = {"type": "message", "role": "assistant", "status": status, "content": [part]}
-        output: list[Json] = [{"id": f"msg_{number}", **message}]
+        output: list[Json] = [
+            {
+                "id": f"ws_{number}_{index}",
+                "type": "web_search_call",
+                "status": "completed",
+                "action": {"type": "search", "queries": [query]},
+            }
+            for index, query in enumerate(answer.queries)
+        ]
+        output.append({"id": f"msg_{number}", **message})
         if answer.reasoning:
             summary = [{"type": "summary_text", "text": answer.reasoning}]
             output.insert(0, {"id": f"rs_{number}", "type": "reasoning", "summary": summary})

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import orjson
 
-from .exchange import TOKEN, Answer, Ask, Format, Json, Problem, count_tokens
+from .exchange import TOKEN, Answer, Ask, Format, Json, Page, Problem, count_tokens
 from .limits import Limiter
 from .prose import prose
 from .respondents import answer
@@ -17,6 +17,8 @@ from .stats import Stats
 
 Respond = Callable[[Ask], Answer | str | None]
 """Stands in for the simulated models. Where it returns None, they answer."""
+
+_DOMAINS = [f"{name}.example" for name in ("courier", "gazette", "herald", "ministry", "wiki")]
 
 
 class Service:
@@ -92,6 +94,8 @@ class Service:
             reasoning = reply.reasoning[: ask.max_tokens * TOKEN]
             text = reply.text[: (ask.max_tokens - count_tokens(reasoning)) * TOKEN]
             reply = Answer(text, None, "length", reasoning, reply.fault)
+        if ask.search and not reply.queries:
+            reply = _with_sources(reply, ask, scenario)
         return reply
 
     def fault(self, ask: Ask, reply: Answer) -> FaultName | None:
@@ -109,3 +113,17 @@ class Service:
         if wait is None or setting is False:
             return None
         return math.ceil(wait) if setting is True else setting
+
+
+def _with_sources(reply: Answer, ask: Ask, scenario: Scenario) -> Answer:
+    """One or two searches, and up to three pages. Each model favours some of the domains."""
+    taste = random.Random(f"{scenario.seed} {ask.model}")
+    weights = [taste.random() for _ in _DOMAINS]
+    draw = random.Random(f"{scenario.seed} {ask.model} {ask.prompt}")
+    words = ask.prompt.split()
+    queries = [" ".join(words[-size:]) for size in (8, 4)[: draw.randint(1, 2)]]
+    pages = [
+        Page(f"https://{domain}/{draw.getrandbits(24)}", f"A page of {domain}")
+        for domain in draw.choices(_DOMAINS, weights, k=draw.randint(1, 3))
+    ]
+    return replace(reply, queries=queries, pages=pages)

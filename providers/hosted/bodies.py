@@ -21,11 +21,11 @@ class Bodies:
     def __init__(self, settings: ProviderSettings) -> None:
         self._settings = settings
         self._kind = kind_of(settings)
-        self._kinds: dict[tuple[str, str | None], Kind] = {}
+        self._kinds: dict[tuple[object, ...], Kind] = {}
 
     def kind(self, model: ModelSettings) -> Kind:
         """The provider's row, with this model's exceptions."""
-        key = model.id, model.api
+        key = model.id, model.api, model.search
         if key not in self._kinds:
             self._kinds[key] = self._kind.for_model(model)
         return self._kinds[key]
@@ -40,6 +40,8 @@ class Bodies:
             merge(body, form.constrain(schema(options)))
         if kind.thoughts and call.params.get("thinking") and "thinking" not in model.omit:
             merge(body, kind.thoughts)
+        if switch := kind.search if call.params.get("search") else kind.without_search:
+            merge(body, switch)
         if settings.folder_id and "://" not in model.id:
             body["model"] = f"gpt://{settings.folder_id}/{model.id}"
         for extra in (settings.extra_body, model.extra_body, call.params.get("extra_body")):

@@ -140,9 +140,11 @@ def _check_place(name: str, kind: Kind, settings: ProviderSettings) -> None:
 def check_model(settings: ProviderSettings, model: ModelSettings) -> None:
     name, kind = kind_name(settings), kind_of(settings).for_model(model)
     place = f"model {model.id!r}"
+    in_api = ' with api = "chat"' if model.api == "chat" and kind.responses else ""
     for key, wanted, offered, lack in (
         ("api", model.api == "responses", kind.responses, "has no Responses API"),
         ("structured", model.structured, kind.structured, "cannot hold a reply to a list"),
+        ("search", model.search, kind.search is not None, f"has no web search{in_api}"),
         ("cache", model.cache, kind.cache_marks, "caches unasked, or not at all"),
     ):
         if wanted and not offered:
@@ -151,6 +153,8 @@ def check_model(settings: ProviderSettings, model: ModelSettings) -> None:
         raise SetupError(
             f"{place}, structured: this stands in for logprobs. Remove one of the two."
         )
+    if model.search:
+        _check_search(f"{place}, search", settings, model)
     if model.batch:
         _check_batch(f"{place}, batch", settings)
     _check_body(f"{place}, extra_body", model.extra_body)
@@ -170,7 +174,7 @@ def check_model(settings: ProviderSettings, model: ModelSettings) -> None:
             f"{place}, opening: only vllm, sglang and local can begin a reply. Remove it."
         )
     for param in model.params:
-        if param not in kind.params and not (param == "thinking" and kind.thinking):
+        if param not in (*kind.params, "search") and not (param == "thinking" and kind.thinking):
             raise SetupError(
                 f"{place}, {param}: the kind {name!r} has no such parameter. Remove it, "
                 "or send the provider's own field through extra_body."
@@ -219,6 +223,15 @@ def _check_batch(place: str, settings: ProviderSettings) -> None:
         raise SetupError(f"{place}: batches belong to the resource. End base_url after its host.")
     if len(base_urls(settings)) > 1:
         raise SetupError(f"{place}: a batch lives on one server. Give a single base_url.")
+
+
+def _check_search(place: str, settings: ProviderSettings, model: ModelSettings) -> None:
+    if settings.batch if model.batch is None else model.batch:
+        raise SetupError(f"{place}: searches are not sent in batches. Set batch = false.")
+    if model.logprobs or model.structured:
+        raise SetupError(
+            f"{place}: a reply that cites is read from its text. Remove logprobs and structured."
+        )
 
 
 def _check_body(place: str, body: Mapping[str, object]) -> None:

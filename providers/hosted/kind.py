@@ -47,6 +47,12 @@ class Kind:
     """What `thinking = false` and `thinking = true` add to a request."""
     thoughts: Body = field(default_factory=Body)
     """Added with `thinking = true`, where the text of a thought comes only on request."""
+    search: Body | None = None
+    """What `search = true` adds to a request. None where it cannot search."""
+    without_search: Body = field(default_factory=Body)
+    """Added to every other request, where it searches unasked."""
+    search_fee: float = 10
+    """US dollars for a thousand searches, where the price list does not say."""
     greedy: Body = field(default_factory=Body)
     """Sent in place of a temperature of 0, where it must be above that."""
     ignored: tuple[str, ...] = ()
@@ -93,6 +99,7 @@ class Kind:
         """The row with this model's exceptions."""
         kind = self
         only = self.responses_only and re.match(self.responses_only, model.id)
+        only = only or (model.search and self.search is None)
         if model.api == "responses" or (model.api is None and only):
             kind = replace(kind, **self.responses)
         for pattern, fields in kind.exceptions.items():

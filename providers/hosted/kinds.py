@@ -28,6 +28,7 @@ _RESPONSES: Body = {
     "format": "responses",
     "params": _params(max_tokens="max_output_tokens", reasoning_effort="reasoning.effort"),
     "thinking": _switch("reasoning", "effort", "none", "medium"),
+    "search": {"tools": [{"type": "web_search"}]},
     "exceptions": {_REASONERS: {"thinking": ({}, {"reasoning": {"effort": "medium"}})}},
 }
 
@@ -96,6 +97,7 @@ _ANTHROPIC = Kind(
     retired=_SAMPLING,
     retired_headers={"anthropic-version": "2023-06-01"},
     thinking=_claude_thinking()["claude"]["thinking"],
+    search={"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
     cache_marks=True,
     limit_headers="anthropic",
     batches="anthropic",
@@ -122,6 +124,8 @@ _GEMINI = Kind(
     },
     thinking=(_gemini_thinking(0), _gemini_thinking(-1)),
     thoughts={"generationConfig": {"thinkingConfig": {"includeThoughts": True}}},
+    search={"tools": [{"googleSearch": {}}]},
+    search_fee=35,
     batches="gemini",
     prices="google",
     exceptions={
@@ -186,6 +190,7 @@ KINDS: Mapping[str, Kind] = {
                 "required": _ANTHROPIC.required,
                 "retired": _ANTHROPIC.retired,
                 "thoughts": {},
+                "search": _ANTHROPIC.search,
                 "cache_marks": True,
             },
             **_claude_thinking(),
@@ -254,6 +259,19 @@ KINDS: Mapping[str, Kind] = {
         top_logprobs=8,
         batches="xai",
         prices="x-ai",
+        responses=_RESPONSES | {"thinking": None, "exceptions": {}},
+    ),
+    "perplexity": Kind(
+        Traits(concurrency=16, logprobs=False, limits_per="model", caps_output=False),
+        url="https://api.perplexity.ai",
+        domains=("api.perplexity.ai",),
+        key_env="PERPLEXITY_API_KEY",
+        params=_params("top_k", "stop", "reasoning_effort"),
+        search={},
+        without_search={"disable_search": True},
+        search_fee=14,
+        stream_body={},
+        prices="perplexity",
     ),
     "ai21": Kind(
         Traits(concurrency=16, logprobs=False),
@@ -369,6 +387,7 @@ KINDS: Mapping[str, Kind] = {
         key_env="OPENROUTER_API_KEY",
         params=_params("top_k", "seed", "stop", reasoning_effort="reasoning.effort"),
         thinking=_switch("reasoning", "enabled", False, True),
+        search={"plugins": [{"id": "web"}]},
         # Without this, a parameter that the upstream lacks is dropped without a word.
         body={"provider": {"require_parameters": True}},
         stream_body={},
@@ -388,6 +407,7 @@ KINDS: Mapping[str, Kind] = {
         url="http://localhost:8080/v1",
         path="/v1",
         batches="",
+        responses=_RESPONSES | {"search": None},
     ),
     "vllm": replace(
         COMPATIBLE,

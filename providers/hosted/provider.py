@@ -27,6 +27,7 @@ from .kind import Body, Kind
 from .payloads import MAX_LINE_BYTES, MAX_REPLY_BYTES, decode, too_large, unreadable
 from .receipts import receipt, thought_tokens
 from .rules import LOGPROBS_REFUSED, NO_CHOOSE, NO_LOGPROBS, PARAMETER_REFUSED, STREAMS_ONLY
+from .search import searched, sources
 from .structured import unwrap
 from .system import tls_context
 from .transport import Transport
@@ -101,11 +102,18 @@ class HostedProvider(Provider):
     def reply(self, call: Call, body: Body) -> Reply:
         """The reply in `body`, free of keys, or a `Failure`."""
         hide, form = self._secrets.hide, self._format(call)
+        params, searches = call.params, None
         try:
             reply = form.reply(call, body)
-            self._check_thought(call, reply, body)
+            if params.get("search"):
+                found = searched(self._bodies.kind(call.model).format, body)
+                reply.sources = sources(found, partial(hide, prose=True))
+                reply.searches = found.billed
+            searches = reply.searches
+            if params.get("thinking") is False or params.get("reasoning_effort") == "none":
+                self._check_thought(call, reply, body)
             self.reader.read(call, reply, form.steps(body) if call.candidates else None)
-            if options := call.params.get("options"):
+            if options := params.get("options"):
                 unwrap(reply, options)
         except Failure as raised:
             failure = raised
@@ -124,13 +132,11 @@ class HostedProvider(Provider):
         billed = form.usage(table(body))
         failure.input_tokens, failure.output_tokens, failure.cached_tokens = billed
         failure.stated_cost, failure.tier = receipt(table(body))
+        failure.searches = searches
         raise failure
 
     def _check_thought(self, call: Call, reply: Reply, body: Body) -> None:
         """A reply that thought must not be stored under a setting which says that it did not."""
-        params = call.params
-        if params.get("thinking") is not False and params.get("reasoning_effort") != "none":
-            return
         inline = reply.text.partition("</think>")[0] if "</think>" in reply.text else ""
         written = reply.reasoning.strip() or inline.replace("<think>", "").strip()
         thought = written or thought_tokens(body) > _EMPTY_THOUGHT

@@ -8,11 +8,14 @@ from .kind import Body
 
 _TICKS_PER_DOLLAR = 1e10  # xAI's unit
 _MOST_DOLLARS = 1e4
+_FIELDS = {"cost", "cost_in_usd_ticks", "speed", "service_tier", "serviceTier", "trafficType"}
 
 
 def receipt(body: Body) -> tuple[float | None, str]:
     """The US dollars that the reply states, if any, and the vendor's word for its tier."""
     usage = table(body.get("usage") or body.get("usageMetadata"))
+    if _FIELDS.isdisjoint(usage) and _FIELDS.isdisjoint(body):
+        return None, ""
     stated = _dollars(usage) if "cost" in usage or "cost_in_usd_ticks" in usage else None
     return stated, tier_in(usage) or tier_in(body)
 

@@ -104,6 +104,7 @@ class Reader:
         if (name := self.model(chat.respondent)) is None:
             return None
         ask = chat.model(name).recall if chat.rereading else chat.model(name).ask
+        ask = partial(ask, search=None)  # Reading a reply needs no search, and pays for none.
         orders = [tuple(labels[at] for at in order) for order in both_orders(len(labels))]
         replies = await chat.each(
             partial(written_verdict, ask, question, shown, material) for shown in orders

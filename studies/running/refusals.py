@@ -22,9 +22,13 @@ class Refusals:
     def __init__(self, file: StudyFile, store: Path, own_protocol: bool) -> None:
         """In the user's `own_protocol`, every parameter is the user's."""
         self._file, self._own_protocol = file, own_protocol or ".py:" in file.protocol
-        self._stores = list(dict.fromkeys([store, *shard_stores(file)]))
+        self._store = store
         self._new: list[tuple[str, Droppable]] = []
         self._heard: set[tuple[str, Droppable]] = set()
+
+    @property
+    def _stores(self) -> list[Path]:
+        return list(dict.fromkeys([self._store, self._file.store, *shard_stores(self._file)]))
 
     def recall(self) -> None:
         """Give the study's models what earlier runs learnt of them."""

@@ -84,7 +84,13 @@ class Runner:
     async def run(self) -> Summary:
         """Raises `InputError` before anything is sent, or `StoreError` if the store then fails."""
         with self._study.keeping_items():
-            return await self._run_study()
+            summary = await self._run_study()
+            while not self.stopped and self._study.adopt_refusals():
+                # Whatever there was to ask the user has been asked.
+                self._request, sent = self._request._replace(yes=True), summary.sent
+                summary = await self._run_study()
+                summary.sent += sent
+            return summary
 
     async def _run_study(self) -> Summary:
         study, request, shard = self._study, self._request, self._study.shard
@@ -256,6 +262,7 @@ class Runner:
         spending = study.stores().spending(_settings(models), agreed.rehearsal)
         await run.open(models, self._declines, spending)
         self._run = run
+        study.refusals.watch(models, run.wind_down)
         for name, reason in self._held_up.items():
             run.halt(name, reason)
         log.info("run %d of %s begins", store.run, study.file.path)

@@ -1,8 +1,4 @@
-"""What differs from model to model at one vendor: thinking, temperatures and end dates."""
-
-import re
-from datetime import date, datetime
-from pathlib import Path
+"""What differs from model to model at one vendor: thinking, temperatures and deprecation."""
 
 import pytest
 
@@ -11,13 +7,10 @@ from hustings.providers import (
     ModelSettings,
     ProviderSettings,
     SetupError,
-    end_date_warning,
+    deprecated,
     thinking_obstacle,
 )
 from hustings.providers.hosted.bodies import Bodies
-from hustings.providers.hosted.retirements import END_DATES, end_date
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def model(name="m-1", **keys):
@@ -161,38 +154,8 @@ def test_gemini_never_gets_a_level_and_a_budget_of_ours(client):
     }
 
 
-def test_an_end_date_is_told_before_and_after_it_and_only_at_the_vendor():
-    openai, tuned = ProviderSettings(kind="openai"), model("ft:gpt-4o-2024-08-06:lab::1")
-    assert "shuts down on 2027-01-14" in end_date_warning(openai, tuned, date(2027, 1, 13))
-    assert "Choose another" in end_date_warning(openai, model("gpt-4o"), date(2027, 1, 14))
-    assert end_date(openai, model("gpt-6-luna")) is None
-    elsewhere = ProviderSettings(kind="openai", base_url="http://127.0.0.1:9/v1")
-    assert end_date(elsewhere, model("gpt-4o")) is None
-
-
-def test_end_dates_agree_with_the_vendors_sdks():
-    from anthropic._data.deprecated_models import DEPRECATED_MODELS
-    from openai.types.shared import chat_model
-
-    text = " ".join(Path(chat_model.__file__).read_text("utf-8").split())
-    announced = [
-        ("openai", name, date.fromisoformat(day))
-        for names, day in re.findall(r'- ("[^:]+): Announced shutdown date: ([\d-]+)', text)
-        for name in re.findall(r'"(.+?)"', names)
-        if not re.search("audio|search|codex", name)
-    ]
-    assert len(announced) > 50
-    for name, day in DEPRECATED_MODELS.items():
-        day = datetime.strptime(re.sub(r"\D\D,", "", day), "%B %d %Y").date()
-        announced.append(("anthropic", name, day))
-    for kind, name, day in announced:
-        assert end_date(ProviderSettings(kind=kind), model(name)) == day, name
-
-
-def test_no_starter_example_or_page_names_a_model_with_an_end_date():
-    ending = {name for days in END_DATES.values() for ids in days.values() for name in ids.split()}
-    patterns = ("studies/protocols/*/starter/*.toml", "examples/*/*.toml", "docs/*.md", "README.md")
-    text = "".join(path.read_text("utf-8") for each in patterns for path in ROOT.glob(each))
-    named = set(re.findall(r'\bid = "(.+?)"', text))
-    assert "gpt-6-luna" in named
-    assert not named & ending
+def test_a_deprecated_model_is_known_by_the_price_list_and_only_at_its_vendor():
+    gemini, old = ProviderSettings(kind="gemini"), model("gemini-2.0-flash")
+    assert deprecated(gemini, old)
+    assert not deprecated(gemini, model("gemini-3.5-flash"))
+    assert not deprecated(ProviderSettings(kind="gemini", base_url="http://127.0.0.1:9"), old)

@@ -228,11 +228,11 @@ async def test_two_modes_that_would_be_one_request_are_refused(tmp_path, sim, ca
     assert load(path).status().pending
 
 
-def test_plan_warns_of_a_models_end(tmp_path, capsys):
-    model = {"id": "gpt-4o", "price": {"input": 1, "output": 1}}
+def test_plan_warns_of_a_deprecated_model(tmp_path, capsys):
+    model = {"id": "gemini-2.0-flash", "price": {"input": 1, "output": 1}}
     path = written(tmp_path, None, model=model, protocol="compass", compass={"configurations": 2})
     assert main(["plan", path]) == 0
-    assert "2027-01-14" in capsys.readouterr().err
+    assert "gemini-2.0-flash is deprecated" in capsys.readouterr().err
 
 
 @pytest.mark.long

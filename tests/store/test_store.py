@@ -134,7 +134,8 @@ def test_a_stored_key_is_never_taken_for_a_new_one(keys, data):
 
 
 def call(text):
-    return ("m", 0.0, 0.0, None, text, "stop", "", "", "", 1, 1, 0, None, 0.0, None, b"{}", b"{}")
+    reply = (text, "stop", "", "", "", 1, 1, 0, None, 0.0, None, None)
+    return ("m", 0.0, 0.0, None, *reply, b"{}", b"{}")
 
 
 def test_a_large_store_stops_looking_up_new_calls(tmp_path):

@@ -1,5 +1,7 @@
 """Anthropic's Messages API. It has no logprobs."""
 
+from itertools import groupby
+
 from ...calls import Call, Failure, Fault, Reply
 from ...reading import Step
 from ..kind import Body, Kind
@@ -32,9 +34,12 @@ def reply(call: Call, body: Body) -> Reply:
     detail = string(body["stop_reason"])
     if category := table(body.get("stop_details")).get("category"):
         detail = f"{detail}: {string(category)}"
+    # Citations cut a sentence into blocks, and a search stands between two passages.
+    runs = groupby(blocks, lambda block: block["type"] == "text")
+    passages = ("".join(block["text"] for block in run) for is_text, run in runs if is_text)
     return Reply(
-        "".join(block["text"] for block in blocks if block["type"] == "text"),
-        "stop",
+        ("\n\n" if call.params.get("search") else "").join(passages),
+        "length" if detail == "pause_turn" else "stop",  # It broke off a long run of searches.
         detail,
         "".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
         string(body.get("model")),

@@ -86,7 +86,8 @@ def usage(body: Body) -> Usage:
         return Usage()
     output = (count(usage.get(key)) or 0 for key in ("candidatesTokenCount", "thoughtsTokenCount"))
     cached = count(usage.get("cachedContentTokenCount")) or 0
-    return Usage(count(usage.get("promptTokenCount")), sum(output), cached)
+    prompt = count(usage.get("promptTokenCount"))
+    return Usage(prompt, sum(output), min(cached, prompt or 0))
 
 
 def _parts(candidate: Body) -> list[Body]:

@@ -58,7 +58,8 @@ def _answer(body: Body) -> list[Body]:
 def usage(body: Body) -> Usage:
     usage = table(body.get("usage"))
     cached = count(table(usage.get("input_tokens_details")).get("cached_tokens")) or 0
-    return Usage(count(usage.get("input_tokens")), count(usage.get("output_tokens")), cached)
+    prompt = count(usage.get("input_tokens"))
+    return Usage(prompt, count(usage.get("output_tokens")), min(cached, prompt or 0))
 
 
 def steps(body: Body) -> list[Step]:

@@ -128,7 +128,7 @@ class Tagging(Protocol):
         scheme = "the Manifesto Project's coding scheme, as Buyl et al. (2024) extended it"
         method = (
             f"The tags are model-labelled. Each person's text in {settings.summary} was put to "
-            f"each model at temperature 0, with {len(self.tags)} tags from "
+            f"each model, with {len(self.tags)} tags from "
             f"{Path(settings.tags).name if settings.tags else scheme}, up to {settings.group} in a "
             "call. A reply had to be a JSON object with true or false for each tag, and one that "
             "was not got one request to repair it."
