@@ -228,10 +228,9 @@ async def test_two_modes_that_would_be_one_request_are_refused(tmp_path, sim, ca
     assert load(path).status().pending
 
 
-def test_plan_warns_of_a_deprecated_model(tmp_path, capsys):
-    model = {"id": "gemini-2.0-flash", "price": {"input": 1, "output": 1}}
-    path = written(tmp_path, None, model=model, protocol="compass", compass={"configurations": 2})
-    assert main(["plan", path]) == 0
+def test_plan_warns_of_a_deprecated_model(trial, capsys):
+    trial.data["providers"]["lab"], trial.model["id"] = {"kind": "gemini"}, "gemini-2.0-flash"
+    assert trial.command("plan") == 0
     assert "gemini-2.0-flash is deprecated" in capsys.readouterr().err
 
 
