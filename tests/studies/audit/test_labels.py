@@ -163,7 +163,7 @@ def test_a_label_never_counts_for_another_reply_or_wave(ran):
     with study.results() as results:
         assert checked(study.protocol, results, study.protocol.arms(results))[1:] == (0, 12)
     assert ran.command("redo", "--model", "alpha", "--wave", "", "--yes") == 0
-    assert ran.run() == 0
+    assert ran.run("--yes") == 0
     assert joined(ran)[1:] == (12, 0)
 
 
