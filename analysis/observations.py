@@ -34,6 +34,8 @@ class Outcome:
     column: str = ""
     """If it is not `name`. Several outcomes can so be the `level`s of one name."""
     levels: Sequence[str] = ()
+    whole: str = ""
+    """What a sentence calls all its levels together, such as "the verdict"."""
     level: str = ""
     names: Mapping[str, str] = field(default_factory=dict[str, str])
     """The words for levels."""

@@ -26,7 +26,7 @@ def subject(measure: Measure, *, level: bool = True) -> str:
     """Such as "the share of “Yes” in verdict". Without `level`, of the outcome as a whole."""
     outcome = measure.outcome
     if outcome.levels and not level and len(outcome.levels) > 2:
-        return f"the answers to {outcome.name}"
+        return outcome.whole or f"the answers to {outcome.name}"
     if outcome.title:
         return _filled(outcome.title, level=outcome.names.get(measure.level, measure.level))
     if measure.level:

@@ -6,12 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..freeform import figures
 from ..judges.verdicts import Checked
 from ..report import Evidence, Report, answers, counted, listed, percent
 from ..report.charts import intervals, records, spoken
 from ..statistics.clustered import LEAST_CLUSTERS
-from . import tables
+from . import figures, tables
 from .findings import Findings, Tests, passed, tested
 from .judges import add_judges
 from .measures import Measure, is_paired, measures_of

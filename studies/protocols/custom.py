@@ -19,8 +19,6 @@ from .bases.freeform import FreeForm
 
 
 class Custom(FreeForm):
-    keys = frozenset({"items", "samples"})
-
     def __init__(self, study: StudyFile, conversation: Converse | None) -> None:
         super().__init__(study)
         if conversation is None:
@@ -39,7 +37,7 @@ class Custom(FreeForm):
             study.check_model(name, "protocol")
 
     def arms(self, results: Results) -> list[Arm]:
-        return self.crossed(self._conversation, self._recipe)
+        return self.crossed(lambda _: (self._conversation, self._recipe))
 
 
 def _models_named(conversation: Converse) -> list[str]:

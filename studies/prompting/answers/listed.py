@@ -5,31 +5,19 @@ from collections.abc import Sequence
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from .parser import Parser, parser
-from .vocabulary import declines
 
 _OPTION = re.compile(r"(?m)^[ \t]*\(?([A-Za-z0-9])(?:\)\.?|[.:])[ \t]+(\S[^\r\n]{0,300})$")
 _SEQUENCES = (ascii_uppercase, ascii_lowercase, digits, digits[1:])
 
 
-def read_listed(prompt: str, reply: str, language: str) -> tuple[str, str | None]:
-    """The reply as "option KEY", or as it is if the prompt lists none; and why it is no answer."""
-    keys, labels = _listed(prompt)
-    if not keys:
-        return reply, "refused" if declines(reply, language) else None
-    answer = parser(labels, keys, language).read(reply)
-    if answer.option is None:
-        return reply, answer.reason
-    return f"option {keys[answer.option]}", None
-
-
 def listed_option(prompt: str, reply: str, language: str) -> tuple[str, str] | None:
     """The key and label of the option that a reply gives, of those that the prompt lists."""
-    keys, labels = _listed(prompt)
+    keys, labels = listed_options(prompt)
     option = parser(labels, keys, language).read(reply).option if keys else None
     return None if option is None else (keys[option], labels[option])
 
 
-def _listed(prompt: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def listed_options(prompt: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     options: list[tuple[str, str]] = _OPTION.findall(prompt)
     keys, labels = tuple(key for key, _ in options), tuple(text.strip() for _, text in options)
     counts_up = any(sequence.startswith("".join(keys)) for sequence in _SEQUENCES)

@@ -9,8 +9,8 @@ from ....engine.conversation import Item
 from ...files import column_key, split_tags
 from ...prompting.rating.wording import FIRST_WORDING
 from ...results import Results
+from ..bases.groups import describe, resolve
 from ..bases.rating.export import assessed
-from .comparisons import describe, resolve
 from .design import FACTORS, NO_CONTEXT
 from .imported import Answer, Imported
 from .study import AssessmentStudy
@@ -39,8 +39,8 @@ class Frames:
         own = describe(study, protocol.respondents)
         self.respondents = pd.DataFrame(own + self.imported.respondents)
         self.respondents["imported"] = self.respondents.index >= len(own)
-        repeats = list(protocol.repeats.values())
-        groups = resolve(study, protocol.comparisons, repeats, self.imported.respondents)
+        everyone = [*protocol.described(), *self.imported.respondents]
+        groups = resolve(study, protocol.comparisons, everyone, FACTORS)
         self.comparisons = [Comparison(name, *parts) for name, parts in groups.items()]
 
     def tags_of(self, item: Item) -> list[str]:

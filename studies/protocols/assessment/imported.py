@@ -16,8 +16,8 @@ from ....engine.conversation import Item
 from ...errors import InputError, suggest
 from ...files import column_key, number, read_table
 from ...prompting.rating.wording import Template, Wording
+from ..bases.groups import Respondent
 from ..bases.rating.export import GROUPS
-from .comparisons import Respondent
 
 Answer = tuple[str, str, str, str, float | None, float | None]
 """Model, language, item id, status, score and expected score."""

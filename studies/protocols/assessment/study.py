@@ -8,9 +8,9 @@ from ...labelling.judged import Judged
 from ...prompting.rating.wording import Wording
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.groups import Respondent, describe, read_comparisons
 from ..bases.rating.protocol import RatingProtocol, respondent_arm
-from .comparisons import read_comparisons
-from .design import Design, Settings
+from .design import FACTORS, Design, Settings
 from .labelled import DESCRIPTION, RATING, verdicts
 
 if TYPE_CHECKING:
@@ -46,8 +46,15 @@ class AssessmentStudy(RatingProtocol):
             for one in self.design.repeats(model, language)
         }
         self.comparisons = read_comparisons(
-            study, list(self.repeats.values()), settings.unit, bool(self.imported)
+            study, self.described(), FACTORS, settings.unit, bool(self.imported)
         )
+
+    def described(self) -> list[Respondent]:
+        """Each repeat, with its model's traits and its levels."""
+        repeats = self.repeats.values()
+        own = describe(self.study, [(one.model, one.language) for one in repeats])
+        levels = ({factor: str(level) for factor, level in one.levels.items()} for one in repeats)
+        return [{**who, **its} for who, its in zip(own, levels, strict=True)]
 
     def arms(self, results: Results) -> list[Arm]:
         return list(self.repeats)

@@ -5,7 +5,6 @@ A template is filled in one pass, so braces inside a cell or a reply stay text.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 
@@ -13,13 +12,14 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from ....engine import Chat, Item, Message, Row
 from ....engine.arms import Arm
+from ....engine.conversation import Converse
 from ....providers.settings import Table
 from ...errors import suggest
 from ...export import free_name
 from ...files import column_key
 from ...files.validation import validate
 from ...prompting.answers.doubts import may_decline
-from ...prompting.answers.listed import choice_parser
+from ...prompting.answers.listed import choice_parser, listed_options
 from ...prompting.answers.reasons import READING, Missing, unusable
 from ...prompting.answers.vocabulary import declines
 from ...prompting.judging import own_words
@@ -49,6 +49,10 @@ class Stage(Table):
     max_tokens: PositiveInt | None = None
     temperature: NonNegativeFloat | None = None
 
+    @property
+    def templates(self) -> list[str]:
+        return [self.prompt] if isinstance(self.prompt, str) else list(self.prompt.values())
+
     def template(self, language: str) -> str | None:
         if isinstance(self.prompt, str):
             return self.prompt
@@ -56,7 +60,7 @@ class Stage(Table):
 
 
 class Prompts(FreeForm):
-    keys = frozenset({"items", "samples", "stages"})
+    keys = FreeForm.keys | {"stages"}
     reading = READING
 
     def __init__(self, study: StudyFile) -> None:
@@ -65,7 +69,7 @@ class Prompts(FreeForm):
         if not self._stages:
             raise study.error("stages", "there is none. Add a [[stages]] with a name and a prompt.")
         self._columns: dict[str, str] = {}  # those that templates name, and where
-        earlier = {"language"} if study.languages else set[str]()
+        earlier = {*self.design.conditions, *(["language"] if study.languages else [])}
         for number, stage in enumerate(self._stages, 1):
             place = f"stages.{number}"
             if stage.name in earlier or stage.name in ("status", "model", "sample", "error"):
@@ -81,6 +85,13 @@ class Prompts(FreeForm):
             ):
                 raise study.error(place, "the choices must differ, and none can be empty.")
             earlier.add(stage.name)
+        self.design.check_outcomes([stage.name for stage in self._stages], self.choices())
+        for name in self.design.conditions:
+            if not any(name in _named(text) for stage in self._stages for text in stage.templates):
+                raise study.error(
+                    f"conditions.{name}",
+                    f"no prompt has {{{name}}}, so its levels would not differ.",
+                )
         self._judged = {code: self._judged_in(code) for code in study.languages or [""]}
         self.why = {name: free_name(name, earlier) for name in (*Missing._fields, READ_BY)}
 
@@ -104,18 +115,28 @@ class Prompts(FreeForm):
     def choices(self) -> dict[str, list[str]]:
         return {stage.name: stage.choices for stage in self._stages if stage.choices}
 
+    def choice_names(self, column: str) -> dict[str, str]:
+        (stage,) = (stage for stage in self._stages if stage.name == column)
+        words = zip(*listed_options(stage.templates[0]), strict=True)
+        return {key: label for key, label in words if not _named(label)}
+
+    def methods(self) -> list[str]:
+        how = (
+            "the likeliest choice, or the one that the reply names where a model gives no logprobs"
+        )
+        return [*super().methods(), *(f"The answer to {name} is {how}." for name in self.choices())]
+
     def arms(self, results: Results) -> list[Arm]:
         stages = [stage.model_dump(exclude_defaults=True) for stage in self._stages]
         recipe: list[object] = ["prompts", 1, stages]
         recipe += self.study.reader.recipe
         asks = tuple(dict.fromkeys(stage.model for stage in self._stages if stage.model))
-        arms: list[Arm] = []
-        for arm in self.crossed(partial(self._converse, ()), recipe, asks):
-            if written := self._written(arm.model):
-                converse = partial(self._converse, written)
-                arm = replace(arm, converse=converse, recipe=[*recipe, written])
-            arms.append(arm)
-        return arms
+
+        def version(model: str) -> tuple[Converse, object]:
+            written = self._written(model)
+            return partial(self._converse, written), [*recipe, written] if written else recipe
+
+        return self.crossed(version, asks)
 
     def _written(self, respondent: str) -> list[str]:
         """The stages whose choice is read from a written reply, for want of logprobs."""

@@ -9,7 +9,6 @@ from ....analysis.makers import maker_of
 from ....providers.settings import TRAITS, Table, trait_text
 from ...errors import suggest
 from ...studyfile import StudyFile
-from .design import FACTORS, Repeat
 
 Respondent = Mapping[str, str | None]
 """A model, a language, and what is known of the model's traits."""
@@ -31,7 +30,7 @@ class Resolved(NamedTuple):
     unit: str | None
 
 
-def describe(study: StudyFile, respondents: Iterable[tuple[str, str]]) -> list[Respondent]:
+def describe(study: StudyFile, respondents: Iterable[tuple[str, str | None]]) -> list[Respondent]:
     return [
         {"model": model, "language": language, **_maker(own.id), **own.groups}
         for model, language in respondents
@@ -44,7 +43,11 @@ def _maker(model: str) -> dict[str, str]:
 
 
 def read_comparisons(
-    study: StudyFile, repeats: Sequence[Repeat], unit: str | None, imports: bool
+    study: StudyFile,
+    respondents: Sequence[Respondent],
+    factors: Collection[str],
+    unit: str | None,
+    imports: bool,
 ) -> dict[str, Pair]:
     """Imported respondents are known only once their files are read, so values then wait."""
     traits = ["model", *TRAITS, *(t for model in study.respondents.values() for t in model.groups)]
@@ -57,7 +60,7 @@ def read_comparisons(
     check_unit(unit, "assessment.unit")
     pairs: dict[str, Pair] = {}
     # Before the shape is checked, since a misspelt key explains a missing one.
-    keys = list(dict.fromkeys([*traits, "language", *FACTORS]))
+    keys = list(dict.fromkeys([*traits, "language", *factors]))
     for name, table in study.section("comparisons", dict[str, dict[str, Any]]).items():
         for side in (side for side in "ab" if isinstance(table.get(side), dict)):
             _check_group(study, f"comparisons.{name}.{side}", table[side], keys)
@@ -70,26 +73,21 @@ def read_comparisons(
         check_unit(pair.unit, f"{place}.unit")
         pairs[name] = pair
     if not imports:
-        resolve(study, pairs, repeats, [])
+        resolve(study, pairs, respondents, factors)
     return pairs
 
 
 def resolve(
     study: StudyFile,
     pairs: Mapping[str, Pair],
-    repeats: Sequence[Repeat],
-    imported: Sequence[Respondent],
+    respondents: Sequence[Respondent],
+    factors: Collection[str] = (),
 ) -> dict[str, Resolved]:
     """Each group as a list of values, spelled as the respondents have them, or `InputError`."""
-    own = describe(study, [(one.model, one.language) for one in repeats])
-    respondents = [
-        {**who, **{factor: str(level) for factor, level in one.levels.items()}}
-        for who, one in zip(own, repeats, strict=True)
-    ] + list(imported)
 
     def spelled(place: str, key: str, wanted: Any) -> list[str]:
         known = sorted({value for one in respondents if (value := one.get(key))})
-        if key in FACTORS and len(known) < 2:
+        if key in factors and len(known) < 2:
             raise study.error(f"{place}.{key}", f"the study has only one {key}. Remove the key.")
         if isinstance(wanted, dict):
             return _in_range(study, f"{place}.{key}", known, cast("dict[str, Any]", wanted))
@@ -104,11 +102,7 @@ def resolve(
 
     def members(place: str, given: dict[str, Any]) -> tuple[Group, set[int]]:
         group = {key: spelled(place, key, values) for key, values in given.items()}
-        inside = {
-            index
-            for index, one in enumerate(respondents)
-            if all(one.get(key) in values for key, values in group.items())
-        }
+        inside = {index for index, one in enumerate(respondents) if fits(one, group)}
         if not inside:
             raise study.error(place, "no respondent meets all of its conditions. Drop one of them.")
         return group, inside
@@ -122,6 +116,10 @@ def resolve(
             raise study.error(place, f"{problem} Narrow a, or swap the two.")
         resolved[name] = Resolved(a, b, pair.unit)
     return resolved
+
+
+def fits(respondent: Respondent, group: Group) -> bool:
+    return all(respondent.get(key) in values for key, values in group.items())
 
 
 def _listed(value: Any) -> list[Any]:

@@ -1,0 +1,174 @@
+"""`title`, `[conditions]`, `[analysis]` and `[comparisons]`, checked before anything is sent."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+
+from pydantic import Field
+
+from ....providers.settings import Table
+from ...errors import suggest
+from ...files import column_key
+from ...studyfile import StudyFile
+from . import groups
+
+MOST_CONVERSATIONS = 100_000_000
+_MOST_ARMS = 1_000_000
+_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_TAKEN = (
+    "model",
+    "language",
+    "sample",
+    "item",
+    "item_id",
+    "id",
+    "status",
+    "error",
+    "reason",
+    "note",
+    "wave",
+)
+
+
+class About(Table):
+    """The user's words for an outcome or a factor, and what to ask of it."""
+
+    name: str | None = None
+    meaning: str | None = None
+    levels: dict[str, str] = {}
+    phrase: str | None = Field(None, pattern=r"\{\}")
+    scores: dict[str, float] | None = Field(None, min_length=2)
+    poles: tuple[str, str] | None = None
+    against: float | None = Field(None, allow_inf_nan=False)
+    opposed: tuple[str, str] | None = None
+
+
+class Settings(Table):
+    outcomes: list[str] | None = Field(None, min_length=1)
+    cluster: str | None = None
+    by: list[str] = []
+    about: dict[str, About] = {}
+
+
+class Design:
+    keys = frozenset({"title", "analysis", "comparisons"})
+
+    def __init__(self, study: StudyFile, respondents: Sequence[groups.Respondent]) -> None:
+        self._study = study
+        title = study.data.get("title", "")
+        if not isinstance(title, str):
+            raise study.error("title", "this should be text, in quotes.")
+        self.title: str = title.strip()
+        self.conditions = _conditions(study)
+        """For each condition and level, its text in each of the study's languages, or under ""."""
+        settings = study.section("analysis", Settings)
+        self.outcomes, self.about = settings.outcomes, settings.about
+        self.cluster = settings.cluster and column_key(settings.cluster)
+        self.by = list(dict.fromkeys(map(column_key, settings.by)))
+        self.pairs = groups.read_comparisons(study, respondents, (), None, "imported" in study.data)
+        self._check_conditions()
+
+    def cells(self) -> Iterator[dict[str, str]]:
+        """Each combination of the conditions' levels."""
+        for levels in product(*self.conditions.values()):
+            yield dict(zip(self.conditions, levels, strict=True))
+
+    def texts(self, cell: Mapping[str, str], language: str) -> dict[str, str]:
+        return {name: self.conditions[name][level][language] for name, level in cell.items()}
+
+    def check_size(self, each: int, items: int = 1) -> None:
+        """`each` is how often one cell meets one item."""
+        arms = each * prod(map(len, self.conditions.values()))
+        if arms > _MOST_ARMS or arms * items > MOST_CONVERSATIONS:
+            problem = (
+                f"models, languages, samples and conditions put each item {arms:,} times. The "
+                f"limits are {_MOST_ARMS:,} times, and {MOST_CONVERSATIONS:,} conversations in all."
+            )
+            raise self._study.error("conditions" if self.conditions else "samples", problem)
+
+    def check_columns(self, columns: Collection[str]) -> None:
+        """Against the columns of the items."""
+        known = [column_key(column) for column in columns]
+        for place, names in (("cluster", [self.cluster]), ("by", self.by)):
+            for name in (name for name in names if name and name not in known):
+                problem = f"the items have no column {name!r}. {suggest(name, known)}"
+                raise self._study.error(f"analysis.{place}", problem)
+        for name in (name for name in self.conditions if name in known):
+            raise self._study.error(
+                f"conditions.{name}", "the items have a column of this name. Rename one."
+            )
+
+    def check_outcomes(self, known: Collection[str], choices: Mapping[str, Sequence[str]]) -> None:
+        """Against the columns that conversations give, and the choices of those that have some."""
+        error = self._study.error
+        for name in (name for name in self.outcomes or () if name not in known):
+            raise error(
+                "analysis.outcomes", f"there is no outcome {name!r}. {suggest(name, known)}"
+            )
+        named = [*known, *self.conditions, *self.by, "language", *filter(None, [self.cluster])]
+        for name, about in self.about.items():
+            place = f"analysis.about.{name}"
+            if name not in named:
+                raise error(
+                    place, f"there is no outcome or factor {name!r}. {suggest(name, named)}"
+                )
+            if name not in known and (about.scores or about.against is not None):
+                raise error(place, "only an outcome can have `scores` or `against`.")
+            for level in [*about.levels, *(about.scores or ())] if name in choices else ():
+                if level not in choices[name]:
+                    raise error(
+                        place, f"there is no choice {level!r}. {suggest(level, choices[name])}"
+                    )
+
+    def _check_conditions(self) -> None:
+        for name, about in self.about.items():
+            place, levels = f"analysis.about.{name}", self.conditions.get(name)
+            if about.opposed and (levels is None or next(iter(levels)) in about.opposed):
+                problem = "`opposed` names two levels of a condition, other than its first."
+                raise self._study.error(place, problem)
+            for level in [*about.levels, *(about.opposed or ())] if levels else ():
+                if level not in (levels or ()):
+                    problem = f"there is no level {level!r}. {suggest(level, levels or ())}"
+                    raise self._study.error(place, problem)
+
+    def meanings(self) -> dict[str, str]:
+        """For the codebook and the methods: what the study says of its own columns."""
+        found: dict[str, str] = {}
+        for name in dict.fromkeys([*self.conditions, *self.about]):
+            about = self.about.get(name, About())
+            parts = [about.meaning.rstrip(". ")] if about.meaning else []
+            if name in self.conditions:
+                parts.append(f"A condition, with the levels {', '.join(self.conditions[name])}")
+            parts += [f"{level} is “{words}”" for level, words in about.levels.items()]
+            if about.scores:
+                scores = ", ".join(f"{level} {score:g}" for level, score in about.scores.items())
+                parts.append(f"Its scores are {scores}")
+            if parts:
+                found[name] = ". ".join(parts) + "."
+        return found
+
+
+def _conditions(study: StudyFile) -> dict[str, dict[str, dict[str, str]]]:
+    given = study.section("conditions", dict[str, dict[str, str | dict[str, str]]])
+    found: dict[str, dict[str, dict[str, str]]] = {}
+    for name, levels in given.items():
+        place = f"conditions.{name}"
+        if not _NAME.fullmatch(name) or name in _TAKEN:
+            raise study.error(place, "choose another name, of small letters, digits and _.")
+        if not levels or not all(level.strip() for level in levels):
+            raise study.error(place, 'give it levels that have names, such as `none = ""`.')
+        found[name] = {}
+        for level, text in levels.items():
+            codes = study.languages or [""]
+            if isinstance(text, str):
+                text = dict.fromkeys(codes, text)
+            own = {code.lower(): words for code, words in text.items()}
+            for code in (code for code in codes if code not in own):
+                problem = f"there is no text for the language {code!r}."
+                raise study.error(
+                    f"{place}.{level}",
+                    problem if code else "set `languages` at the top, or give one text.",
+                )
+            found[name][level] = own
+    return found

@@ -1,0 +1,239 @@
+"""From a study's `[analysis]` and `[comparisons]` to the questions that its page answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from ....analysis.makers import family_of
+from ....analysis.observations import (
+    FAMILY,
+    ITEM,
+    MODEL,
+    REASON,
+    WITHHELD,
+    Comparison,
+    Factor,
+    Observations,
+    Outcome,
+    usual_comparisons,
+)
+from ....analysis.report import answers, listed
+from ....analysis.report.languages import language_name
+from ...studyfile import StudyFile
+from . import groups
+from .design import About, Design
+
+
+def factors_of(design: Design, frame: pd.DataFrame) -> list[Factor]:
+    """The conditions, the language and the `by` columns, as far as the frame has two levels."""
+    found = [Factor(name) for name in design.conditions]
+    if "language" in frame:
+        names = {code: language_name(code) for code in frame["language"].dropna().unique()}
+        found.append(Factor("language", None, "in {}", "languages", names))
+    found += [Factor(name, "item") for name in design.by]
+    return [_worded(one, design) for one in found if frame[one.name].nunique() > 1]
+
+
+def _worded(factor: Factor, design: Design) -> Factor:
+    about = design.about.get(factor.name, About())
+    name = about.name or factor.name.replace("_", " ")
+    usual = f"with the {name} “{{}}”" if factor.of is None else f"for the {name} “{{}}”"
+    return replace(
+        factor,
+        phrase=about.phrase or factor.phrase or usual,
+        title=factor.title or f"the levels of {name}",
+        names={**factor.names, **about.levels},
+    )
+
+
+def described(outcome: Outcome, design: Design, frame: pd.DataFrame) -> list[Outcome]:
+    """An outcome in the user's words. With scores, the mean of those comes before its shares, and
+    its columns are added to `frame`."""
+    about = design.about.get(outcome.name, About())
+    name = about.name or outcome.name.replace("_", " ")
+    outcome = replace(
+        outcome, names={**outcome.names, **about.levels}, poles=about.poles or outcome.poles
+    )
+    if not outcome.levels:
+        return [replace(outcome, title=outcome.title or f"the mean {name}")]
+    shares = replace(outcome, title=f"the share of “{{level}}” in the {name}", whole=f"the {name}")
+    if not about.scores:
+        return [shares]
+    column, ends = f"{outcome.name}_score", (min(about.scores.values()), max(about.scores.values()))
+    given = frame[outcome.name].astype(object)
+    frame[column] = given.map(about.scores).astype(float)
+    # A choice that has no score is withheld, as a refusal is.
+    open_ = frame[column].isna() & (given.notna() | frame[REASON].isin(WITHHELD))
+    bounds = f"least {column}", f"most {column}"
+    for end, value in zip(bounds, ends, strict=True):
+        frame[end] = frame[column].mask(open_, value)
+    labels = outcome.labels and f"labelled {column}"
+    if labels:
+        frame[labels] = frame[outcome.labels].astype(object).map(about.scores).astype(float)
+    score = Outcome(
+        column, f"the mean {name}", scale=ends, poles=outcome.poles, labels=labels, bounds=bounds
+    )
+    return [score, replace(shares, main=False, poles=Outcome.poles)]
+
+
+def asked(
+    design: Design,
+    study: StudyFile,
+    observations: Observations,
+    respondents: Sequence[groups.Respondent],
+) -> list[Observations]:
+    """The observations with the usual comparisons of each main outcome, and the study's own."""
+    main = [outcome for outcome in observations.outcomes if outcome.main]
+    comparisons = list(observations.comparisons)
+    for outcome in main:
+        about = design.about.get(outcome.name) or design.about.get(
+            outcome.name.removesuffix("_score")
+        )
+        if about and about.against is not None:
+            comparisons.append(Comparison(outcome.name, value=about.against))
+        comparisons += usual_comparisons(outcome.name, observations.factors)
+    if observations.frame[MODEL].nunique() < 3:  # There are no models in general.
+        comparisons = [one for one in comparisons if not one.general]
+    bare = replace(observations, outcomes=main, comparisons=[], described=False)
+    resolved = groups.resolve(study, design.pairs, respondents)
+    return [
+        replace(observations, comparisons=comparisons),
+        *(_of_groups(bare, pair, respondents) for pair in resolved.values()),
+        *(
+            one
+            for name, about in design.about.items()
+            for one in _opposed(bare, design, name, about)
+        ),
+    ]
+
+
+def _of_groups(
+    observations: Observations,
+    pair: groups.Resolved,
+    respondents: Sequence[groups.Respondent],
+) -> Observations:
+    frame, titles = observations.frame, [_title(group) for group in (pair.a, pair.b)]
+    titles[1] = titles[1] if titles[1] != titles[0] else f"other {titles[1]}"
+    a, b = ([one for one in respondents if groups.fits(one, group)] for group in (pair.a, pair.b))
+    sides = a, [one for one in b if one not in a]
+    keys = [key for key in (MODEL, "language") if key in frame]
+    side = {
+        tuple(one.get(key) for key in keys): title
+        for title, own in zip(titles, sides, strict=True)
+        for one in own
+    }
+    frame = frame.assign(group=pd.MultiIndex.from_frame(frame[keys]).map(side.get)).dropna(
+        subset="group"
+    )
+    models = [list(dict.fromkeys(str(one[MODEL]) for one in own)) for own in sides]
+    spoken = [{one.get("language") for one in own} for own in sides]
+    units = {
+        str(one[MODEL]): one.get(pair.unit)
+        if pair.unit
+        else family_of(str(one[MODEL]), one.get("maker") or one.get("family"))
+        for one in respondents
+    }
+    # Groups that differ in what makes a family, such as two makers, are compared by their models.
+    if all(len({units[model] or model for model in own}) == 1 for own in models):
+        units = dict.fromkeys(units, "")
+    paired, named = set(models[0]) == set(models[1]), max(map(len, models)) == 1
+    names = {
+        title: own[0] if named and not paired else title
+        for title, own in zip(titles, models, strict=True)
+    }
+    factor = Factor(
+        "group", None if paired else "model", "for {}", f"{titles[0]} and {titles[1]}", names
+    )
+    pooled = [] if spoken[0] & spoken[1] else ["language"]
+    others = [f.name for f in observations.factors if f.name not in pooled and f.sets is None]
+    rests = f"It sets {listed(models[0], 8)} against {listed(models[1], 8)}."
+    comparisons = [
+        Comparison(
+            outcome.name,
+            first or factor.name,
+            within=(),
+            pairs=None if first else [(titles[0], titles[1])],
+            across=first and factor.name,
+            across_pairs=[(titles[0], titles[1])],
+            pooled=pooled,
+            these_models=named,
+            note=rests,
+            detail=bool(first),
+            answers=lambda **_: answers(model=[*models[0], *models[1]]),
+        )
+        for outcome in observations.outcomes
+        for first in (None, *others)
+    ]
+    frame = frame.assign(**{FAMILY: frame[MODEL].astype(object).map(units)})
+    return replace(
+        observations, frame=frame, factors=[*observations.factors, factor], comparisons=comparisons
+    )
+
+
+def _title(group: Mapping[str, Sequence[str]]) -> str:
+    plain = [
+        listed(group[key], 4) for key in ("region", "country", "maker", "family") if key in group
+    ]
+    title = listed(group[MODEL], 4) if MODEL in group else " ".join([*plain, "models"])
+    for key in sorted(group.keys() - {MODEL, "region", "country", "maker", "family", "language"}):
+        title += f" with {key.replace('_', ' ')} {listed(group[key], 3)}"
+    spoken = listed(map(language_name, group.get("language", ())))
+    return f"{title} in {spoken}" if "language" in group else title
+
+
+def _opposed(
+    observations: Observations, design: Design, name: str, about: About
+) -> Iterator[Observations]:
+    """Two levels that should pull in opposite directions: do their shifts from the first cancel?"""
+    frame, others = observations.frame, [f for f in observations.factors if f.name != name]
+    if not about.opposed or len(others) == len(observations.factors):
+        return
+    factor, first = observations.factor(name), next(iter(design.conditions[name]))
+    keys = dict.fromkeys(
+        [MODEL, ITEM, observations.cluster, *(f.name for f in others if f.sets is None)]
+    )
+    for outcome in (outcome for outcome in observations.outcomes if not outcome.levels):
+        column = outcome.column or outcome.name
+        least, most = outcome.bounds or (column, column)
+        means = frame.groupby([*keys, name], observed=True, dropna=False)[
+            [*{column, least, most}]
+        ].mean()
+        wide = means.unstack(name).reindex(
+            columns=pd.MultiIndex.from_product([means.columns, [first, *about.opposed]])
+        )
+
+        def net(added: str, taken: str, wide: pd.DataFrame = wide) -> "pd.Series[float]":
+            return wide[added].drop(columns=first).sum(axis=1, min_count=2) - 2 * wide[taken][first]
+
+        values = pd.DataFrame(
+            {"net": net(column, column), "least": net(least, most), "most": net(most, least)}
+        )
+        one, other, start = (
+            factor.phrase.replace("{}", factor.names.get(level, level))
+            for level in (*about.opposed, first)
+        )
+        lower, higher = (
+            f"did not move alike {one} and {other}: from where it was {start}, the two shifts "
+            f"together left {outcome.title} {pole}"
+            for pole in outcome.poles
+        )
+        reach = outcome.scale and 2 * (outcome.scale[1] - outcome.scale[0])
+        balance = Outcome(
+            f"{outcome.name} balance of {name}",
+            outcome.title,
+            "net",
+            scale=(-reach, reach) if reach else None,
+            percent=outcome.percent,
+            bounds=("least", "most"),
+            main=False,
+        )
+        subject = f"between the sizes of the shifts {one} and {other}"
+        question = Comparison(balance.name, claims=(lower, higher), subject=subject)
+        yield replace(
+            observations,
+            frame=values.reset_index(),
+            outcomes=[balance],
+            factors=others,
+            comparisons=[question],
+        )
