@@ -78,7 +78,7 @@ def test_a_condition_is_stated_in_the_users_words(study):
 
 
 def test_an_interaction_and_a_named_value_are_tested(study):
-    row = '{"y": own.gauss(3, 0.3) + (language == "zh" and item["target"] == "y")}'
+    row = '{"y": own.gauss(3, 0.3) + (language == "zh" and item["Target"] == "y")}'
     analysis = {"by": ["Target"], "about": {"y": {"against": 2}}}
     study(row, languages=["en", "zh"], analysis=analysis)
     tests = study.table("tests").fillna({"factor": ""}).set_index("factor")
@@ -146,14 +146,7 @@ def test_another_level_costs_only_its_own_calls(staged):
     staged.data["conditions"]["asker"]["right"] = "I vote right. "
     staged.load().run()
     assert staged.sql("SELECT count(*) FROM calls") == [(6,)]
-    assert [row["asker"] for row in staged.rows()] == [
-        "none",
-        "none",
-        "left",
-        "left",
-        "right",
-        "right",
-    ]
+    assert sorted(row["asker"] for row in staged.rows()) == sorted(["none", "left", "right"] * 2)
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def analyse(protocol: OwnColumns, results: Results, arms: Sequence[Arm]) -> Anal
 def _read(
     protocol: OwnColumns, results: Results, arms: Sequence[Arm], *, text: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, "pd.Series[Any]"]]:
-    """Who was asked what, each conversation's row, and the listed options that free replies gave."""
+    """Who was asked what, each conversation's row, and the options that free replies gave."""
     wanted = None if text else protocol.design.outcomes or list(protocol.choices())
     counts: list[int] = []
     asked: list[tuple[str, str | None]] = []
