@@ -20,7 +20,7 @@ from ..store.merge import as_if_merged
 from ..store.records import FAILED, Account, Share
 from ..store.schema import StoreError
 from .errors import InputError
-from .protocol import Outlook
+from .publishing.power import Outlook, outlook
 from .results import Results
 from .running.rehearsal import Exchange, likely_exchanges
 from .stored import StoredStudy
@@ -136,7 +136,7 @@ async def estimate(
             whole[respondent][name].add(load, len(arms) * results.item_count)
     accounts = results.reader.accounts()
     rates = {name: _rate(results, name) for name in models if _local(study, name)}
-    outlook = study.protocol.outlook(results, results.arms)
+    power = outlook(results)
 
     by_provider: dict[str, dict[str, ModelPlan]] = defaultdict(dict)
     for name, model in models.items():
@@ -148,7 +148,7 @@ async def estimate(
         respondent: total_cost(_cost(study, name, load) for name, load in loads.items())
         for respondent, loads in whole.items()
     }
-    return Plan(dict(models), plans, list(samples.values()), reuses, outlook, whole_cost)
+    return Plan(dict(models), plans, list(samples.values()), reuses, power, whole_cost)
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 from ..engine.arms import Arm
 from ..engine.conversation import Item, Row
@@ -19,25 +19,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from ..analysis.skeleton import Analysis
-
-
-class Option(NamedTuple):
-    """A size of the study, and the effect that it finds four times in five."""
-
-    name: str
-    smallest: float
-    corrected: float
-    """The same, after correcting for the number of tests."""
-    doubled: list[str]
-    """The respondents whose work it asks once more."""
-
-
-class Outlook(NamedTuple):
-    """What one of the study's comparisons can find."""
-
-    title: str
-    options: list[Option]
-    notes: list[str]
 
 
 class Protocol(ABC):
@@ -162,10 +143,6 @@ class Protocol(ABC):
     def conclusion(self, results: Results, arms: list[Arm]) -> str:
         """What to print once the study has finished, if anything."""
         return ""
-
-    def outlook(self, results: Results, arms: list[Arm]) -> list[Outlook]:
-        """For `plan`: what the whole study will be able to find, judged from its pilot."""
-        return []
 
     def shared_calls(self, arm: Arm) -> int:
         """For `plan`: how many of a conversation's first calls an earlier arm has made."""

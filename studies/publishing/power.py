@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from ..protocol import Protocol
 from ..results import Results
 
 FEWEST = 20
@@ -29,11 +28,10 @@ class Outlook(NamedTuple):
     notes: list[str]
 
 
-def outlook(protocol: Protocol, results: Results) -> list[Outlook]:
+def outlook(results: Results) -> list[Outlook]:
     """A wave that is yet to run is planned from the latest that has."""
-    arms = protocol.arms(results)
     waves = [results, *map(results.in_wave, reversed(results.waves))]
-    pilot = next((wave for wave in waves if any(map(wave.counts, arms))), None)
+    pilot = next((wave for wave in waves if any(map(wave.counts, wave.arms))), None)
     if pilot is None:
         return [Outlook("", [], [f"It needs a pilot of {FEWEST} items, and better 100."])]
 
@@ -41,12 +39,14 @@ def outlook(protocol: Protocol, results: Results) -> list[Outlook]:
     from ...analysis.statistics.estimator import Growth
     from .report import analysis_of
 
-    analysis = analysis_of(protocol, pilot, arms)
+    analysis = analysis_of(pilot)
     if analysis is None:
         return []
     inference = analysis.infer(cells=False)
-    times = len(arms) * results.item_count / sum(pilot.counts(arm).total() for arm in arms)
-    everyone, found = list(protocol.study.respondents), list[Outlook]()
+    times = (
+        len(results.arms) * results.item_count / sum(pilot.counts(a).total() for a in pilot.arms)
+    )
+    everyone, found = list(results.protocol.study.respondents), list[Outlook]()
     asked = [one for own in inference.observations for one in own.comparisons if not one.detail]
     for comparison, tests in [(one, own) for one in asked if (own := inference.of(one))][:_MOST]:
         first = tests[0]

@@ -8,7 +8,6 @@ from ...analysis.makers import family_of
 from ...analysis.observations import FAMILY, MODEL, DesignError, Observations
 from ...analysis.report import Report
 from ...analysis.skeleton import Analysis, write_page
-from ...engine.arms import Arm
 from ..errors import InputError
 from ..protocol import Protocol
 from ..results import Results
@@ -17,10 +16,11 @@ from ..studyfile import StudyFile
 from .feed import evidence
 
 
-def analysis_of(protocol: Protocol, results: Results, arms: list[Arm]) -> Analysis | None:
+def analysis_of(results: Results) -> Analysis | None:
     """What the protocol makes of one wave, with each model's family."""
+    protocol: Protocol = results.protocol
     try:
-        analysis = protocol.analyse(results, arms)
+        analysis = protocol.analyse(results, results.arms)
     except DesignError as error:
         raise InputError(str(error), protocol.study.path) from None
     if analysis is None:
@@ -31,7 +31,7 @@ def analysis_of(protocol: Protocol, results: Results, arms: list[Arm]) -> Analys
 
 def write_report(protocol: Protocol, results: Results, out: Path) -> None:
     arms = protocol.arms(results)
-    if (analysis := analysis_of(protocol, results, arms)) is None:
+    if (analysis := analysis_of(results)) is None:
         protocol.report(results, arms, out)
         return
     behind = evidence(
