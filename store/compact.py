@@ -13,7 +13,7 @@ from typing import NamedTuple
 import orjson
 
 from . import items, schema, waves
-from .records import FAILED, Lineage, lineage_row, split_keys
+from .records import FAILED, Lineage, domains_only, lineage_row, split_keys
 
 _CALLS = ("calls", "set_aside")
 _LEFT_OUT = '[{"role": "user", "content": "[left out]"}]'
@@ -133,7 +133,7 @@ def _rewrite(db: sqlite3.Connection, changes: Changes) -> None:
     apply(changes.hide, "outcomes", "row")
     for table in _CALLS:
         apply(changes.clean, table, "reported", "detail", "upstream", "settings")
-        apply(changes.hide, table, "text", "reasoning", "request")
+        apply(changes.hide, table, "text", "reasoning", "request", "sources")
 
 
 def _withhold(db: sqlite3.Connection, withhold: Withholding) -> None:
@@ -162,6 +162,7 @@ def _withhold(db: sqlite3.Connection, withhold: Withholding) -> None:
     for table in _CALLS:
         blank = "json_set(CAST(request AS TEXT), '$.messages', json(?))"
         db.execute(f"UPDATE {table} SET request = {blank}", (_LEFT_OUT,))
+        _apply(db, _domains_only, table, "sources")
     items.archive(db)
     db.execute("DELETE FROM current_items")
     db.execute("DELETE FROM inputs")
@@ -179,6 +180,10 @@ def _withhold(db: sqlite3.Connection, withhold: Withholding) -> None:
     )
     for table, column in columns.fetchall():
         _apply(db, withhold.text, table, column)
+
+
+def _domains_only(sources: str) -> str:
+    return orjson.dumps(domains_only(orjson.loads(sources))).decode()
 
 
 def _text(value: str | bytes) -> str:

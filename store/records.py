@@ -34,6 +34,12 @@ def own_calls(calls: bytes, asked: Sequence[str | None] | None) -> list[bytes]:
     return [key for key, second in zip(keys, asked, strict=True) if not second] if asked else keys
 
 
+def domains_only(sources: dict[str, Any]) -> dict[str, Any]:
+    """A call's sources less what gives its prompt away: the queries, the links and the titles."""
+    pages = [{"url": "", "title": "", "domain": page["domain"]} for page in sources["citations"]]
+    return {"queries": [], "citations": pages}
+
+
 def sql_list(numbers: Collection[int]) -> str:
     return ", ".join(f"{number:d}" for number in numbers)
 

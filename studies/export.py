@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from ..engine.conversation import Row
+from ..store.records import domains_only
 from . import provenance
 from .results import CALLS, Results
 
@@ -29,14 +30,17 @@ class Export:
         self._added = [free_name(name, own) for name in ("wave", *added)]
         self.columns = own | dict.fromkeys(self._added, str)
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, *, withholding: bool = False) -> Iterator[Row]:
+        """When `withholding` an input, only the domains of the sources are given."""
         for results, arms in self.arms:
             blank = dict.fromkeys(self.columns) if self.arms[1:] else {}
             wave = results.label if any(results.waves) else None
             for row in results.protocol.rows(results, arms):
                 origin = provenance.of_row(results.reader.receipts(calls := row.pop(CALLS)))
                 if self._searched:
-                    origin += provenance.searches_of_row(results.reader.sources(calls))
+                    sources = results.reader.sources(calls)
+                    sources = [*map(domains_only, sources)] if withholding else sources
+                    origin += provenance.searches_of_row(sources)
                 row.update(zip(self._added, (wave, *origin), strict=True))
                 if results.restored and row.get("model") in results.names:
                     row["model"] = results.names[row["model"]]

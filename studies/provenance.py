@@ -93,7 +93,7 @@ def searches_of_row(calls: Sequence[dict[str, Any]]) -> tuple[str | None, ...]:
     if not calls:
         return (None,) * len(SEARCH_COLUMNS)
     queries = [query for call in calls for query in call["queries"]]
-    pages = {page["url"]: page for call in calls for page in call["citations"]}
+    pages = {(page["url"], page["domain"]): page for call in calls for page in call["citations"]}
     return orjson.dumps(queries).decode(), orjson.dumps([*pages.values()]).decode()
 
 

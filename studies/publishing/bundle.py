@@ -186,7 +186,8 @@ def _write_store(
 
 def _write_data(folder: Path, copy: Study, withheld: Withheld | None) -> int:
     with copy.exporting() as export:
-        rows = map(withheld.from_row, export.rows()) if withheld else export.rows()
+        rows = export.rows(withholding=bool(withheld))
+        rows = map(withheld.from_row, rows) if withheld else rows
         count = write_table(folder / "answers.csv", export.columns, rows)
         meanings: dict[str, str] = {}
         for results, arms in export.arms:

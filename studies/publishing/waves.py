@@ -114,5 +114,11 @@ def _table(protocol: Protocol, wave: Results, arm: Arm, cases: dict[bytes, int])
 def _drawn(wave: Results, arm: Arm) -> bool:
     """Whether the arm samples any reply, by the calls of its first conversation that went well."""
     calls = next((calls for stored, calls in wave.transcripts(arm) if stored.status == "ok"), ())
-    requests = [call["request"] for call in calls]
-    return any("candidates" not in r and r["params"].get("temperature") != 0 for r in requests)
+    return any(_sampled(call) for call in calls)
+
+
+def _sampled(call: dict[str, Any]) -> bool:
+    """A temperature of 0 counts only if it was sent. Store format 1 did not keep what was."""
+    request, sent = call["request"], call["settings"]
+    left_out = sent is not None and b'"temperature"' not in canonical(sent)
+    return "candidates" not in request and (request["params"].get("temperature") != 0 or left_out)

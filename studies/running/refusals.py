@@ -23,6 +23,8 @@ class Refusals:
         """In the user's `own_protocol`, every parameter is the user's."""
         self._file, self._own_protocol = file, own_protocol or ".py:" in file.protocol
         self._store = store
+        self.news: list[str] = []
+        """What the user should hear of each refusal."""
         self._new: list[tuple[str, Droppable]] = []
         self._heard: set[tuple[str, Droppable]] = set()
 
@@ -49,7 +51,8 @@ class Refusals:
                 if model.settings is settings and (name, parameter) not in self._heard:
                     self._heard.add((name, parameter))
                     if parameter not in settings.refused and self._can_drop(name, parameter):
-                        log.warning("%s refuses %s, and goes on without.", name, _WORDS[parameter])
+                        self.news.append(f"{name} refuses {_WORDS[parameter]}.")
+                        log.info("%s", self.news[-1])
                         self._new.append((name, parameter))
                         wind_down()
 
@@ -97,7 +100,11 @@ class Refusals:
             file.respondents[name] = file.models[name]
 
 
-_WORDS = {"temperature": "a temperature", "top_logprobs": "a long top list", "logprobs": "logprobs"}
+_WORDS = {
+    "temperature": "a temperature, and goes on at its server's default",
+    "top_logprobs": "a long top list, and goes on with five",
+    "logprobs": "logprobs, and goes on with written answers, which may take more calls",
+}
 
 
 def _recorded(path: Path) -> Iterator[tuple[int, str, tuple[object, ...], dict[str, Any]]]:

@@ -66,6 +66,7 @@ class Runner:
         told = self._notes | {
             n.topic: f"Warning, {n.text}" for n in notices(alerts, self._study.protocol, _EARLY)
         }
+        told |= {(text,): text for text in self._study.refusals.news}
         if self._run and (rereading := self._run.rereading).total > _MANY:
             tenths = 10 * rereading.done // rereading.total
             told[tenths,] = (

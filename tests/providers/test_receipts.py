@@ -6,6 +6,7 @@ from hustings.bench.simulator import openai as simulated
 from hustings.engine.cost import Ledger
 from hustings.engine.questions import Model, QuestionBuilder
 from hustings.providers import Failure, ModelSettings, ProviderSettings, Reply, price, traits
+from hustings.providers.hosted.formats import gemini, responses
 from hustings.providers.hosted.receipts import receipt
 from hustings.store.records import Account
 
@@ -143,3 +144,10 @@ def test_a_model_that_begins_to_think_late_stops_at_that_reply(trial, monkeypatc
     assert ["0004" in ask.prompt for ask in trial.stats.log].count(True) == 1
     assert "0004" in trial.stats.log[-1].prompt
     assert "p4" not in {row["item_id"] for row in trial.rows()}
+
+
+def test_more_cached_tokens_than_the_prompt_has_cannot_make_a_cost_negative():
+    to_gemini = {"usageMetadata": {"promptTokenCount": 2, "cachedContentTokenCount": 90}}
+    usage = {"input_tokens": 2, "input_tokens_details": {"cached_tokens": 90}}
+    assert gemini.usage(to_gemini).cached_tokens == 2
+    assert responses.usage({"usage": usage}).cached_tokens == 2

@@ -180,3 +180,17 @@ def test_sources_are_stored_exported_and_paid_for_once(trial):
             assert json.loads(row["search_queries"])
             exported |= {citation["url"] for citation in json.loads(row["sources"])}
     assert exported == {citation["url"] for each in stored for citation in each["citations"]}
+
+
+@pytest.mark.long
+def test_a_bundle_without_the_items_keeps_only_the_domains(trial):
+    (trial.folder / "secret.csv").write_text("question\nShould the quay at Zembla carry a toll?\n")
+    stage = {"name": "reply", "prompt": "{question}"}
+    trial.data |= {"protocol": "prompts", "items": "secret.csv", "stages": [stage]}
+    trial.model |= ON
+    out = trial.folder / "bundle"
+    assert trial.run() == trial.command("bundle", "--out", out, "--without", "secret.csv") == 0
+    assert "toll?" in trial.rows()[0]["search_queries"]
+    contents = [path.read_bytes() for path in out.rglob("*") if path.is_file()]
+    assert not any(b"toll?" in each or b".example/" in each for each in contents)
+    assert any(b'.example"' in each for each in contents)

@@ -84,6 +84,7 @@ def test_a_batch_is_sent_again_without(trial, no_temperature):
 def test_a_top_list_that_is_too_long_is_shortened(choosing):
     choosing.scenario.max_top_logprobs = 5
     assert choosing.run() == 0
+    assert "alpha refuses a long top list" in choosing.store.with_suffix(".log").read_text()
     assert [ask.top_logprobs for ask in choosing.stats.log] == [20] + [5] * 10
 
 
