@@ -1,7 +1,7 @@
 """Estimates and tests, typed, from observations. All the tests of a page are corrected together."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from .observations import FAMILY, ITEM, MODEL, WAVE, Comparison, Observations
 from .statistics import estimator
 from .statistics.correction import holm
 from .statistics.estimator import ALPHA, Fit, Growth, Planting
+from .statistics.hypercube import Balanced, levelled
 from .statistics.totals import Floats, Units, numbered_within
 
 _DETAIL = 0.5
@@ -166,8 +167,17 @@ def means(
     chance = sources(coded, ITEM if cluster in by else cluster, general=general)
     clusters = [numbered_within(cell, coded[source.column].codes[rows]) for source in chance]
     doubt = None if measure.doubt is None else measure.doubt[rows]
-    units = Units((len(first), 1), cell, measure.values[rows], clusters, doubt)
+    values, freedom = measure.values[rows], np.inf
+    if MODEL in by and coded.observations.balanced:
+        factors = [
+            Balanced(coded[name].codes[rows], np.array([own.get(v, 1) for v in coded[name].levels]))
+            for name, own in coded.observations.balanced.items()
+        ]
+        values, added, freedom = levelled(values, cell, clusters[0], factors)
+        doubt = added if doubt is None else doubt + added
+    units = Units((len(first), 1), cell, values, clusters, doubt)
     fit = estimator.fit(units, [1], measure.scale, None)
+    fit = replace(fit, freedom=np.minimum(fit.freedom, freedom))
     ends = np.array(estimator.interval(fit, [source.strict for source in chance]))
     ends[:, fit.clusters[0] < chance[0].least] = np.nan
     found = np.vstack([fit.estimate, ends])

@@ -142,6 +142,11 @@ class Observations:
     """Whether its means are worth a place among the estimates. A residual's are not."""
     losses: bool = True
     """Whether its `reason` gives the page's refusal rates. Only one frame of a page should."""
+    balanced: Mapping[str, Mapping[str, float]] = field(
+        default_factory=dict[str, Mapping[str, float]]
+    )
+    """Columns whose levels the clusters have in planned shares, which narrows a model's mean. Each
+    has the weights of its levels, where they are not 1."""
 
     def __post_init__(self) -> None:
         sets = [factor.name for factor in self.factors if factor.sets is not None]
@@ -196,13 +201,17 @@ def usual_comparisons(outcome: str, factors: Sequence[Factor]) -> list[Compariso
 
 
 def with_losses(observations: Observations) -> Observations:
-    """With refusals as an outcome, compared as the first one is, and other lost answers too."""
+    """With refusals as an outcome, compared as the first one is, and other lost answers too.
+
+    A frame whose rows each stand for many answers has their shares, under those outcomes' names.
+    """
     frame = observations.frame
     if not observations.losses or REASON not in frame:
         return observations
     reason = frame[REASON].astype(object).fillna("")
     theirs, withheld = ~reason.isin(_NOT_THE_MODELS), reason.isin(WITHHELD)
     lost = {REFUSED: withheld, UNANSWERED: theirs & ~withheld & (reason != "")}
+    lost = {name: frame.get(name, rows.astype(float).where(theirs)) for name, rows in lost.items()}
     titles = {REFUSED: "the refusal rate", UNANSWERED: "the share of unreadable replies"}
     outcomes = [
         Outcome(name, titles[name], scale=(0, 1), percent=True, main=name == REFUSED)
@@ -214,12 +223,12 @@ def with_losses(observations: Observations) -> Observations:
     comparisons = [
         replace(one, outcome=REFUSED, claims=None, subject="", figure=None, weight=one.weight / 2)
         for one in observations.comparisons
-        if withheld.any() and one.outcome == first
+        if lost[REFUSED].any() and one.outcome == first
         if one.factor and one.pairs != "best" and one.across not in tags
     ]
     return replace(
         observations,
-        frame=frame.assign(**{o.name: lost[o.name].astype(float).where(theirs) for o in outcomes}),
+        frame=frame.assign(**{o.name: lost[o.name] for o in outcomes}),
         outcomes=[*observations.outcomes, *outcomes],
         comparisons=[*observations.comparisons, *comparisons],
         losses=False,

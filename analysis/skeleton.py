@@ -1,7 +1,8 @@
 """The one page: findings, weaknesses, an overview, estimates, tests, answers and methods."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from .report.evidence import Conversation, Digest, Item
 from .sentences import sentence
 from .tables import estimates_table, tests_table
 
+Tables = Mapping[str, Sequence[str]]
 Section = Callable[[Report, Inference], None]
 
 
@@ -38,6 +40,8 @@ class Analysis:
     """What the explorer shows first of a conversation."""
     extra: Iterable[Conversation] = ()
     """Answers from outside the store."""
+    tables: Tables = field(default_factory=dict[str, Sequence[str]])
+    """For a model of the observations that is several of the study's, such as its precisions."""
 
     def infer(self, *, cells: bool = True) -> Inference:
         return infer([with_losses(one) for one in self.observations], cells=cells)
@@ -47,12 +51,13 @@ def write_page(out: Path, analysis: Analysis, evidence: Evidence | None = None) 
     report = Report(out, analysis.title, subtitle=analysis.subtitle, evidence=evidence)
     inference = analysis.infer()
     chosen, figures = choose(inference), Figures(report, inference)
-    _findings(report, chosen, figures)
+    _findings(report, chosen, figures, analysis.tables)
     report.section("The models at a glance")
     overview = _overview(analysis, inference, list(evidence.planned) if evidence else [])
     if inference.estimates or len(overview.columns) > 1:
         caption = "Each model's main results, with 95% intervals."
-        report.table("overview", overview, caption, rows=len(overview))
+        of_model = partial(_of_model, analysis.tables)
+        report.table("overview", overview, caption, rows=len(overview), link=of_model)
     else:
         report.too_little("any estimate", "no answer has been read yet")
     for section in analysis.sections:
@@ -69,21 +74,22 @@ def write_page(out: Path, analysis: Analysis, evidence: Evidence | None = None) 
         "would find a difference as large as `smallest` four times in five."
     )
     tests = tests.sort_values("p_adjusted", kind="stable", ignore_index=True)
-    report.table("tests", tests, caption, hidden=[*_constant(tests), "p"], link=_of_row)
+    link = partial(_of_row, analysis.tables)
+    report.table("tests", tests, caption, hidden=[*_constant(tests), "p"], link=link)
     _methods(report, inference)
     return report.write()
 
 
-def _findings(report: Report, chosen: Chosen, figures: Figures) -> None:
+def _findings(report: Report, chosen: Chosen, figures: Figures, tables: Tables) -> None:
     untested: dict[str, None] = {}
     for finding in chosen.findings:
         headline, detail = sentence(finding)
         if finding.kind == "untested":
             untested[headline] = None
         elif finding.kind == "withheld":
-            report.weakness(headline, answers=_link(finding.tests))
+            report.weakness(headline, answers=_link(finding.tests, tables))
         else:
-            link = _link(finding.tests) if finding.kind == "difference" else None
+            link = _link(finding.tests, tables) if finding.kind == "difference" else None
             figure = figures.of(finding)
             report.finding(headline, detail, figure=figure, answers=link, kind=finding.kind)
     if chosen.left_out:
@@ -93,7 +99,7 @@ def _findings(report: Report, chosen: Chosen, figures: Figures) -> None:
         report.weakness(" ".join(untested))
 
 
-def _link(tests: Sequence[Test]) -> str:
+def _link(tests: Sequence[Test], tables: Tables) -> str:
     filters: dict[str, list[str]] = {k: list(v) for k, v in tests[0].comparison.where.items()}
     for test in tests:
         names = test.comparison.factor, test.comparison.across
@@ -105,14 +111,23 @@ def _link(tests: Sequence[Test]) -> str:
     if first.comparison.answers:
         tags = [factor.name for factor in first.observations.factors if factor.sets is not None]
         return first.comparison.answers(**{name: filters.get(name) for name in tags})
-    return answers(**filters)
+    return _answers(filters, tables)
 
 
-def _of_row(row: Mapping[str, Any]) -> str:
-    filters = {name: row[name] for name in [*row][: [*row].index("outcome")] if row[name]}
+def _answers(filters: Mapping[str, Sequence[str]], tables: Tables) -> str:
+    models = [name for model in filters.get(MODEL, ()) for name in tables.get(model, [model])]
+    return answers(**{**filters, MODEL: models})
+
+
+def _of_model(tables: Tables, row: Mapping[str, Any]) -> str:
+    return _answers({MODEL: [row[MODEL]]}, tables)
+
+
+def _of_row(tables: Tables, row: Mapping[str, Any]) -> str:
+    filters = {name: [row[name]] for name in [*row][: [*row].index("outcome")] if row[name]}
     if row["factor"] and " x " not in row["factor"]:
         filters[row["factor"]] = [level for level in (row["a"], row["b"]) if level != REST]
-    return answers(**filters)
+    return _answers(filters, tables)
 
 
 def _constant(table: pd.DataFrame) -> list[str]:
@@ -121,7 +136,8 @@ def _constant(table: pd.DataFrame) -> list[str]:
 
 
 def _overview(analysis: Analysis, inference: Inference, planned: Sequence[str]) -> pd.DataFrame:
-    rows: dict[str, dict[str, object]] = {model: {} for model in planned}
+    joined = {name: model for model, names in analysis.tables.items() for name in names}
+    rows: dict[str, dict[str, object]] = {joined.get(name, name): {} for name in planned}
     for one in inference.estimates:
         measure = one.measure
         if measure.outcome.main and not measure.mirror and list(one.cell) == [MODEL]:
