@@ -79,6 +79,30 @@ def test_a_cap_buys_finished_rows_and_not_answers_that_wait(night, batched, resp
     assert len(night.vendor.bills) == 300 * respondents
 
 
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_cap_buys_whole_conversations_of_many_calls(night, batch):
+    write(night, 100, stages=[f"Question {n} on {{name}}" for n in range(12)], batch=batch)
+    assert night.command("run", "--budget", 6000)[0] == 3
+    assert load(night.path).status().done >= 0.8 * 6000 / (12 * (25 if batch else 50))
+
+
+@pytest.mark.parametrize("later", [False, True])
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_cap_buys_whole_rows_from_a_grader_that_is_asked_often(night, batch, later):
+    grader = MODEL | {"id": "g-1", "respondent": False, "batch": batch}
+    write(night, 100, {"a": MODEL, "grader": grader})
+    if later:
+        assert night.command("run")[0] == 0
+    study = tomllib.loads(night.path.read_text())
+    study["stages"] += [
+        {"name": f"grade{n}", "prompt": f"Grade {n} of {{s0}}", "model": "grader"} for n in range(6)
+    ]
+    night.path.write_text(tomli_w.dumps(study))
+    assert night.command("run", "--budget", night.spent + 4000)[0] == 3
+    row = 6 * (25 if batch else 50) + (0 if later else 50)
+    assert load(night.path).status().done >= 0.75 * 4000 / row
+
+
 def test_a_deleted_batch_still_counts_against_the_cap(night):
     write(night, 100, batch=True)
     vendor = night.vendor
