@@ -244,10 +244,11 @@ class Store:
     async def _find(self, keys: list[bytes]) -> dict[bytes, Values]:
         rows = await self._execute(_FIND, [(key,) for key in keys], _MOST_ROWS)
         found = {row[0]: row[1:] for row in rows}
-        # The filter is filled only while look-ups miss, so a run that only replays never pays.
-        if not self.keys.whole and any(key not in found for key in keys):
+        # The filter is filled from the first miss on, so a run that only replays never pays for it.
+        if not self.keys.whole and (self.keys.loaded_to or any(key not in found for key in keys)):
             page = await self._db.execute_fetchall(_KEYS, (self.keys.loaded_to, PAGE))
             self.keys.load([row[0] for row in page])
+            self._wanted.set()
         return found
 
     async def _execute(self, statement: Statement, rows: list[Values], most: int) -> list[Any]:

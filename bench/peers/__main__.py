@@ -8,10 +8,11 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import orjson
 
-from .clients import CLIENTS, Client
+from .clients import CLIENTS, Client, fill_store
 from .comparison import MEASURES, Comparison
 from .measures import CONCURRENCY, LATENCY, Bench, Figures
 
@@ -74,9 +75,16 @@ def main(argv: list[str] | None = None) -> int:
     clients = [client for client in CLIENTS if client.name in only] or CLIENTS
     measures = [name for name in MEASURES if name in only] or MEASURES
 
-    benches = {client: Bench(client.command(args.folder), args.folder) for client in clients}
-    comparison, began = Comparison(benches, args.size), time.monotonic()
-    asyncio.run(comparison.run(measures))
+    args.folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="stores-", dir=args.folder) as stores:
+        benches: dict[Client, Bench] = {}
+        for client in clients:
+            store = Path(stores, f"{client.name}.db") if client.stored else None
+            if store:
+                asyncio.run(fill_store(store, round(client.stored * args.size)))
+            benches[client] = Bench(client.command(args.folder), args.folder, store)
+        comparison, began = Comparison(benches, args.size), time.monotonic()
+        asyncio.run(comparison.run(measures))
     results = comparison.results()
 
     system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"

@@ -11,6 +11,8 @@ from pathlib import Path
 import orjson
 import tomli_w
 
+from ...store.records import KEY_SIZE
+from ...store.writer import open_store
 from ...studies.prompting.rating.wording import Wording, defaults
 
 _HERE = Path(__file__).parent
@@ -30,6 +32,8 @@ class Client:
     retries: bool = True
     share: float = 1
     """Of the conversations, for a client so slow that it would take most of the time."""
+    stored: float = 0
+    """Calls that its store holds already, as a multiple of the conversations."""
 
     @property
     def pins(self) -> Path:
@@ -71,6 +75,7 @@ CLIENTS = (
     Client("bare", ("floor.py",), stores=False, resumes=False, retries=False),
     Client("floor", ("floor.py", "--store"), resumes=False, retries=False),
     Client("hustings", ()),
+    Client("resumed", (), resumes=False, retries=False, stored=1000 / 3),
     Client("openai", ("with_openai.py",), "openai", stores=False, resumes=False),
     Client("lm-deluge", ("with_deluge.py",), "lm-deluge"),
     Client("curator", ("with_curator.py",), "bespokelabs-curator"),
@@ -113,6 +118,18 @@ class Job:
         (folder / "study.toml").write_text(tomli_w.dumps(study), encoding="utf-8")
         names = "".join(f"Person {number}\n" for number in range(self.conversations))
         (folder / "persons.csv").write_text(f"name\n{names}", encoding="utf-8")
+
+
+async def fill_store(path: Path, calls: int) -> None:
+    """Make a store with so many short calls, none of which a job asks."""
+    insert = """
+        WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+        INSERT INTO calls (key, run, model, received, finish, detail, reported, cached_tokens,
+            bound, text, reasoning, request)
+        SELECT randomblob(?), ?, 'earlier', 0, 'stop', '', '', 0, 0, 'Yes', '', '{}' FROM n"""
+    async with open_store(path) as store:
+        await store.begin("", {}, None, "")
+        await store.do(lambda db: db.execute(insert, (calls, KEY_SIZE, store.run)).rowcount)
 
 
 def environment(folder: Path) -> dict[str, str]:

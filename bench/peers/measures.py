@@ -5,6 +5,7 @@ Work done is counted by the simulator, never taken from a client's own account.
 
 import asyncio
 import os
+import shutil
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -58,6 +59,8 @@ class Bench:
     command: list[str]
     scratch: Path
     """Where jobs keep their files. A folder in memory would make commits look free."""
+    store: Path | None = None
+    """What each job's store is a copy of."""
 
     async def warm(self) -> Figures:
         """A tiny job, which compiles bytecode and fills the disk cache."""
@@ -133,6 +136,8 @@ class Bench:
         with TemporaryDirectory(prefix="job-", dir=self.scratch.resolve()) as folder:
             async with Simulator(scenario) as simulator:
                 Job(simulator.url, size, CONCURRENCY, rpm).write(Path(folder))
+                if self.store:
+                    shutil.copyfile(self.store, Path(folder, "study.db"))
                 yield simulator.stats, Path(folder)
 
     async def _run(
