@@ -17,7 +17,7 @@ from ..bench.sweep.load import MAX_IN_FLIGHT, Load
 from ..bench.sweep.sweep import LADDER, Sweep, measure
 from ..bench.sweep.workload import ASSUMPTION, workloads
 from ..engine.budget import Budget
-from ..engine.cost import most_output
+from ..engine.questions import most_output
 from ..studies.errors import InputError, suggest
 from ..studies.printable import plain
 from ..studies.running.connections import connected

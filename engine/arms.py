@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 import orjson
 
@@ -41,6 +42,10 @@ class Arm:
     def place(self) -> bytes:
         """What tells it from the study's other arms, in every version of the study."""
         return keys.canonical([self.model, self.variant])
+
+    @cached_property
+    def serialised_case(self) -> bytes:
+        return keys.canonical(self.case or self.variant)
 
 
 class RowState(Enum):
@@ -95,7 +100,7 @@ class Wave:
         return keys.digest(self.marks.get(arm.model, b""), made, b"")
 
     def conversation(self, arm: Arm, item: Item, answer: Answer) -> Conversation:
-        case = keys.canonical(arm.case or arm.variant) + orjson.dumps(item["id"])
+        case = arm.serialised_case + orjson.dumps(item["id"])
         return Conversation(arm.model, arm.variant, case, self._builders, answer)
 
     def lineage(self, arm: Arm, conversation: Conversation) -> Lineage:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import orjson
 
-from ..providers.calls import Call, Failure, Fault, Reply
+from ..providers.calls import Failure, Fault, Reply
 from ..providers.provider import DAMAGED_RESULTS, BatchApi
 from ..store import batches
 from ..store.records import Batch
@@ -25,7 +25,7 @@ from ..store.schema import StoreError
 from ..store.writer import Store
 from .cost import Ledger
 from .memory import ALLOWANCE
-from .questions import Model, Question, Unanswered
+from .questions import Form, Model, Question, Unanswered
 from .recording import Recorder
 from .switch import Switch
 from .wallet import Wallet
@@ -336,8 +336,8 @@ class Batcher:
         for key, request in await self.store.do(batches.requests, batch.token):
             asked = orjson.loads(request)
             scored = (tuple(asked.get("candidates", ())), asked.get("raw", False))
-            call = Call(self.model.settings, asked["messages"], asked["params"], *scored)
-            questions[f"{batch.token}-{key.hex()}"] = Question(call, key, request)
+            form = Form(self.model.settings, asked["params"], *scored)
+            questions[f"{batch.token}-{key.hex()}"] = form.question(asked["messages"], key, request)
         return questions
 
     async def _patiently(self, attempt: Callable[..., Awaitable[T]], *args: object) -> T:

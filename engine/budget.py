@@ -19,7 +19,7 @@ OUT_OF_BUDGET = "the budget is spent"
 _FEW = 4
 
 
-class Stake(NamedTuple):
+class Reservation(NamedTuple):
     most: float
     """What a call holds."""
     risk: float
@@ -80,48 +80,52 @@ class Budget:
         queued = sum(hold * self._caution.get(name, 1.0) for name, hold in self._queued.items())
         return self.spent + self._risked + queued + risk <= self.cap
 
-    def _may_join(self, stake: Stake) -> bool:
+    def _may_join(self, reservation: Reservation) -> bool:
         few = self._holders < _FEW
-        return self._is_safe(stake.risk) and (few or self.fits((self._holders + 1) * stake.jump))
+        return self._is_safe(reservation.risk) and (
+            few or self.fits((self._holders + 1) * reservation.jump)
+        )
 
-    async def hold(self, stake_now: Callable[[], Stake]) -> Stake | None:
-        """Hold a live call's stake, waiting for the bills of those in flight. None if it cannot.
+    async def hold(self, estimate: Callable[[], Reservation]) -> Reservation | None:
+        """Reserve for a live call, waiting for the bills of those in flight. None if it cannot.
 
         It never waits for a batch, which may not be sent until the caller has given up.
         """
         async with self._turn:
             while True:
-                stake = stake_now()
-                if self.fits(stake.most) and (not self._holders or self._may_join(stake)):
+                reservation = estimate()
+                if self.fits(reservation.most) and (
+                    not self._holders or self._may_join(reservation)
+                ):
                     break
                 if not self._holders:
                     return None
                 await self._change()
-            self._held += stake.most
-            self._risked += stake.risk
+            self._held += reservation.most
+            self._risked += reservation.risk
             self._holders += 1
-            return stake
+            return reservation
 
-    def settle(self, stake: Stake, cost: float) -> None:
+    def settle(self, reservation: Reservation, cost: float) -> None:
         self.spent += cost
         self._holders -= 1
-        self._held = self._held - stake.most if self._holders else 0.0
-        self._risked = self._risked - stake.risk if self._holders else 0.0
+        self._held = self._held - reservation.most if self._holders else 0.0
+        self._risked = self._risked - reservation.risk if self._holders else 0.0
         self.changed()
 
     def spend(self, cost: float) -> None:
         """Count the result of a batched call."""
         self.spent += cost
 
-    def queue(self, model: str, stake: Stake) -> bool:
-        """Hold a batched call's stake, if it may go with those that are out."""
-        if not self.fits(stake.most):
+    def queue(self, model: str, reservation: Reservation) -> bool:
+        """Hold a batched call's reservation, if it may go with those that are out."""
+        if not self.fits(reservation.most):
             return False
-        self._caution[model] = stake.risk / stake.most if stake.most else 1.0
-        if self._queued.get(model) and not self._is_safe(stake.risk):
+        self._caution[model] = reservation.risk / reservation.most if reservation.most else 1.0
+        if self._queued.get(model) and not self._is_safe(reservation.risk):
             return False
-        self._queued[model] = self._queued.get(model, 0.0) + stake.most
-        self._ever_queued[model] += stake.most
+        self._queued[model] = self._queued.get(model, 0.0) + reservation.most
+        self._ever_queued[model] += reservation.most
         return True
 
     async def recount(self, store: Store) -> None:

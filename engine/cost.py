@@ -3,26 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..providers.calls import Call, Failure, Reply
+from ..providers.calls import Failure, Reply
 from ..store.records import Account, PastCall
-from .budget import Stake
+from .budget import Reservation
 from .limits.limiter import Ticket
-from .questions import Model, Question
+from .questions import SCORING_TOKENS, Model, Question
 
 BYTES_PER_TOKEN = 4.0
-_SCORING_TOKENS = 64  # no provider lets a scored reply run longer unless `max_tokens` does
 _TEMPLATE_TOKENS = 32
 # Calls go together only while the budget would survive each costing so many times the dearest yet.
 # A batch has the smaller margin because it averages over many calls, and each round takes hours.
 _MARGIN_LIVE, _MARGIN_BATCHED = 8, 2
 _JUMP = 32  # A model can begin to think at any item, whatever its bills have been.
 _EVIDENCE = 128  # After n bills the margin is at least this over n.
-
-
-def most_output(call: Call) -> int | None:
-    if call.candidates:
-        return max(call.model.max_tokens or 0, _SCORING_TOKENS)
-    return call.params.get("max_tokens")
 
 
 class Bill(NamedTuple):
@@ -51,7 +44,7 @@ class Ledger:
         if (price := self._model.price) is None:
             return
         for size, _, inputs, outputs, cap in calls:
-            cap = cap or max(self._model.settings.max_tokens or 0, _SCORING_TOKENS)
+            cap = cap or max(self._model.settings.max_tokens or 0, SCORING_TOKENS)
             cost = price.cost(inputs or 0, outputs or 0)
             self._dearest = max(self._dearest, cost)
             over = cost - price.cost(size + _TEMPLATE_TOKENS, cap)
@@ -61,7 +54,7 @@ class Ledger:
 
     def ticket(self, question: Question, token_limit: float) -> Ticket:
         size = len(question.request)
-        cap = most_output(question.call)
+        cap = question.form.most_output
         ratio, outputs = self._seen.get(size.bit_length()) or (1 / BYTES_PER_TOKEN, cap or 256)
         inputs = size * ratio
         most = 1.1 * inputs + (cap or 2 * outputs)
@@ -86,7 +79,7 @@ class Ledger:
         if price is None:
             return 0.0
         inputs = len(question.request) + _TEMPLATE_TOKENS
-        return price.cost(inputs, most_output(question.call) or 0) + self._overcharge
+        return price.cost(inputs, question.form.most_output or 0) + self._overcharge
 
     def usual_cost(self) -> float:
         """The mean of this run's calls, and before the first a call of the full length."""
@@ -95,7 +88,7 @@ class Ledger:
             return (account.cost or 0.0) / max(account.calls, 1)
         return self._dearest or model.price.cost(0, model.settings.max_tokens or 0)
 
-    def stake(self, question: Question, batched: bool = False) -> Stake:
+    def reservation(self, question: Question, batched: bool = False) -> Reservation:
         most = self.most_cost(question)
         margin = _MARGIN_BATCHED if batched else _MARGIN_LIVE
         if not self._bills:
@@ -104,7 +97,7 @@ class Ledger:
             margin = margin if self._unbounded or self._overcharge else 1
             risk = max(most, max(margin, _EVIDENCE / self._bills) * self._dearest)
         share = self._model.traits.batch_share if batched else 1.0
-        return Stake(share * most, share * risk, _JUMP * self._dearest)
+        return Reservation(share * most, share * risk, _JUMP * self._dearest)
 
     def bill(self, question: Question, used: Reply | Failure, batched: bool) -> Bill:
         """Count a reply, or a failure that says what it used, at the cost that it states if any.
@@ -142,7 +135,7 @@ class Ledger:
             self._bills += 1
             if cost > self._dearest:
                 self._dearest = cost
-                self._unbounded |= outputs > (most_output(question.call) or outputs)
+                self._unbounded |= outputs > (question.form.most_output or outputs)
             self._overcharge += max(cost - self.most_cost(question), 0.0)
             cost *= share
             account.cost = None if self._unpriced else (account.cost or 0.0) + cost

@@ -17,7 +17,7 @@ from .batches import Batcher, Batching
 from .breaker import History
 from .budget import Budget
 from .conversation import Conversation
-from .cost import Ledger, most_output
+from .cost import Ledger
 from .limits.limiter import Ticket
 from .limits.throttle import Throttle
 from .loading import Loader
@@ -192,7 +192,7 @@ class Endpoint:
         finally:
             self.in_flight.pop(question.key, None)
             self.wallet.settle(reservation, cost, unconfirmed)
-        cap = most_output(question.call)
+        cap = question.form.most_output
         inputs, outputs = self.ledger.charged(bill.inputs, bill.outputs, cap, throttle.token_limit)
         throttle.answered(ticket, inputs, outputs, reply.limits, now)
         was_down = self.policy.breaker.pause

@@ -88,10 +88,10 @@ def parameters(model: ModelSettings, given: Mapping[str, Any], scoring: bool) ->
 
 
 def request(
-    messages: Sequence[Message], params: Mapping[str, Any], candidates: Sequence[str], raw: bool
+    messages: Sequence[Message], params: bytes, candidates: Sequence[str], raw: bool
 ) -> bytes:
-    """What is asked, as it is hashed and stored."""
-    asked: dict[str, object] = {"messages": messages, "params": params}
+    """What is asked, as it is hashed and stored. `params` is `canonical` already."""
+    asked: dict[str, object] = {"messages": messages, "params": orjson.Fragment(params)}
     if candidates:
         asked["candidates"] = candidates
     if raw:

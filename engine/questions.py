@@ -14,7 +14,9 @@ from . import keys
 Prompt = str | Sequence[Message]
 
 _KNOWN_PARAMS = frozenset({*PARAMS, "extra_body", "options"})
-_MOST_PARAMS = 1000
+_MOST_FORMS = 1000
+SCORING_TOKENS = 64
+"""No provider lets a scored reply run longer unless `max_tokens` does."""
 
 
 class Postponed(BaseException):
@@ -51,24 +53,52 @@ class Model:
     batched: bool
 
 
+def most_output(call: Call) -> int | None:
+    if call.candidates:
+        return max(call.model.max_tokens or 0, SCORING_TOKENS)
+    return call.params.get("max_tokens")
+
+
+class Form:
+    """All of a question but its messages, with what follows from that. Many questions share one."""
+
+    def __init__(
+        self,
+        model: ModelSettings,
+        params: Mapping[str, Any],
+        candidates: tuple[str, ...],
+        raw: bool,
+    ) -> None:
+        self._call = Call(model, [], params, candidates, raw)
+        self.serialised = keys.canonical(params)
+        self.name = (self.serialised, candidates, raw)
+        self.most_output = most_output(self._call)
+        self.deterministic = params.get("temperature") == 0
+        self._shapes = [
+            (bool(candidates), raw, continued, params.get("thinking"), *params)
+            for continued in (False, True)
+        ]
+
+    def question(self, messages: list[Message], key: bytes, request: bytes) -> "Question":
+        like = self._call
+        call = Call(like.model, messages, like.params, like.candidates, like.raw)
+        return Question(call, key, request, self, self._shapes[messages[-1]["role"] == "assistant"])
+
+
 @dataclass(slots=True)
 class Question:
     call: Call
     key: bytes
     request: bytes
+    form: Form
+    shape: tuple[object, ...]
+    """What a server may accept or refuse, whatever the words of the prompt."""
     stage: int = 0
     """How many replies its conversation had when it was asked."""
     sent: float = 0.0
     """When its latest attempt went."""
     recalled: bool = False
     """Only a stored reply will do."""
-
-    @property
-    def shape(self) -> tuple[object, ...]:
-        """What a server may accept or refuse, whatever the words of the prompt."""
-        call, params = self.call, self.call.params
-        continued = call.messages[-1]["role"] == "assistant"
-        return bool(call.candidates), call.raw, continued, params.get("thinking"), *params
 
 
 class QuestionBuilder:
@@ -83,7 +113,7 @@ class QuestionBuilder:
     ) -> None:
         self._model = model
         self._identity = identity or keys.identity(model, provider, wave)
-        self._params: dict[tuple[str, bool], dict[str, Any]] = {}
+        self._forms: dict[tuple[object, ...], Form] = {}
 
     def question(
         self,
@@ -99,15 +129,15 @@ class QuestionBuilder:
         )
         if self._model.system is not None and messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": self._model.system})
-        like = repr(given) if given else "", bool(candidates)
-        if (params := self._params.get(like)) is None:
-            if len(self._params) >= _MOST_PARAMS:
-                self._params.clear()
-            params = self._params[like] = self._parameters(given, bool(candidates))
-        request = keys.request(messages, params, candidates, raw)
-        deterministic = params.get("temperature") == 0
-        key = keys.call_key(self._identity, request, b"" if deterministic else case, sample)
-        return Question(Call(self._model, messages, params, candidates, raw), key, request)
+        like = repr(given) if given else "", candidates, raw
+        if (form := self._forms.get(like)) is None:
+            if len(self._forms) >= _MOST_FORMS:
+                self._forms.clear()
+            params = self._parameters(given, bool(candidates))
+            form = self._forms[like] = Form(self._model, params, candidates, raw)
+        request = keys.request(messages, form.serialised, candidates, raw)
+        key = keys.call_key(self._identity, request, b"" if form.deterministic else case, sample)
+        return form.question(messages, key, request)
 
     def _parameters(self, given: Mapping[str, Any], scoring: bool) -> dict[str, Any]:
         if unknown := given.keys() - _KNOWN_PARAMS:

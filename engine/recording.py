@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    """One model's."""
+    """Bills, checks and stores the replies of one model."""
 
     def __init__(self, model: Model, store: Store, ledger: Ledger, monitor: Monitor) -> None:
         self._model, self._store, self._ledger, self._monitor = model, store, ledger, monitor
@@ -70,7 +70,7 @@ class Recorder:
                 reply.bound,
                 reply.upstream or None,
                 reply.sources and orjson.dumps(reply.sources).decode(),
-                self._settings_sent(question.call),
+                self._settings_sent(question),
                 question.request,
             ),
             size,
@@ -102,11 +102,11 @@ class Recorder:
             or self._model.traits.exact
         )
 
-    def _settings_sent(self, call: Call) -> bytes:
-        like = (keys.canonical(call.params), call.candidates, call.raw)
+    def _settings_sent(self, question: Question) -> bytes:
+        like = question.form.name
         if (settings := self._settings.get(like)) is None:
             if len(self._settings) >= 1000:
                 self._settings.clear()
-            sent = self._model.provider.settings_sent(call)
+            sent = self._model.provider.settings_sent(question.call)
             settings = self._settings[like] = keys.canonical(sent)
         return settings

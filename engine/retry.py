@@ -32,7 +32,7 @@ class Decision(NamedTuple):
 
 
 class RetryPolicy:
-    """One model's."""
+    """Decides about the failures of one model, from what else it has answered."""
 
     def __init__(self, attempts: int, patience: float | None, has_answered: bool) -> None:
         self.breaker = Breaker()

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn
 
-from .budget import OUT_OF_BUDGET, Budget, Stake
-from .cost import Ledger, most_output
+from .budget import OUT_OF_BUDGET, Budget, Reservation
+from .cost import Ledger
 from .questions import Model, Postponed, Question
 from .switch import Switch
 
@@ -29,27 +29,27 @@ class Wallet:
         self._name, self._ledger, self._switch = model.name, ledger, switch
         self._on_shortfall = on_shortfall
 
-    async def reserve(self, question: Question) -> Stake:
+    async def reserve(self, question: Question) -> Reservation:
         """Set money aside for a live call, or raise `Postponed`. `settle` must follow."""
         if self.budget:
             self._check_bounded(question)
-            reservation = await self.budget.hold(partial(self._ledger.stake, question))
+            reservation = await self.budget.hold(partial(self._ledger.reservation, question))
             if reservation is None:
                 self._fall_short(self._ledger.most_cost(question))
         else:
             most = self._ledger.most_cost(question)
-            reservation = Stake(most, most)
+            reservation = Reservation(most, most)
         self._ledger.account.unconfirmed += reservation.most
         return reservation
 
-    def settle(self, reservation: Stake, cost: float, unconfirmed: float) -> None:
+    def settle(self, reservation: Reservation, cost: float, unconfirmed: float) -> None:
         self._ledger.account.unconfirmed += unconfirmed - reservation.most
         if self.budget:
             self.budget.settle(reservation, cost + unconfirmed)
 
     def reserve_batched(self, question: Question) -> float:
         """Set money aside for a call in a batch and return how much, or raise `Postponed`."""
-        reservation = self._ledger.stake(question, batched=True)
+        reservation = self._ledger.reservation(question, batched=True)
         if self.budget:
             self._check_bounded(question)
             if not self.budget.queue(self._name, reservation):
@@ -79,7 +79,7 @@ class Wallet:
         self.shortfall = 0.0
 
     def _check_bounded(self, question: Question) -> None:
-        if most_output(question.call) is None:
+        if question.form.most_output is None:
             self._switch.halt("a call without max_tokens has no highest cost, which a budget needs")
         self._switch.check()
 

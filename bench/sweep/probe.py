@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import NamedTuple
 
-from ...engine.budget import Budget, Stake
-from ...engine.cost import most_output
+from ...engine.budget import Budget, Reservation
 from ...engine.limits.buckets import Bucket
-from ...engine.questions import Model
+from ...engine.questions import Model, most_output
 from ...providers import Call, Failure, Fault, Reply
 from ...providers.calls import Limits
 
@@ -143,8 +142,8 @@ class Probe:
         if not self._budget.fits(most):
             # Waiting for room, as a run does, would lighten the load that is being measured.
             raise Stop("the rest of the budget cannot cover this load's longest possible replies")
-        stake = Stake(most, most)
-        await self._budget.hold(lambda: stake)
+        reservation = Reservation(most, most)
+        await self._budget.hold(lambda: reservation)
         try:
             if call.candidates:
                 reply, arrivals = await self._provider.send(call), list[float]()
@@ -158,7 +157,7 @@ class Probe:
             raise
         finally:
             self._overcharge = max(self._overcharge, cost - self._ceiling(call))
-            self._budget.settle(stake, cost)
+            self._budget.settle(reservation, cost)
         if self._tokens:
             self._tokens.take(timing.input_tokens + timing.output_tokens - reserved, timing.end)
         self._outputs[stage] = timing.output_tokens

@@ -5,7 +5,7 @@ from itertools import cycle
 
 from ...engine.arms import Arm
 from ...engine.conversation import Item, Row
-from ...engine.cost import most_output
+from ...engine.questions import most_output
 from ...providers import Call, Price, Reply
 from ...studies.running.rehearsal import likely_exchanges, rehearse
 from ...studies.study import Study
