@@ -118,6 +118,12 @@ def _verdict(study: Study, estimate: Plan, args: argparse.Namespace) -> None:
         _say(f"The speed of {', '.join(untimed)} depends on the machine. A pilot measures it.")
     else:
         _say(f"The bottleneck is {name}: {slowest.bottleneck}.")
+    for key, each in estimate.providers.items():
+        if each.gpu_hours:
+            _say(
+                f"{key} needs about {short(each.gpu_hours)} GPU hours, and the time to load. "
+                "Divide by your cluster's GPUs."
+            )
     if unknown:
         _say(f"That leaves out {', '.join(unknown)}: the price is unknown. Give each a `price`.")
     if estimate.reuses:

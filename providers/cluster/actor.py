@@ -33,14 +33,12 @@ class Order(NamedTuple):
     env: Mapping[str, str]
     """An empty value takes a variable away that the node has."""
     folder: Path
-    slots: int
 
 
 class ModelServer:
     def __init__(self) -> None:
         self._provider: Provider | None = None
         self._secrets = Secrets()
-        self._slots = asyncio.Semaphore()
         self._results = Results()
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -49,7 +47,7 @@ class ModelServer:
 
     async def load(self, order: Order) -> dict[str, Any] | None:
         """Returns the failure, if any. After a broken connection it is called again."""
-        self._slots, self._results = asyncio.Semaphore(order.slots), Results()
+        self._results = Results()
         for task in self._tasks:
             task.cancel()
         try:
@@ -91,8 +89,7 @@ class ModelServer:
         result: Result
         try:
             assert self._provider
-            async with self._slots:
-                result = await self._provider.send(call)
+            result = await self._provider.send(call)
         except Failure as failure:
             result = self._fields(failure)
         except Exception as error:  # Unsaid, it would leave the run waiting for ever.

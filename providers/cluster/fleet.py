@@ -10,6 +10,7 @@ from dataclasses import replace
 from math import inf
 
 from ..calls import Call, Failure, Fault, Reply
+from ..hosted.checks import kind_of
 from ..provider import Demand, Placement
 from .actor import Order
 from .allotment import Need
@@ -20,11 +21,12 @@ from .routing import choose, prefixes
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 30
-"""A model without calls for so long makes way: its conversations may wait for one that has none."""
+"""A model without calls for so long makes way: it may be waiting for a judge that has no GPU."""
 _IDLE_SECONDS = 120
 """Until a model that nobody wants gives its GPUs back to the cluster."""
-_loads = itertools.count(1)
 _DEATHS = 3  # in a row, with no answer between them
+
+_loads = itertools.count(1)
 
 
 class Fleet:
@@ -39,6 +41,7 @@ class Fleet:
         """`keyed` gives an order the key that it needs. `changed` asks for a new allotment."""
         self.name, self.gpus = order.model.id, gpus
         self.resource = "GPU" if gpus else "CPU"
+        self._slots = order.settings.concurrency or kind_of(order.settings).traits.concurrency
         self.demands: list[Callable[[], Demand]] = []
         self._order, self._keyed, self._nodes, self._changed = order, keyed, nodes, changed
         self._replicas: dict[Replica, asyncio.Task[None]] = {}
@@ -71,7 +74,8 @@ class Fleet:
             return Placement(len(self._ready))
         if any(replica.node for replica in list(self._replicas)):
             return Placement(0, "model to load")
-        wanted = "a larger node" if self.misfit() else _counted(self.size, f"free {self.resource}")
+        size = _counted(self.size, self.resource)
+        wanted = f"a node with {size} to join" if self.misfit() else f"{size} to come free"
         return Placement(0, "; ".join([wanted, *self._nodes.unfit.values()]))
 
     @asynccontextmanager
@@ -89,11 +93,11 @@ class Fleet:
         async with self._calling():
             loads = {replica: len(replica.calls) for replica in self._ready}
             hashes = prefixes(call.messages) if len(loads) > 1 else []
-            replica = choose(loads, hashes, self._order.slots)
+            replica = choose(loads, hashes, self._slots)
             try:
                 reply = await replica.send(call)
             except Failure as failure:
-                if failure.fault is Fault.MODEL and len(self._ready) > 1:
+                if failure.fault is Fault.MODEL and len(self._ready) > 1 and not replica.leaving:
                     self._fail(replica, failure)  # Failing at once, it would draw every call.
                 raise
             self._answered, self._deaths = self._answered + 1, 0
@@ -122,15 +126,14 @@ class Fleet:
             left=left,
             work=left * self._seconds_each(left, judge),
             load_seconds=max((replica.load_seconds for replica in kept), default=0.0),
-            most=min(self._most, left / self._order.slots),
+            most=min(self._most, left / self._slots),
         )
 
     def resize(self, count: int) -> None:
         staying = self._staying()
+        resources = {"num_cpus": 0, "num_gpus": self.gpus} if self.gpus else {"num_cpus": self.size}
         for _ in range(count - len(staying)):
-            replica = Replica(
-                self._nodes, {"num_cpus": 0, f"num_{self.resource.lower()}s": self.size}
-            )
+            replica = Replica(self._nodes, resources, self._slots)
             self._replicas[replica] = asyncio.create_task(self._keep(replica))
         for replica in staying[count:]:
             replica.leaving = True
@@ -170,7 +173,7 @@ class Fleet:
         done = self._most_left - left
         # A judge's conversations keep coming, so its calls are counted in their place.
         begun = self._answered if judge else done
-        return self._served / (begun + self._order.slots * len(self._ready) or inf)
+        return self._served / (begun + self._slots * len(self._ready) or inf)
 
     def _staying(self) -> list[Replica]:
         staying = [replica for replica in self._replicas if not replica.leaving]
@@ -190,6 +193,9 @@ class Fleet:
                 pass
         except Failure as failure:
             self._fail(replica, failure)
+        except Exception as error:  # Or else Ray would be asked for one replica after another.
+            log.exception("%s: its replica failed", self.name)
+            self._fail(replica, Failure(Fault.MODEL, "the replica failed", str(error)[:300]))
         finally:
             replica.leaving = True
             self._review()

@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import hub
 from ..calls import Call, Reply, SetupError, Streamed
-from ..hosted.checks import kind_name, kind_of
+from ..hosted.checks import kind_name
 from ..loading import weights
 from ..provider import Demand, Placement, Provider
 from ..secrets import is_secret
@@ -96,8 +96,7 @@ class ClusterProvider(Provider):
             for name, value in self._env.items()
             if name.startswith(("HF_", "VLLM_")) and not is_secret(name)
         }
-        slots = settings.concurrency or kind_of(settings).traits.concurrency
-        return Order(self._make, self._name, settings, model, env, self._folder, slots)
+        return Order(self._make, self._name, settings, model, env, self._folder)
 
     async def _keyed(self, order: Order) -> Order:
         """The hub's token goes only where it is needed, even if a node has inherited it."""

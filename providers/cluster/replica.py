@@ -22,7 +22,7 @@ def _actor_class() -> Any:
 
 
 class Replica(Seen):
-    def __init__(self, nodes: Nodes, resources: Mapping[str, int]) -> None:
+    def __init__(self, nodes: Nodes, resources: Mapping[str, int], slots: int) -> None:
         super().__init__()
         self.node: str | None = None
         self.ready = False
@@ -30,7 +30,8 @@ class Replica(Seen):
         """It gets no more calls, and ends with those that it has."""
         self.load_seconds = 0.0
         self.calls: dict[int, asyncio.Future[Result]] = {}
-        self._nodes = nodes
+        """Those that were given to it. All but `slots` of them still wait here."""
+        self._nodes, self._slots = nodes, asyncio.Semaphore(slots)
         self._numbers = itertools.count()
         self._bundle: list[tuple[int, Call]] = []
         self._actor = (
@@ -65,12 +66,14 @@ class Replica(Seen):
 
     async def send(self, call: Call) -> Reply:
         loop, number = asyncio.get_running_loop(), next(self._numbers)
-        if not self._bundle:
-            loop.call_soon(self._flush)
-        self._bundle.append((number, call))
-        self.calls[number] = loop.create_future()
+        future = self.calls[number] = loop.create_future()
         try:
-            result = await self.calls[number]
+            async with self._slots:
+                if not future.done():
+                    if not self._bundle:
+                        loop.call_soon(self._flush)
+                    self._bundle.append((number, call))
+                result = await future
         finally:
             del self.calls[number]
         if isinstance(result, Reply):
