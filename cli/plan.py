@@ -124,6 +124,12 @@ def _verdict(study: Study, estimate: Plan, args: argparse.Namespace) -> None:
                 f"{key} needs about {short(each.gpu_hours)} GPU hours, and the time to load. "
                 "Divide by your cluster's GPUs."
             )
+    for key, each in estimate.providers.items():
+        if each.gpu_hours:
+            _say(
+                f"{key} needs about {short(each.gpu_hours)} GPU hours, and the time to load. "
+                "Divide by your cluster's GPUs."
+            )
     if unknown:
         _say(f"That leaves out {', '.join(unknown)}: the price is unknown. Give each a `price`.")
     if estimate.reuses:
