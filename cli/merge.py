@@ -50,8 +50,9 @@ def _merged(args: argparse.Namespace, study: Study, stores: list[Path]) -> tuple
         sources = [overview(store) for store in stores]
         known = study.stores()
         known.consider(sources)
+        latest = ["", *dict.fromkeys(run.wave for run in known.runs)][-1]
         for source in sources:
-            _check_batches(args, study, source._replace(batches=known.batches(source)))
+            _check_batches(args, study, source._replace(batches=known.batches(source)), latest)
         merge_stores(study, known, sources)
         waves = list(dict.fromkeys(source.wave for source in sources))
         splits = {split_of(source) for source in sources}
@@ -66,7 +67,8 @@ def _merged(args: argparse.Namespace, study: Study, stores: list[Path]) -> tuple
         raise InputError(str(error)) from None
 
 
-def _check_batches(args: argparse.Namespace, study: Study, source: Overview) -> None:
+def _check_batches(args: argparse.Namespace, study: Study, source: Overview, wave: str) -> None:
+    """A run of any wave collects a batch, and only the latest `wave` is sure to be open."""
     for batch in source.batches:
         if not collectable(study.file.models, batch):
             note = LEFT_BEHIND.format(name=batch.model, count=batch.size)
@@ -75,7 +77,7 @@ def _check_batches(args: argparse.Namespace, study: Study, source: Overview) -> 
         split = split_of(source)
         flags: list[object] = ["--shard", split] if split else []
         flags += ["--store", source.path] if args.stores else []
-        flags += ["--wave", source.wave] if source.wave else []
+        flags += ["--wave", wave] if wave else []
         raise InputError(
             f"{source.path} still waits for a provider's batch, of {batch.model}. Nothing was "
             "merged. Collect the batch, so that it is not paid for twice: "

@@ -59,20 +59,21 @@ def waves(db: sqlite3.Connection) -> list[str]:
     return [wave for (wave,) in db.execute(query)]
 
 
-def tally(db: sqlite3.Connection, share: Share, items: str = CURRENT) -> dict[int, list[Count]]:
-    """Each arm's outcomes, for those of the `items` that are in `share`."""
+def tally(
+    db: sqlite3.Connection, share: Share, items: str = CURRENT, wave: str | None = None
+) -> dict[int, list[Count]]:
+    """Each arm's outcomes, for those of the `items` that are in `share`, in one `wave` or in all."""
     current = size(db, Share(), items)
     (known,) = db.execute("SELECT coalesce(max(id), 0) FROM items").fetchone()
     (unknown,) = db.execute(f"SELECT count(*) FROM {items} WHERE item < 0").fetchone()
     # Where every item that ever had an outcome counts, the index alone has the answer.
     everything = share.modulus == 1 and share.limit >= current and known == current - unknown
-    among = f"WHERE +item IN (SELECT item FROM {items} l WHERE {_IN_SHARE})"
+    among = "true" if everything else f"+item IN (SELECT item FROM {items} l WHERE {_IN_SHARE})"
+    among += "" if wave is None else " AND arm IN (SELECT id FROM arms WHERE wave = :wave)"
     columns = "arm, basis, status, reason"
-    query = (
-        f"SELECT {columns}, count(*) FROM outcomes {'' if everything else among} GROUP BY {columns}"
-    )
+    query = f"SELECT {columns}, count(*) FROM outcomes WHERE {among} GROUP BY {columns}"
     counts: dict[int, list[Count]] = defaultdict(list)
-    for arm, *count in db.execute(query, share._asdict()):
+    for arm, *count in db.execute(query, share._asdict() | {"wave": wave}):
         counts[arm].append(Count(*count))
     return dict(counts)
 

@@ -72,9 +72,10 @@ class CallGroup(NamedTuple):
 class Reader:
     """Arms are named by fingerprint. Only outcomes of one list of items are ever shown."""
 
-    def __init__(self, db: sqlite3.Connection, record: waves.Record | None = None) -> None:
-        """The items are those of a wave's `record`, or else the current ones."""
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, wave: str | None = None) -> None:
+        """With a `wave`, it reads only that, for the items of its record."""
+        self._db, self._wave = db, wave
+        record = None if wave is None else self.records[wave]
         self._items = waves.items_of(db, record) if record else queries.CURRENT
         self._arms: dict[bytes, int] = dict(db.execute("SELECT fingerprint, id FROM arms"))
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
@@ -90,7 +91,7 @@ class Reader:
 
     def as_in(self, wave: str) -> "Reader":
         """The same store at the same moment, with the items of a wave's record."""
-        return Reader(self._db, self.records[wave])
+        return Reader(self._db, wave)
 
     def arms_in(self, wave: str) -> list[tuple[str, Any, bytes]]:
         return waves.arms_of(self._db, wave, self.records[wave])
@@ -169,7 +170,7 @@ class Reader:
 
     def counts(self, arm: bytes, share: Share) -> list[Count]:
         if share not in self._tallies:
-            self._tallies[share] = queries.tally(self._db, share, self._items)
+            self._tallies[share] = queries.tally(self._db, share, self._items, self._wave)
         return self._tallies[share].get(self._arms.get(arm, 0), [])
 
     def items(self, step: int = 1) -> Iterator[Item]:

@@ -5,15 +5,17 @@ Only what shapes a request or a row counts. A rename, a price or a limit is no c
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
+from urllib.parse import urlsplit
 
 from ..engine import keys
 from ..engine.arms import Arm
 from ..providers.settings import PARAMS
 from .publishing.privacy import portable
 from .results import Results
+from .studyfile import StudyFile
 
-_SHAPING = ("id", "revision", "precision", *PARAMS, "top_logprobs", "structured")
+_SHAPING = ("id", "revision", "precision", *PARAMS, "top_logprobs", "structured", "omit", "refused")
 _TEXTS = ("system", "opening", "extra_body")
 _Found = Iterator[tuple[str, bool]]
 
@@ -73,6 +75,8 @@ def _of_model(
     yield from _of_settings(earlier, later, old, new)
     if not all(_same_recipe(earlier, later, *pair) for pair in pairs):
         yield "The prompts, the options or the protocol's code changed.", False
+    if earlier.protocol.study.reader != later.protocol.study.reader:
+        yield "The `reader` or `min_mass` changed, and so which replies count as answers.", False
     was, now = (
         sorted({wave.names[name] for pair in pairs for name in pair[side].asks})
         for side, wave in enumerate((earlier, later))
@@ -97,8 +101,6 @@ def _of_variants(before: list[Arm], after: list[Arm], overlap: bool) -> _Found:
 
 
 def _of_settings(earlier: Results, later: Results, old: str, new: str) -> _Found:
-    if earlier.wave.settings.get(old) == later.wave.settings.get(new):
-        return
     name, was, now = later.names[new], earlier.models[old], later.models[new]
     texts = [
         f"The {key} of {name} went from {_shown(getattr(was, key))} to {_shown(getattr(now, key))}."
@@ -106,13 +108,26 @@ def _of_settings(earlier: Results, later: Results, old: str, new: str) -> _Found
         if getattr(was, key) != getattr(now, key)
     ]
     texts += [f"The {k} of {name} changed." for k in _TEXTS if getattr(was, k) != getattr(now, k)]
-    for text in texts or [f"What is sent to {name} besides the prompt changed."]:
-        yield text, False
+    if not texts and earlier.wave.settings.get(old) != later.wave.settings.get(new):
+        texts = [f"What is sent to {name} besides the prompt changed."]
+    if _server(earlier, old) != _server(later, new):
+        texts.append(f"Another provider served {name}.")
+    return ((text, False) for text in texts)
+
+
+def _server(wave: Results, model: str) -> tuple[str, object]:
+    """A port, or one's own server's host, may differ from day to day."""
+    file: StudyFile = wave.protocol.study
+    provider = file.providers[file.models[model].provider]
+    hosted = isinstance(provider.base_url, str) and provider.base_url.startswith("https:")
+    return provider.kind, hosted and urlsplit(str(provider.base_url)).hostname
 
 
 def _shown(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list):
+        return ", ".join(map(repr, cast("list[str]", value))) or "none"
     return "unset" if value is None else portable(str(value))
 
 

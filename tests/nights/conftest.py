@@ -198,6 +198,7 @@ class Night(ExitStack):
         """Its exit code, which is None if it was killed, and what it printed."""
         flags = [*map(str, flags)]
         self.wave = flags[flags.index("--wave") + 1] if "--wave" in flags else ""
+        self.wave = self.wave.removeprefix("unnamed")
         self._how, self._steps = ended_by
         with redirect_stdout(said := io.StringIO()), redirect_stderr(said):
             code = main([name, str(self.path), *flags])

@@ -4,9 +4,10 @@ After every step:
 
 1. No question is paid for while its reply stands. A reply stops standing only if it was in flight
    at a kill, was in a batch that the vendor has deleted, or was taken back with `redo`.
-2. A run with a budget leaves the vendor's total within one call of the cap.
+2. A run leaves the vendor's total within one call of the cap that was last given.
 3. Every row of every store and wave holds the replies that stand.
 4. The command that was printed last makes progress.
+5. A run that stops to ask has bought nothing, and a wave that has closed keeps its rows.
 
 HUSTINGS_TEST_SEED picks other nights for the long form.
 """
@@ -50,7 +51,9 @@ class Nights(RuleBasedStateMachine):
         self.names = {"a-1": "a", "b-1": "b", "judge": "judge"}
         self.respondents, self.judge, self.batched = {"a-1"}, "judge-1", set()
         self.persons, self.prompt = ["Ann", "Bo", "Cy", "Di"], "Who is"
-        self.wave, self.cap = "", None
+        self.wave, self.cap, self.given = "", None, None
+        self.provider, self.key = "lab", 0
+        self.closed = {}
 
     def teardown(self):
         self.night.close()
@@ -72,12 +75,14 @@ class Nights(RuleBasedStateMachine):
         )
 
     def save(self):
+        shared = {"provider": self.provider}
         tables = {
-            self.names[key]: MODEL | {"id": key, "batch": key in self.batched}
+            self.names[key]: MODEL | {"id": key, "batch": key in self.batched, **shared}
             for key in sorted(self.respondents)
         }
         judge = {"id": self.judge, "batch": "judge" in self.batched, "respondent": False}
         lab = {"kind": "openai", "base_url": "http://127.0.0.1:9/v1", "concurrency": SLOTS}
+        lab["extra_body"] = {"api_key": f"made-up-key-{self.key:08}"}
         verdict = {"prompt": "Judge {essay}", "model": self.names["judge"], "temperature": 0}
         study = {
             "protocol": "prompts",
@@ -86,8 +91,8 @@ class Nights(RuleBasedStateMachine):
                 {"name": "essay", "prompt": f"{self.prompt} {{name}}"},
                 {"name": "verdict", **verdict},
             ],
-            "providers": {"lab": lab | {"batch_poll": 1, "attempts": 2, "patience": 10}},
-            "models": tables | {self.names["judge"]: MODEL | judge},
+            "providers": {self.provider: lab | {"batch_poll": 1, "attempts": 2, "patience": 10}},
+            "models": tables | {self.names["judge"]: MODEL | judge | shared},
         }
         self.night.path.write_text(tomli_w.dumps(study))
         rows = "".join(f"{name[0]},{name}\n" for name in self.persons)
@@ -123,35 +128,62 @@ class Nights(RuleBasedStateMachine):
         lost = [bill for bill in live if bill.text and bill.text not in stored]
         assert len(lost) <= (SLOTS if code is None else 0), f"lost: {lost}"
         self.forget(lost)
-        cap = float(flags[flags.index("--budget") + 1]) if "--budget" in flags else None
+        assert not (code == 2 and live), said
+        if "--budget" in flags and code != 2:
+            self.given = flags[flags.index("--budget") + 1]
+            if code in (None, 130) and not bills:
+                self.given = "unknown"  # It may have ended before its cap was on record.
+        cap = None if self.given in (None, "none", "unknown") else float(self.given)
         if code is None and (cap is None or self.thinker):
             # What no bill ever showed, and no budget put on record beforehand.
             self.off_the_books += sum(b.cost for b in live if b.text not in stored)
         if bills and cap is not None:
             one_call = max(bill.cost for bill in self.vendor.bills) if self.thinker else 0
             assert self.night.spent - self.off_the_books <= cap + one_call, "over the cap"
+        for wave, rows in self.closed.items():
+            assert self.answers(wave) == rows, f"the closed wave {wave!r} changed"
+            self.seen["closed waves checked"] += 1
         return code, said
 
-    def rows(self, store):
-        """Checks the third rule."""
-        ids = {name: key for key, name in self.names.items()}
+    def answers(self, wave):
+        rows = load(self.night.path, wave=wave).rows()
+        return [(row["name"], row["essay"], row["verdict"], row["received"]) for row in rows]
+
+    def store(self, shard=None):
+        part = f".shard-{shard.replace('/', '-of-')}" if shard else ""
+        return self.night.path.with_suffix(f"{part}.db")
+
+    def rows(self, store, ran=None):
+        """Checks the third rule. The wave that just `ran` must be of the study as it stands."""
+        ids = {self.names[key]: key for key in self.respondents}
+        asked = {text: question for question, text in self.standing.items()}
         rows = list(load(self.night.path, store=store).rows())
         for row in rows:
+            row["wave"] = (row["wave"] or "").removeprefix("unnamed")
             if row["status"] != "failed":
-                wave = row["wave"] or ""
-                essay = self.standing.get((wave, ids[row["model"]], f"{self.prompt} {row['name']}"))
-                verdict = self.standing.get((wave, self.judge, f"Judge {essay}"))
-                assert (row["status"], row["essay"], row["verdict"]) == ("ok", essay, verdict)
+                wave, model, prompt = asked[row["essay"]]
+                then, judge, quoted = asked[row["verdict"]]
+                assert (row["status"], row["wave"], then) == ("ok", wave, wave)
+                assert (ids.get(row["model"], model), quoted) == (model, f"Judge {row['essay']}")
+                assert prompt.endswith(f" {row['name']}")
+                if wave == ran:
+                    assert (prompt, judge) == (f"{self.prompt} {row['name']}", self.judge)
                 self.seen["rows"] += 1
         return rows
 
     def run_and_check(self, flags, ended_by=("", -1)):
         code, said = self.command("run", *flags, ended_by=ended_by)
+        if code == 2 and "add --yes" in said:
+            self.seen["asked"] += 1
+            code, said = self.command("run", *flags, "--yes", ended_by=ended_by)
+        if code == 2 and "put those back" in said:
+            return 0, said  # Its wave has closed, and the study has moved on.
         assert code != 2, said
-        shard = flags[flags.index("--shard") + 1].replace("/", "-of-") if "--shard" in flags else ""
-        rows = self.rows(self.night.folder / (f"study.shard-{shard}.db" if shard else "study.db"))
-        if code == 0 and not shard and "--limit" not in flags:
-            done = [r for r in rows if (r["wave"] or "", r["status"]) == (self.night.wave, "ok")]
+        shard = flags[flags.index("--shard") + 1] if "--shard" in flags else None
+        ran = self.night.wave if code in (0, 3) and "is closed" not in said else None
+        rows = self.rows(self.store(shard), ran)
+        if code == 0 and not shard and ran is not None and not {"--limit", "--model"} & {*flags}:
+            done = [r for r in rows if (r["wave"], r["status"]) == (ran, "ok")]
             assert len(done) == len(self.persons) * len(self.respondents)
         return code, said
 
@@ -187,12 +219,15 @@ class Nights(RuleBasedStateMachine):
         resume=st.booleans(),
     )
     def run(self, shard, ended_by, flaky, more, resume):
-        given = {"--shard": shard, "--wave": self.wave or None, "--budget": self.cap}
+        cap = "none" if self.cap is None else self.cap
+        given = {"--shard": shard, "--wave": self.wave or None}
+        given["--budget"] = None if self.given == cap else cap
         flags = [word for pair in given.items() if pair[1] is not None for word in pair]
         self.vendor.flaky = flaky
         code, said = self.run_and_check([*flags, *more], ended_by)
         if code and resume:
             self.follow(said)
+        self.finished = code == 0 and "Finished." in said
 
     # Hypothesis picks among rules evenly, and a night is mostly runs.
     @rule(shard=shards, ended_by=endings, resume=st.booleans())
@@ -217,24 +252,60 @@ class Nights(RuleBasedStateMachine):
         if tidy and code != 2 and "batch" not in said:
             for file in self.night.folder.glob("*shard*"):
                 file.unlink()
-        self.rows(self.night.folder / "study.db")
+        self.rows(self.store())
         if code == 2 and "waits for" in said:
             self.follow(said, set(self.column("SELECT token FROM batches")))
         elif code and resume:
             self.follow(said)
 
     @precondition(lambda self: self.standing)
-    @rule(data=st.data(), resume=st.booleans())
-    def redo(self, data, resume):
+    @rule(data=st.data(), resume=st.booleans(), undo=st.booleans())
+    def redo(self, data, resume, undo):
         text = data.draw(st.sampled_from(sorted(self.standing.values())))
-        stored = text in self.column("SELECT text FROM calls")
-        code, said = self.command("redo", "--containing", text, "--yes")
+        (bill,) = [bill for bill in self.vendor.bills if bill.text == text]
+        stored, wave = text in self.column("SELECT text FROM calls"), bill.question[0]
+        kept = {wave: self.closed.pop(wave)} if wave in self.closed else {}
+        code, said = self.command("redo", "--containing", text, "--yes", "--wave", wave)
         assert code == 0
-        self.forget(bill for bill in self.vendor.bills if stored and bill.text == text)
+        if "0 replies match" in said:
+            assert bill.batch or not stored  # A run of another wave may have fetched it.
+            return
+        self.forget([bill])
         for store in self.stores():
             self.rows(store)
-        if stored and resume:
+        if resume:
             self.follow(said)
+        if undo and not self.column("SELECT token FROM batches"):
+            _, name, _, *flags = shlex.split(said.partition("To put them back: ")[2].split("\n")[0])
+            self.closed |= kept
+            assert self.command(name, *flags)[0] == 0
+            self.standing[bill.question] = text
+            self.seen["undone"] += 1
+            for store in self.stores():
+                self.rows(store)
+
+    @rule(shard=shards, edits=st.data(), forget=st.booleans())
+    def next_month(self, shard, edits, forget):
+        """A wave is finished, the study is edited, and the next begins."""
+        self.cap = None
+        self.run(None, ("", -1), 0.0, ("--retry-failed",), False)
+        rows = {self.wave: self.answers(self.wave)} if self.finished else {}
+        for _ in range(edits.draw(st.integers(0, 3))):
+            self.edit(edits.draw(self.edits), edits.draw(models))
+        self.wave = f"month {self.seen['months']}"
+        self.seen["months"] += 1
+        self.run(None, ("", -1), 0.0, ("--limit", 1), False)
+        self.closed |= rows
+        self.run(shard, ("", -1), 0.0, ("--model", self.names[min(self.respondents)]), False)
+        if forget and "" in self.closed:
+            bills = self.counted
+            assert (self.command("run")[0], self.counted) == (0, bills)
+
+    @rule(shard=shards)
+    def rename_the_file(self, shard):
+        self.run(shard, ("", -1), 0.0, ("--limit", 1), False)
+        self.night.path = self.night.path.rename(self.night.path.with_stem(f"{self.store().stem}x"))
+        self.run(shard, ("", -1), 0.0, (), False)
 
     @rule(shard=shards, model=models, steps=st.integers(30, 70), then=shards, meanwhile=fates)
     def leave_a_batch(self, shard, model, steps, then, meanwhile):
@@ -265,7 +336,8 @@ class Nights(RuleBasedStateMachine):
             "items",
             "person",
             "prompt",
-            "wave",
+            "provider",
+            "key",
         ]
     )
 
@@ -291,8 +363,15 @@ class Nights(RuleBasedStateMachine):
             self.persons[0] = name[:-1] if name.endswith("!") else f"{name}!"
         elif what == "prompt":
             self.prompt = "Describe" if self.prompt == "Who is" else "Who is"
-        elif what == "wave":
-            self.wave = "" if self.wave else "spring"
+        elif what == "provider":
+            self.provider = "campus" if self.provider == "lab" else "lab"
+        elif what == "key":
+            self.key += 1
+
+    @rule(back=st.booleans())
+    def change_the_wave(self, back):
+        """Whether or not the last is finished."""
+        self.wave = "" if back else f"{self.wave}x"
 
     def absent(self):
         there = {name[0] for name in self.persons}
@@ -325,9 +404,8 @@ def nights(new_night, count, number):
 @pytest.mark.long
 def test_some_random_nights(new_night):
     seen = nights(new_night, 60, 1)
-    assert all(
-        seen[event] for event in ("run, exit None", "run, exit 0", "followed", "batches left")
-    )
+    events = ("run, exit None", "run, exit 0", "followed", "batches left", "asked", "undone")
+    assert all(seen[event] for event in (*events, "closed waves checked", "provider", "key"))
 
 
 @pytest.mark.slow
@@ -340,7 +418,7 @@ def test_two_thousand_random_nights(new_night, part):
 FAULTS = {
     "a rename moves conversations to other shards": (
         "paid twice",
-        {"studies.shards.Stores.first_names": lambda self: {}},
+        {"studies.running.shards.Stores.first_names": lambda self: {}},
     ),
     "a removed model's batch blocks the merge": (
         "a dead end",
