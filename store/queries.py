@@ -62,7 +62,7 @@ def waves(db: sqlite3.Connection) -> list[str]:
 def tally(
     db: sqlite3.Connection, share: Share, items: str = CURRENT, wave: str | None = None
 ) -> dict[int, list[Count]]:
-    """Each arm's outcomes, for those of the `items` that are in `share`, in one `wave` or in all."""
+    """Each arm's outcomes, for the `items` in `share`, in one `wave` or in all."""
     current = size(db, Share(), items)
     (known,) = db.execute("SELECT coalesce(max(id), 0) FROM items").fetchone()
     (unknown,) = db.execute(f"SELECT count(*) FROM {items} WHERE item < 0").fetchone()
