@@ -169,7 +169,7 @@ def open_for_reading(path: Path, *, upgrade: Upgrade = "in place") -> Reading:
 
 
 def move(path: Path, target: Path) -> None:
-    """Rename a store that no run holds."""
+    """Rename a store that no run holds, with its log."""
     with _locked(path), _locked(target):
         if not path.exists():
             return  # Another shard's run has just done so.
@@ -179,6 +179,10 @@ def move(path: Path, target: Path) -> None:
         except sqlite3.Error as error:
             raise explain(path, error) from None
         path.replace(target)
+    with suppress(OSError):
+        path.with_suffix(".log").replace(target.with_suffix(".log"))
+    with suppress(OSError):
+        Path(f"{path}.lock").unlink()
 
 
 def _reading(path: Path, options: str, upgrade: bool) -> Reading:

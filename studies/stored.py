@@ -46,6 +46,7 @@ class StoredStudy:
         """The respondents to work on, if not all."""
         self._shard = Shard()
         self._kept: Items | None = None
+        self._seen: Stores | None = None
         self.wave = wave and wave.strip()
         """The wave that the user chose, if any. The unnamed one is the empty string."""
         if self.wave and not (self.wave.isprintable() and len(self.wave) <= _LONGEST_WAVE):
@@ -96,6 +97,12 @@ class StoredStudy:
         except StoreError as error:
             raise InputError(str(error)) from None
 
+    def _names(self) -> Stores:
+        """For following renames. A run looks once, since its own record changes none of them."""
+        if self._kept and not self._seen:
+            self._seen = self.stores()
+        return self._seen or self.stores()
+
     def arms(self, results: Results, limit: int | None = None) -> list[Arm]:
         """Those of the chosen respondents, and of a pilot if the protocol applies `limit`."""
         arms = results.arms
@@ -106,7 +113,7 @@ class StoredStudy:
     def shard(self) -> Shard:
         if self._shard.count == 1:
             return self._shard
-        return replace(self._shard, first_names=self.stores().first_names())
+        return replace(self._shard, first_names=self._names().first_names())
 
     def shard_stores(self) -> list[Path]:
         return shard_stores(self.file)
@@ -120,7 +127,7 @@ class StoredStudy:
         It is as it last ran, or `as_edited` since, unless it is closed. A wave `to_run` is as
         edited, may be new, and is the unnamed one unless another was chosen.
         """
-        keyed = self.stores().keyed()
+        keyed = self._names().keyed()
         try:
             with (
                 read_store(store or self.store, self.items()) as reader,
@@ -163,7 +170,7 @@ class StoredStudy:
         try:
             yield
         finally:
-            self._kept = before
+            self._kept, self._seen = before, None
 
     def items_of(self, wave: str) -> Items:
         """Those that a closed wave was asked about."""

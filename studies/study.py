@@ -18,6 +18,7 @@ from ..engine.conversation import Converse, Item, Row
 from .errors import InputError
 from .export import Export
 from .protocols.catalogue import protocol_of
+from .results import Results
 from .running.shards import former_store
 from .running.summary import OLDER, Summary, summarise
 from .running.twins import twin_warnings
@@ -156,7 +157,7 @@ class Study(StoredStudy):
         """The export of the chosen wave, or else of all."""
         with self.results() as results:
             names = results.waves if self.wave is None else []
-            yield Export([*map(results.in_wave, names)] or [results])
+            yield Export([*map(_noted, map(results.in_wave, names))] or [_noted(results)])
 
     def report(self, folder: StrPath) -> Path:
         """Write the report of whatever has finished, and return the path of its page."""
@@ -164,7 +165,7 @@ class Study(StoredStudy):
 
         self.file.check_output(Path(folder))
         with self.results() as results:
-            write_report(results.protocol, results, Path(folder))
+            write_report(results.protocol, _noted(results), Path(folder))
         return Path(folder) / "index.html"
 
     def runner(
@@ -203,6 +204,12 @@ class Study(StoredStudy):
                     (its[(n % len(items) + n // len(items)) % len(its)], items[n % len(items)])
                 )
         return cases
+
+
+def _noted(results: Results) -> Results:
+    if results.restored and not results.closed:
+        log.warning("The study has changed since the wave %s ran. This is that run.", results.label)
+    return results
 
 
 def _told(summary: Summary, log_path: Path) -> Summary:

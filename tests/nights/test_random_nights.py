@@ -147,7 +147,7 @@ class Nights(RuleBasedStateMachine):
 
     def answers(self, wave):
         rows = load(self.night.path, wave=wave).rows()
-        return [(row["name"], row["essay"], row["verdict"], row["received"]) for row in rows]
+        return sorted((row["name"], row["essay"], row["verdict"], row["received"]) for row in rows)
 
     def store(self, shard=None):
         part = f".shard-{shard.replace('/', '-of-')}" if shard else ""
