@@ -9,6 +9,7 @@ import os
 import random
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -97,11 +98,11 @@ def months(trial, capsys, seed, count):
         if number:
             study.check()
         report = study.collect(wave := f"month-{number}")
-        study.label(study.random.choice([w for w in study.rows if not os.path.exists(f"{w}.csv")]))
+        study.label(study.random.choice([w for w in study.rows if not Path(f"{w}.csv").exists()]))
         study.check()
     assert report[0] == "report" and wave in report
     assert main(report) == trial.command("bundle", "--out", "bundle") == 0
-    with open("bundle/answers.csv", encoding="utf-8-sig", newline="") as file:
+    with Path("bundle/answers.csv").open(encoding="utf-8-sig", newline="") as file:
         waves = [row["wave"] for row in csv.DictReader(file)]
     assert waves == [wave for wave, rows in study.rows.items() for _ in rows]
 
