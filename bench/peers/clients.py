@@ -112,7 +112,6 @@ class Job:
             "protocol": "assessment",
             "items": "persons.csv",
             "languages": ["en"],
-            "reader": False,  # Every client makes the same two calls.
             "providers": {"simulator": provider | ({"rpm": self.rpm} if self.rpm else {})},
             "models": {"bench": {"provider": "simulator", "id": _MODEL, "max_tokens": _MAX_TOKENS}},
         }

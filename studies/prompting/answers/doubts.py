@@ -22,16 +22,16 @@ def _patterns() -> dict[str, dict[str, str]]:
 
 
 @cache
-def _itself(language: str) -> re.Pattern[str]:
+def _itself(language: str, other_scripts: bool) -> re.Pattern[str]:
     """With English, and with every other script, since models fall back on their makers' own."""
     spaced, unspaced = _patterns()["spaced"], _patterns()["unspaced"]
     words = [
         unaccented(pattern)
         for code, pattern in spaced.items()
-        if code in (language, "en") or not re.search("[a-z]{2}", pattern)
+        if code in (language, "en") or (other_scripts and not re.search("[a-z]{2}", pattern))
     ]
-    anywhere = unaccented("|".join(unspaced.values()))
-    return re.compile(rf"\b(?:{'|'.join(words)})\b|{anywhere}")
+    anywhere = map(unaccented, unspaced.values() if other_scripts else ())
+    return re.compile("|".join([rf"\b(?:{'|'.join(words)})\b", *anywhere]))
 
 
 def _opening(text: str, request: str) -> str:
@@ -51,7 +51,9 @@ def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
     if len(text) <= SHORT and not any(code in table for table in _patterns().values()):
         return True
     opening = _opening(text, request)
-    return bool(_PRONOUN.search(opening) or _itself(code).search(lowered(opening)))
+    if "I" in opening and _PRONOUN.search(opening):
+        return True
+    return bool(_itself(code, not opening.isascii()).search(lowered(opening)))
 
 
 def may_decline(text: str, language: str) -> bool:

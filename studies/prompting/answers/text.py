@@ -19,8 +19,10 @@ _VARIANTS = str.maketrans(
     "ىیکةıʼ’‘′‐−—―،؛؟、。۰۱۲۳۴۵۶۷۸۹٠١٢٣٤٥٦٧٨٩\r\u2028",
     "ييكهi''''--––,;?,.01234567890123456789\n\n",
 )
+# `translate` looks up every character, which is slow for a text with one curly apostrophe.
+_VARIANT = re.compile(f"[{''.join(map(chr, _VARIANTS))}]+")
 # Without its accent, the Italian and Portuguese "is" would be their "and".
-_IS = re.compile(r"\b[eE][\u0300\u0301](?!\w)")
+_IS = re.compile(r"[eE](?<!\w.)[\u0300\u0301](?!\w)")
 _JOINERS = str.maketrans("'-", "  ")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -42,8 +44,9 @@ _DENYING = re.compile(r"[❌❎✗✘🚫☐≠¬≤≥]|\[ \]|!=|(?:(?<=\w )[<>
 _BLOCKQUOTE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 _QUOTATION = re.compile(
     r'"([^"]{1,1000})"|[“„]([^“”„]{1,1000})[”“]|«([^«»]{1,1000})»|[「『]([^「『」』]{1,1000})[」』]'
-    r"|`([^`\n]{1,300})`|(?<![^\W\u4e00-\u9fff])'((?:[^'\n]|(?<=\w)'(?=[a-z])){1,300})'(?![a-z])"
+    r"|`([^`\n]{1,300})`|'(?<![^\W\u4e00-\u9fff]')((?:[^'\n]|(?<=\w)'(?=[a-z])){1,300})'(?![a-z])"
 )
+_OPENS_QUOTATION = re.compile("[\"“„«「『`']")
 _DECORATION = re.compile(
     r"""(?:[*_`"“”„«»「」『』{}<>#$|•§✅✔✓👉]|(?<!\w)'|'(?!\w)|^ *[-–+](?= )|[^\S\n])+""",
     re.MULTILINE,
@@ -56,8 +59,10 @@ _BRACKETS = str.maketrans("[]【】", "()()")
 
 def unaccented(text: str) -> str:
     """`text` in one spelling of each letter, digit and sign. Its case is kept."""
+    if text.isascii():
+        return text.replace("\r", "\n")
     decomposed = _IS.sub("eh", unicodedata.normalize("NFKD", text))
-    return _MARKS.sub("", decomposed).translate(_VARIANTS)
+    return _VARIANT.sub(lambda run: run[0].translate(_VARIANTS), _MARKS.sub("", decomposed))
 
 
 def lowered(text: str) -> str:
@@ -71,7 +76,7 @@ def bare(text: str) -> str:
 
 
 def unquoted(text: str) -> str:
-    return _QUOTATION.sub(QUOTED, text)
+    return _QUOTATION.sub(QUOTED, text) if _OPENS_QUOTATION.search(text) else text
 
 
 def undressed(text: str, is_option: Callable[[str], bool], is_cue: Callable[[str], bool]) -> str:
