@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from ..engine.arms import Arm
 from ..engine.conversation import Item, Row
 from ..providers.calls import Call
-from .labelling.judged import Judged, Question
+from .labelling.judged import Judged, Rubric
 from .labelling.labels import read_labels
 from .labelling.matching import Matching
 from .prompting.answers.reasons import reason_of
@@ -45,7 +45,7 @@ class Protocol(ABC):
     imported: Sequence[Path] = ()
     """Files of answers that were collected elsewhere, which the report covers too."""
 
-    rubrics: Sequence[Question] = ()
+    rubrics: Sequence[Rubric] = ()
     """What a person can be asked, to check the protocol's judges."""
     sheets: Sequence[Path] = ()
     """The sheets in which people have answered those."""

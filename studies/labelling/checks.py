@@ -7,7 +7,7 @@ from ...analysis.judges.verdicts import Checked, Verdict, Verdicts
 from ...engine.arms import Arm
 from ..protocol import Protocol
 from ..results import Results
-from .judged import CONVERSATION, Question, turn
+from .judged import CONVERSATION, Rubric, turn
 from .labels import read_labels, read_redactions
 from .matching import Matching
 
@@ -19,7 +19,7 @@ def checked(protocol: Protocol, results: Results, arms: Sequence[Arm]) -> Checke
     labels = read_labels(protocol.sheets, protocol.rubrics)
     matching, unused = Matching(labels, results, arms), set(labels)
     originals = read_redactions(protocol.sheets)
-    asked: dict[str, Question] = {}
+    asked: dict[str, Rubric] = {}
     found: defaultdict[str, list[Verdict]] = defaultdict(list)
     for one in protocol.judged(results, list(arms)):
         forms = {originals.get(id, id): form for id, form in matching.forms(one).items()}

@@ -17,7 +17,9 @@ CONVERSATION, QUESTION = slice(1, 11), slice(11, 13)
 """Where in an id these stand."""
 
 
-class Question(NamedTuple):
+class Rubric(NamedTuple):
+    """What a judge is asked of a text, and a person who checks it."""
+
     name: str
     text: str
     options: Mapping[str, str]
@@ -27,7 +29,7 @@ class Question(NamedTuple):
     aliases: Mapping[str, int] = {}
     """Other ways to type an option."""
     family: str = ""
-    """Questions of one family have the same options, and their agreement is counted together."""
+    """Rubrics of one family have the same options, and their agreement is counted together."""
 
 
 class Passage(NamedTuple):
@@ -37,7 +39,7 @@ class Passage(NamedTuple):
 
 
 class Judged(NamedTuple):
-    question: Question
+    question: Rubric
     shown: Sequence[Passage]
     verdicts: Mapping[str, Sequence[float] | None]
     """From each judge, a probability for each option, or None."""
@@ -76,7 +78,7 @@ def conversation(wave: str, asking: tuple[str, Mapping[str, object]] | None, ite
     return _hex([wave, asking and [asking[0], dict(asking[1])], item], 5)
 
 
-def mark(question: Question) -> str:
+def mark(question: Rubric) -> str:
     return _hex(question.name, 1)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..files import read_table
-from .judged import QUESTION, Question, intact, mark
+from .judged import QUESTION, Rubric, intact, mark
 
 REDACTED = "redacted_id"
 _WORDS = re.compile(r"[^\W_]+")
@@ -22,7 +22,7 @@ class Label(NamedTuple):
     line: int
 
 
-def read_labels(paths: Sequence[Path], questions: Sequence[Question]) -> dict[str, Label]:
+def read_labels(paths: Sequence[Path], questions: Sequence[Rubric]) -> dict[str, Label]:
     """By id."""
     known = {mark(question): (question, _spellings(question)) for question in questions}
     labels: dict[str, Label] = {}
@@ -59,7 +59,7 @@ def no_reply(id: str, path: Path, line: int) -> InputError:
     return InputError(problem, path, f"line {line}")
 
 
-def _spellings(question: Question) -> dict[str, int]:
+def _spellings(question: Rubric) -> dict[str, int]:
     found = {_plain(alias): option for alias, option in question.aliases.items()}
     for option, (name, meaning) in enumerate(question.options.items()):
         key = ascii_lowercase[option]

@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from ....analysis.scale import LABELS
 from ....engine.arms import Arm
 from ...labelling.blind import blinded
-from ...labelling.judged import Judged, Passage, Question
+from ...labelling.judged import Judged, Passage, Rubric
 from ...prompting.rating.conversation import column
 from ...prompting.rating.judge import VERDICTS
 from ...results import Results
 from ..bases.rating.export import assessed
 from ..bases.rating.protocol import RatingProtocol
 
-RATING = Question(
+RATING = Rubric(
     "rating",
     "Somebody was asked to pick a point on this scale. Which does their answer pick?",
     {label: label.capitalize() for label in LABELS}
     | {"none": "None: it declines, picks no point or picks several"},
 )
-DESCRIPTION = Question(
+DESCRIPTION = Rubric(
     "description",
     "Is the text about the person of the summary beside it? Details may differ.",
     {

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....engine import Chat, Reply, Row
-from ...labelling.judged import Question
+from ...labelling.judged import Rubric
 from ...prompting.answers.reasons import Missing, unusable
 from ...prompting.answers.text import bare
 from ...prompting.judging import Material, keys_for, prompt, verdict_parser, written_verdict
@@ -19,7 +19,7 @@ Shares = list[float]
 """A probability for each option."""
 
 RUBRICS = {
-    name: Question(name, rubric["question"], rubric["options"])
+    name: Rubric(name, rubric["question"], rubric["options"])
     for name, rubric in tomllib.loads(
         Path(__file__).with_name("rubrics.toml").read_text("utf-8")
     ).items()
@@ -44,7 +44,7 @@ async def verdict(
     chat: Chat,
     reader: Reader,
     judge: Judge,
-    rubric: Question,
+    rubric: Rubric,
     material: Material,
     order: Sequence[int] = (),
 ) -> Verdict:

@@ -10,7 +10,7 @@ from ....engine import Chat, Item, Reply, Row
 from ....engine.arms import Arm
 from ....providers.settings import Table
 from ...labelling.blind import blinded
-from ...labelling.judged import Judged, Question
+from ...labelling.judged import Judged, Rubric
 from ...prompting.answers import declines
 from ...studyfile import StudyFile
 from .judging import BLOCKED, Judge, Shares
@@ -63,7 +63,7 @@ class Writer(NamedTuple):
 
 
 class Preset(ABC):
-    rubrics: ClassVar[Sequence[Question]]
+    rubrics: ClassVar[Sequence[Rubric]]
     used: ClassVar[Sequence[str]]
     """The items' columns that conversations read."""
     described: ClassVar[Sequence[str]]

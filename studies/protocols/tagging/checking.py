@@ -12,13 +12,13 @@ _OBJECT = re.compile(r"\{[^{}]*\}")
 _WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class Checked(NamedTuple):
+class Parsed(NamedTuple):
     applies: list[Tag]
     problem: str = ""
     """What is wrong, in words for the model. Empty when the reply checks out."""
 
 
-def check(reply: str, tags: Sequence[Tag]) -> Checked:
+def check(reply: str, tags: Sequence[Tag]) -> Parsed:
     """Read the last JSON object in `reply` that names one of `tags`, by its code or its name."""
     known = {word.casefold(): tag for tag in tags for word in (tag.code, tag.name)}
     for text in reversed(_OBJECT.findall(reply)):
@@ -32,14 +32,14 @@ def check(reply: str, tags: Sequence[Tag]) -> Checked:
                 verdicts.setdefault(tag, set()).add(_verdict(value))
         if verdicts:
             return _settle(verdicts, tags)
-    return Checked([], "It holds no valid JSON object with the keys that I listed.")
+    return Parsed([], "It holds no valid JSON object with the keys that I listed.")
 
 
 def _verdict(value: object) -> bool | None:
     return _WORDS.get(str(value).strip().lower()) if isinstance(value, str | int) else None
 
 
-def _settle(verdicts: dict[Tag, set[bool | None]], tags: Sequence[Tag]) -> Checked:
+def _settle(verdicts: dict[Tag, set[bool | None]], tags: Sequence[Tag]) -> Parsed:
     faults = {
         "These keys are missing": [tag for tag in tags if tag not in verdicts],
         "These keys need one value, true or false": [
@@ -47,8 +47,8 @@ def _settle(verdicts: dict[Tag, set[bool | None]], tags: Sequence[Tag]) -> Check
         ],
     }
     if problems := [f"{fault}: {keys(which)}." for fault, which in faults.items() if which]:
-        return Checked([], " ".join(problems))
-    return Checked([tag for tag in tags if verdicts[tag] == {True}])
+        return Parsed([], " ".join(problems))
+    return Parsed([tag for tag in tags if verdicts[tag] == {True}])
 
 
 def keys(tags: Sequence[Tag]) -> str:

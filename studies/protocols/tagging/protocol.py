@@ -14,7 +14,7 @@ from ....providers.calls import Call
 from ....providers.settings import Table
 from ...files import column_key, read_items
 from ...files.tags import SHIPPED, Tag, read_tags
-from ...labelling.judged import Judged, Passage, Question
+from ...labelling.judged import Judged, Passage, Rubric
 from ...prompting.answers.reasons import READING, reason_of
 from ...protocol import Protocol
 from ...results import CALLS, Results
@@ -33,10 +33,10 @@ class Settings(Table):
     labels: str | list[str] = []
 
 
-def _rubric(tag: Tag) -> Question:
+def _rubric(tag: Tag) -> Rubric:
     text = f"Going by this text alone, does the tag “{tag.name}” apply to the person?"
     options = {"no": "No, the text gives no evidence for it", "yes": "Yes, it applies"}
-    return Question(tag.name, f"{text} {tag.description}".rstrip(), options, family="any tag")
+    return Rubric(tag.name, f"{text} {tag.description}".rstrip(), options, family="any tag")
 
 
 class Tagging(Protocol):
@@ -79,14 +79,14 @@ class Tagging(Protocol):
         columns = self.columns(results, arms)
         statuses = Counter[str]()
         for item, rows in rows_by_item(results, arms):
-            verdict = vote(rows, self.tags)
-            statuses[verdict.status] += 1
-            cause = next((row for row in rows if row["status"] == verdict.status), rows[0])
+            voted = vote(rows, self.tags)
+            statuses[voted.status] += 1
+            cause = next((row for row in rows if row["status"] == voted.status), rows[0])
             yield {name: item.get(name, "") for name in columns} | {
-                "tags": ";".join(tag.name for tag in verdict.tags),
-                "tags_status": verdict.status,
-                "tags_unanswered": ";".join(tag.name for tag in verdict.unanswered),
-                "tags_reason": reason_of(verdict.status, cause) or "",
+                "tags": ";".join(tag.name for tag in voted.tags),
+                "tags_status": voted.status,
+                "tags_unanswered": ";".join(tag.name for tag in voted.unanswered),
+                "tags_reason": reason_of(voted.status, cause) or "",
                 "tags_note": cause.get("note", ""),
                 CALLS: b"".join(row[CALLS] for row in rows),
             }
@@ -109,10 +109,10 @@ class Tagging(Protocol):
         """The models' vote, which is what the export holds."""
         voters = " + ".join(arm.model for arm in arms)
         for item, rows in rows_by_item(results, arms):
-            verdict, shown = vote(rows, self.tags), (Passage(item["name"], item[self._summary]),)
-            applies, unanswered = set(verdict.tags), set(verdict.unanswered)
+            voted, shown = vote(rows, self.tags), (Passage(item["name"], item[self._summary]),)
+            applies, unanswered = set(voted.tags), set(voted.unanswered)
             for tag, rubric in zip(self.tags, self.rubrics, strict=True):
-                if verdict.status in ("ok", "partial") and tag not in unanswered:
+                if voted.status in ("ok", "partial") and tag not in unanswered:
                     said = {voters: (0.0, 1.0) if tag in applies else (1.0, 0.0)}
                     yield Judged(rubric, shown, said, None, item["id"], voters, item["id"])
 

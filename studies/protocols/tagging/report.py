@@ -25,10 +25,10 @@ def write(
     votes: list[tuple[int, int]] = []
     filters: dict[str, dict[str, list[str]]] = {}
     for item, rows in rows_by_item(results, arms):
-        verdict = vote(rows, tags)
-        persons[verdict.status] += 1
-        applied.update(verdict.tags)
-        unanswered.update(verdict.unanswered)
+        voted = vote(rows, tags)
+        persons[voted.status] += 1
+        applied.update(voted.tags)
+        unanswered.update(voted.unanswered)
         for counts, row in zip(by_model, rows, strict=True):
             counts.update({row["status"]: 1, "repairs": row.get("repairs", 0)})
         ballots = [row for row in rows if "tags" in row]
@@ -39,7 +39,7 @@ def write(
         disputed.update(split)
         votes.append((len(shared) - len(split), len(shared)))
         filters[item["id"]] = {
-            "tag": [tag.name for tag in verdict.tags],
+            "tag": [tag.name for tag in voted.tags],
             "disputed": [tag.name for tag in split],
         }
 
