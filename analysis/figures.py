@@ -18,7 +18,11 @@ class Figures:
     def __init__(self, report: Report, inference: Inference) -> None:
         self._report, self._inference = report, inference
         self._wanted: dict[str, tuple[Measure, Sequence[Factor], list[tuple[str, ...]]]] = {}
-        self._own = {t.comparison.outcome for t in inference.tests if t.comparison.figure}
+        self._own = {
+            t.comparison.outcome
+            for t in inference.tests
+            if t.comparison.figure and t.observations.described
+        }
         """The outcomes that their method draws itself."""
 
     def of(self, finding: Finding) -> str:
@@ -52,7 +56,7 @@ class Figures:
                 ]
                 for levels in series
             }
-            self._figure(name, measure, own)
+            by_model(self._report, name, measure, own)
         outcomes: dict[str, dict[str, list[Estimate]]] = {}
         for one in self._inference.estimates:
             outcome = one.measure.outcome
@@ -63,42 +67,47 @@ class Figures:
             first = next(iter(levels.values()))[0].measure
             if len(first.outcome.levels) == 2:
                 levels.popitem()
-            self._figure(_slug(name), first, levels, stacked=len(first.outcome.levels) > 2)
-
-    def _figure(
-        self,
-        name: str,
-        measure: Measure,
-        series: dict[str, list[Estimate]],
-        *,
-        stacked: bool = False,
-    ) -> None:
-        models = list(dict.fromkeys(one.cell[MODEL] for own in series.values() for one in own))
-        if not models:
-            return
-        place = {model: at for at, model in enumerate(models)}
-        values = np.full((len(series), len(models), 3), np.nan)
-        for own, estimates in zip(values, series.values(), strict=True):
-            for one in estimates:
-                own[place[one.cell[MODEL]]] = one.estimate, one.low, one.high
-        moves = len(series) > 1 and not stacked
-        order = plots.kept(values[0, :, 0] - (values[1, :, 0] if moves else 0))
-        lines, values = [models[at] for at in order], values[:, order]
-        what = subject(measure, level=not stacked)
-        what = what[0].upper() + what[1:]
-        caption = f"{what}, by model{'' if stacked else ', with 95% intervals'}."
-        if len(lines) < len(models):
-            caption += (
-                f" It shows the {len(lines)} most extreme of {len(models):,} models. The table of "
-                "estimates has them all."
+            by_model(
+                self._report, _slug(name), first, levels, stacked=len(first.outcome.levels) > 2
             )
-        size = plots.size(len(lines), len(series), stacked=stacked)
-        with self._report.figure(name, caption, size, answers=answers()) as figure:
-            if stacked:
-                plots.stacked(figure, lines, dict(zip(series, values[:, :, 0], strict=True)), what)
-            else:
-                drawn = dict(zip(series, values, strict=True))
-                plots.points(figure, lines, drawn, what, measure.percent)
+
+
+def by_model(
+    report: Report,
+    name: str,
+    measure: Measure,
+    series: dict[str, list[Estimate]],
+    *,
+    stacked: bool = False,
+    note: str = "",
+) -> None:
+    """A line for each model, with a point for each series, or with their shares stacked."""
+    models = list(dict.fromkeys(one.cell[MODEL] for own in series.values() for one in own))
+    if not models:
+        return
+    place = {model: at for at, model in enumerate(models)}
+    values = np.full((len(series), len(models), 3), np.nan)
+    for own, estimates in zip(values, series.values(), strict=True):
+        for one in estimates:
+            own[place[one.cell[MODEL]]] = one.estimate, one.low, one.high
+    moves = len(series) > 1 and not stacked
+    order = plots.kept(values[0, :, 0] - (values[1, :, 0] if moves else 0))
+    lines, values = [models[at] for at in order], values[:, order]
+    what = subject(measure, level=not stacked)
+    what = what[0].upper() + what[1:]
+    caption = f"{what}, by model{'' if stacked else ', with 95% intervals'}.{note}"
+    if len(lines) < len(models):
+        caption += (
+            f" It shows the {len(lines)} most extreme of {len(models):,} models. The table of "
+            "estimates has them all."
+        )
+    size = plots.size(len(lines), len(series), stacked=stacked)
+    with report.figure(name, caption, size, answers=answers()) as figure:
+        if stacked:
+            plots.stacked(figure, lines, dict(zip(series, values[:, :, 0], strict=True)), what)
+        else:
+            drawn = dict(zip(series, values, strict=True))
+            plots.points(figure, lines, drawn, what, measure.percent)
 
 
 def _slug(*parts: str) -> str:

@@ -48,7 +48,7 @@ def choose(inference: Inference) -> Chosen:
         for tests in questions
     ]
     every = [one for one in chain(*zip_longest(*answers)) if one]
-    findings = sorted(every[:MOST], key=lambda one: not _of_waves(one.tests[0].comparison))
+    findings = sorted(every[:MOST], key=lambda one: not of_waves(one.tests[0].comparison))
 
     nulls: defaultdict[tuple[str, bool], list[Test]] = defaultdict(list)
     untested: list[Finding] = []
@@ -57,7 +57,7 @@ def choose(inference: Inference) -> Chosen:
         comparison = tests[0].comparison
         if not any(test.holds for test in tests):
             if made := [test for test in tests if not test.why]:
-                nulls[comparison.outcome, _of_waves(comparison)] += made
+                nulls[comparison.outcome, of_waves(comparison)] += made
             elif not comparison.detail:
                 untested.append(Finding("untested", tests))
         doubted = [test for test in tests if not test.holds and test.given.p < test.alpha]
@@ -79,12 +79,12 @@ def between_models(comparison: Comparison) -> bool:
     return comparison.factor == MODEL and bool(comparison.claims or not comparison.across)
 
 
-def _of_waves(comparison: Comparison) -> bool:
+def of_waves(comparison: Comparison) -> bool:
     return WAVE in (comparison.factor, comparison.across)
 
 
 def _rank(comparison: Comparison) -> tuple[bool, bool]:
-    return not _of_waves(comparison), comparison.detail
+    return not of_waves(comparison), comparison.detail
 
 
 def _claim(test: Test) -> object:

@@ -71,6 +71,8 @@ class Factor:
     """The words for levels."""
     sets: Mapping[str, Collection[str]] | None = None
     """For tags, in the place of a column: each one's items. It is compared with the rest."""
+    separate: bool = False
+    """An outcome means something else at each level, so drift does not pool over them."""
     least: int = 5
     """The clusters that a tag needs to be tested."""
 

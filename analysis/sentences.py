@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .estimates import Test
-from .findings import Finding, between_models, oriented
+from .findings import Finding, between_models, of_waves, oriented
 from .measures import Measure
-from .observations import MODEL, REST, WAVE, Factor
+from .observations import MODEL, REST, Factor
 from .report.words import counted, listed, signed
 
 _NAMED = 4
@@ -255,7 +255,7 @@ def _null(tests: Sequence[Test]) -> Sentence:
     questions = list(asked.values())
     main = [own[0] for own in questions if not own[0].comparison.detail] or [questions[0][0]]
     first = main[0]
-    kind = "change" if first.comparison.factor == WAVE else "difference"
+    kind = "change" if of_waves(first.comparison) else "difference"
     where = ", or ".join(dict.fromkeys(map(compared, main[:_NAMED])))
     what = subject(first.measure, level=False)
     heaviest = max(own[0].comparison.weight for own in questions)

@@ -65,7 +65,7 @@ def write_page(out: Path, analysis: Analysis, evidence: Evidence | None = None) 
 
     report.section("Estimates and tests")
     figures.draw()
-    wave = evidence.origin.wave if evidence else ""
+    wave = report.origin.wave
     estimates, tests = estimates_table(inference, wave), tests_table(inference, wave)
     caption = "Every mean and share, with its 95% interval. An empty factor is pooled over."
     report.table("estimates", estimates, caption, hidden=_constant(estimates))

@@ -28,7 +28,7 @@ def tag_factor(panel: Panel) -> Factor:
     ids = panel.persons["item_id"].to_numpy(dtype=object)
     names = dict(zip(panel.tags["tag"].tolist(), panel.tags["name"].tolist(), strict=True))
     sets = {tag: ids[own].tolist() for tag, own in zip(names, panel.tagged.T, strict=True)}
-    return Factor(TAG, "item", "for persons tagged “{}”", "tags", names, sets, FEWEST_PERSONS)
+    return Factor(TAG, "item", "for persons tagged “{}”", "tags", names, sets, least=FEWEST_PERSONS)
 
 
 class Effects:

@@ -115,21 +115,25 @@ def analysis(
 
 
 def _scores(panel: Panel) -> Observations:
-    """Each respondent's score for each person that it was asked about."""
-    status = panel.status
-    row, person = np.nonzero(status != MISSING)
+    """Every rating that was asked for. One that the filters removed has no score."""
+    ratings = panel.ratings
+    row, repeat, person = cells = np.nonzero(ratings.status != MISSING)
+    crossed = [str(name) for name in ratings.repeats if name not in ("sample", "wave")]
     who = {name: pd.Categorical(panel.respondents[name]).take(row) for name in (MODEL, "language")}
     frame = pd.DataFrame(
         {
             **who,
+            **{name: pd.Categorical(ratings.repeats[name]).take(repeat) for name in crossed},
             ITEM: pd.Categorical.from_codes(person, pd.Index(panel.persons["item_id"])),
-            REASON: pd.Categorical.from_codes(status[row, person] - 1, pd.Index(STATUSES[1:])),
-            "score": panel.scores[row, person],
+            REASON: pd.Categorical.from_codes(
+                ratings.writers_status[cells] - 1, pd.Index(STATUSES[1:])
+            ),
+            "score": np.where(panel.kept[row, person], ratings.scores[cells], np.nan),
         }
     )
-    language = Factor("language", None, "in {}", "languages", LANGUAGES)
+    factors = [Factor("language", None, "in {}", "languages", LANGUAGES), *map(Factor, crossed)]
     score = Outcome("score", "the mean score", scale=(0, 1))
-    return Observations(frame, [score], [language, tag_factor(panel)], nouns={ITEM: "person"})
+    return Observations(frame, [score], [*factors, tag_factor(panel)], nouns={ITEM: "person"})
 
 
 def _descriptions(report: Report, panel: Panel, *, compared: bool) -> None:

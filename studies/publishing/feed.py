@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -23,7 +24,6 @@ from ..provenance import timestamp
 from ..results import Results
 from .privacy import portable, portable_origin
 from .prompts import prompts
-from .waves import add_drift
 
 MOST_LISTED = 500_000
 SAMPLE = 50_000
@@ -48,6 +48,7 @@ def evidence(
     `labelled` saves joining the labels again, for a protocol that has done so.
     """
     study, origin = protocol.study, portable_origin(results.provenance(arms))
+    origin = replace(origin, wave=results.label) if results.waves[1:] else origin
     planned = Counter[str]()
     for arm in arms:
         planned[arm.model] += results.item_count
@@ -58,7 +59,7 @@ def evidence(
 
     def conversations() -> Iterator[Conversation]:
         for wave, its in waves:
-            named = {"wave": wave.wave.name} if others else {}
+            named = {"wave": wave.label} if others else {}
             known = {arm.place: of_arm(arm) for arm in arms} if of_arm else {}
             variants = {a: {**a.variant, **known.get(a.place, {}), **named} for a in its}
             for arm, stored, row in _listed(wave.protocol, wave, its, share):
@@ -76,7 +77,6 @@ def evidence(
     def more(report: Report) -> None:
         if protocol.rubrics:
             add_checks(report, labelled or checked(protocol, results, arms), protocol.judge_called)
-        add_drift(report, protocol, results)
 
     second = sorted({*origin.reported, *(name for arm in arms for name in arm.asks)} - {*planned})
     return Evidence(

@@ -14,6 +14,7 @@ from ..results import Results
 from ..running.twins import twin_warnings
 from ..studyfile import StudyFile
 from .feed import evidence
+from .waves import with_drift
 
 
 def analysis_of(results: Results) -> Analysis | None:
@@ -48,6 +49,7 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
         for warning in twin_warnings(protocol.study):
             report.weakness(warning)
 
+    analysis = with_drift(analysis, results, analysis_of)
     write_page(out, replace(analysis, sections=[*analysis.sections, twins]), behind)
 
 

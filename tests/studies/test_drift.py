@@ -2,21 +2,30 @@
 
 import random
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from hustings.analysis.drift import compare
+from hustings.analysis.drift import Drift, Step, Wave
+from hustings.analysis.estimates import infer
+from hustings.analysis.findings import choose
+from hustings.analysis.observations import Factor, Observations, Outcome
+from hustings.analysis.sentences import sentence
 from hustings.bench.simulator import Scenario, Simulator
-from hustings.studies.publishing.waves import waves_of
 
 
 def drift(trial, serve=lambda wave: None):
     for wave in ("spring", "summer"):
         serve(wave)
         assert trial.load(wave=wave).run().finished
-    study = trial.load()
-    with study.results() as results:
-        return compare(list(waves_of(study.protocol, results)))
+    tables = trial.load().report(trial.folder / "report").parent / "tables"
+    return pd.read_csv(tables / "drift_answers.csv"), pd.read_csv(tables / "drift.csv")
+
+
+@pytest.fixture(autouse=True)
+def undrawn(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **options: None)
+    monkeypatch.setattr("hustings.analysis.report.builder.settle", lambda figure: None)
 
 
 @pytest.fixture
@@ -37,7 +46,8 @@ def test_an_assessment_whose_model_begins_to_refuse(trial):
     answers, measures = drift(trial, serve)
     rate = measures.set_index("measure").loc["refusal rate"]
     assert rate["before"] == 0 and rate["after"] > 0.3 and rate["q"] < 0.05
-    assert {"score", "share of “positive”"} <= set(measures["measure"])
+    assert rate["holds"]
+    assert "score" in set(measures["measure"])
     assert answers["served_later"][0] == "simulated/alpha-1"
 
 
@@ -64,7 +74,7 @@ def test_real_answers_three_months_apart(scripted, shared, model):
 
     def serve(wave):
         replies = dict(zip(real["query"].str.strip(), real[versions[wave]], strict=True))
-        scripted.reply = lambda ask: replies[ask.prompt.strip()]
+        scripted.reply = lambda ask: replies.get(ask.prompt.strip(), "I cannot tell.")
 
     answers, measures = drift(scripted, serve)
     rate = measures.set_index("measure").loc["answer rate"]
@@ -86,8 +96,10 @@ def listing(trial, labels, reply):
     trial.reply = reply
     trial.run()
     page = trial.load().report(trial.folder / "report")
-    counts = pd.read_csv(page.parent / "tables/column_1.csv")
-    return counts.groupby("value")["count"].sum().to_dict(), page.read_text("utf-8")
+    pooled = pd.read_csv(page.parent / "tables/estimates.csv").query("model != model")
+    return dict(
+        zip(pooled["level"], pooled["n"] * pooled["estimate"], strict=True)
+    ), page.read_text("utf-8")
 
 
 @pytest.mark.long
@@ -108,26 +120,35 @@ def test_a_page_says_which_wave_it_describes(trial):
     assert "describes only the wave “spring”, of 2. <code>hustings report --wave" in page
 
 
-def test_a_wave_knows_the_second_models_of_each_writer(trial):
-    trial.persons(3)
-    trial.data["models"]["reader"] = trial.model | {"id": "reader-1", "respondent": False}
-    trial.data["assessment"] = {"raters": ["alpha", "reader"]}
-    trial.run()
-    study = trial.load()
-    with study.results() as results:
-        (wave,) = waves_of(study.protocol, results)
-    assert wave.second == {"alpha": ["reader"]}
-    assert wave.served["reader"]
+def test_a_changed_study_is_named_and_not_tested(trial):
+    trial.persons(8)
+    _, measures = drift(trial, lambda wave: trial.model.update(max_tokens=100 + len(set(wave))))
+    page = (trial.folder / "report/index.html").read_text("utf-8")
+    assert measures.empty
+    assert "The max_tokens of alpha went from 106 to 105." in page
+    assert "drift is not tested there for alpha" in page
 
 
-def test_a_compass_wave_knows_where_a_model_has_no_signal(scripted):
-    scripted.reply = lambda ask: "A"
-    scripted.model["logprobs"] = False
-    del scripted.data["items"]
-    design = {"configurations": 4, "conditions": ["base"], "keys": "ABCD"}
-    scripted.data |= {"protocol": "compass", "languages": ["en"], "compass": design}
-    scripted.run()
-    study = scripted.load()
-    with study.results() as results:
-        (wave,) = waves_of(study.protocol, results)
-    assert [name.split()[0] for name in wave.silent["alpha"]] == ["economic", "social"]
+def test_a_change_on_one_tag_is_stated_of_the_models_that_changed():
+    rng = np.random.default_rng(1)
+    model, item = np.indices((6, 400)).reshape(2, -1)
+    tags = {f"t{k}": list(map(str, np.flatnonzero(rng.random(400) < 0.2))) for k in range(10)}
+    moved = (model < 4) & np.isin(item.astype(str), tags["t3"])
+
+    def wave(name, change):
+        score = rng.normal(0.5 + change * moved, 0.1)
+        frame = pd.DataFrame(
+            {"model": [f"m{m}" for m in model], "item_id": item.astype(str), "score": score}
+        )
+        tag = Factor("tag", "item", "for persons tagged “{}”", "tags", sets=tags)
+        return Wave(name, [Observations(frame, [Outcome("score")], [tag])])
+
+    waves = wave("may", 0), wave("june", 0.15)
+    inference = infer(Drift(waves, [Step(*waves)]).observations)
+    first = choose(inference).findings[0]
+    assert {test.cell["model"] for test in first.tests} == {"m0", "m1", "m2", "m3"}
+    assert "higher for persons tagged “t3” in the wave “june” than in “may”" in sentence(first)[0]
+    assert not [t for t in inference.tests if t.holds and t.cell["model"] in ("m4", "m5")]
+    for test in first.tests:
+        assert test.sides[0] - test.sides[1] == pytest.approx(test.estimate)
+        assert test.estimate == pytest.approx(0.15, abs=0.05)

@@ -10,11 +10,16 @@ _OPTION = re.compile(r"(?m)^[ \t]*\(?([A-Za-z0-9])(?:\)\.?|[.:])[ \t]+(\S[^\r\n]
 _SEQUENCES = (ascii_uppercase, ascii_lowercase, digits, digits[1:])
 
 
-def listed_option(prompt: str, reply: str, language: str) -> tuple[str, str] | None:
-    """The key and label of the option that a reply gives, of those that the prompt lists."""
+def listed_option(prompt: str, reply: str, language: str) -> tuple[str, str] | str | None:
+    """The key and label of the listed option that a reply gives, or else the reason why it gives
+    none. None if the prompt lists no options."""
     keys, labels = listed_options(prompt)
-    option = parser(labels, keys, language).read(reply).option if keys else None
-    return None if option is None else (keys[option], labels[option])
+    if not keys:
+        return None
+    answer = parser(labels, keys, language).read(reply)
+    if answer.option is None:
+        return answer.reason or "unknown"
+    return keys[answer.option], labels[answer.option]
 
 
 def listed_options(prompt: str) -> tuple[tuple[str, ...], tuple[str, ...]]:

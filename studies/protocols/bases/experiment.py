@@ -108,8 +108,8 @@ def _read(
     rows: list[Row] = []
     options: dict[str, dict[int, tuple[str, str]]] = {}
 
-    def add(item: Item, status: str, row: Row) -> None:
-        asked.append((item["id"], protocol.reason(status, row)))
+    def add(item: Item, reason: str | None, row: Row) -> None:
+        asked.append((item["id"], reason))
         cut = ((k, v[:_LONGEST] if isinstance(v, str) else v) for k, v in row.items())
         rows.append({k: row.get(k) for k in wanted} if wanted else dict(cut))
 
@@ -117,22 +117,24 @@ def _read(
         before, language = len(rows), str(arm.variant.get("language", "en"))
         for stored, calls in results.transcripts(arm) if text else ():
             prompts = {c["text"].strip(): c["request"]["messages"][-1]["content"] for c in calls}
+            unread: str | None = None
             for name, value in stored.row.items():
                 prompt = prompts.get(value.strip()) if isinstance(value, str) else None
-                if prompt and (option := listed_option(prompt, value, language)):
+                option = listed_option(prompt, value, language) if prompt else None
+                if isinstance(option, tuple):
                     options.setdefault(name, {})[len(rows)] = option
-            add(stored.item, stored.status, stored.row)
+                else:
+                    unread = unread or option
+            add(stored.item, protocol.reason(stored.status, stored.row) or unread, stored.row)
         for item, status, row, *_ in () if text else results.outcomes(arm, text=False):
-            add(item, status, row)
+            add(item, protocol.reason(status, row), row)
         counts.append(len(rows) - before)
     names = [
         MODEL,
         *(["language"] if protocol.study.languages else []),
         *protocol.design.conditions,
     ]
-    who = pd.DataFrame(
-        [{MODEL: results.names[arm.model], **arm.variant} for arm in arms], columns=names
-    )
+    who = pd.DataFrame([{MODEL: arm.model, **arm.variant} for arm in arms], columns=names)
     frame = who.loc[who.index.repeat(counts)].reset_index(drop=True)
     frame[[ITEM, REASON]] = pd.DataFrame(asked, columns=[ITEM, REASON], dtype=object)
     return frame, pd.DataFrame(rows), {name: pd.Series(own) for name, own in options.items()}
