@@ -23,6 +23,6 @@ nav:
   - Models: [providers.md, clouds.md, local-models.md, bench.md, simulator.md]
   - Large studies: [overnight.md, batches.md, cluster.md, waves.md]
   - Publishing: [reports.md, bundle.md]
-  - Our claims: [answers.md, calibration.md, performance.md, papers.md]
+  - Our claims: [answers.md, statistics.md, calibration.md, performance.md, papers.md]
   - Reference: reference.md
   - Working on hustings: [architecture.md, store.md, extending.md]
