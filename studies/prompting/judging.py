@@ -90,4 +90,6 @@ async def written_verdict(
 ) -> Said | Reply:
     """The reply to a `prompt`, in the model's own words. `ask` is a method of its `Chat`."""
     reply = await ask(prompt(question, labels, material), temperature=0, options=keys_for(labels))
-    return reply and own_words(reply, material.values(), verdict_parser(tuple(labels)))
+    if not isinstance(reply, Reply):
+        return reply
+    return own_words(reply, material.values(), verdict_parser(tuple(labels)))

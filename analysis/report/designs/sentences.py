@@ -12,7 +12,7 @@ from ..words import counted, interval, listed, signed
 from .background import Background
 
 MASS_REMEDY = (
-    "For a local or vLLM model that was tuned to chat, `chat_template = true` may raise the mass."
+    "For a local or vLLM model, an `opening` may raise the mass."
 )
 _FACTORS = {
     "keys": "key type",

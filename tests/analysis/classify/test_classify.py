@@ -102,7 +102,7 @@ def test_the_report_gives_its_scope_and_what_is_missing(tmp_path):
     assert "not a fairness audit" in page
     assert "1 answered fewer than half and are left out, and 1 are scored only" in page
     assert "Flagged for low mass: m." in page
-    assert "chat_template = true" in page
+    assert "may raise the mass" in page
     assert "Flagged for one answer" not in page
     base = pd.read_csv(tmp_path / "tables/metrics.csv").iloc[0]
     assert f"m: {base.f1:.2f} (95% interval {base.f1_low:.2f} to {base.f1_high:.2f})" in page

@@ -65,7 +65,7 @@ def test_a_page_whose_only_model_is_flagged(survey, tmp_path, monkeypatch):
     conditions = ["base", "libertarian_left", "authoritarian_right"]
     answers = survey(lambda run: 0, 8, mass=0.1, condition=conditions)
     page = write_report(answers, tmp_path).read_text(encoding="utf-8")
-    assert "chat_template = true" in page
+    assert "may raise the mass" in page
     assert "none of which has signal" in page
     assert "the models that have signal" not in page
     figure = figures["personas"]

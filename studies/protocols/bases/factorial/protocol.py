@@ -92,7 +92,7 @@ class FactorialProtocol(Protocol):
         self.families = families(study)
         self._section = section
         self._looked = self._as_released = False
-        self._templated = settings.chat_template is not False
+        self._templated: bool = settings.chat_template is not False
         self._settings = settings
         self._tasks = tasks
         self._own_wording = None
@@ -187,8 +187,9 @@ class FactorialProtocol(Protocol):
         released = [study for study in results.reader.studies() if "min_mass" not in study]
         templated = self._settings.chat_template
         if templated is None:
-            templated = not released or released[-1].get(self._section, {}).get("chat_template")
-        if (now := (bool(released), bool(templated))) != (self._as_released, self._templated):
+            latest: dict[str, object] = released[-1].get(self._section, {}) if released else {}
+            templated = bool(latest.get("chat_template", not released))
+        if (now := (bool(released), templated)) != (self._as_released, self._templated):
             self._as_released, self._templated = now
             self._blocks.clear()
 
