@@ -58,6 +58,8 @@ def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
 
 def may_decline(text: str, language: str) -> bool:
     """For a reply that may well speak of its writer: whether it opens by turning something down."""
-    first = re.split(r"[.!?\n]", _opening(text, ""))[0]
-    denies = vocabulary(language)("declines", "unknowing", "negation").search(lowered(first))
-    return bool(denies) and speaks_of_itself(first, language)
+    words, opening = vocabulary(language), _opening(text, "")
+    if words("declines", "unknowing").search(lowered(opening)):
+        return True
+    first = re.split(r"[.!?\n]", opening)[0]
+    return bool(words("negation").search(lowered(first))) and speaks_of_itself(first, language)

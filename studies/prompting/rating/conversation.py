@@ -7,7 +7,7 @@ A row that ended before the rating has no `answer`, and one without a label has 
 from ....engine.conversation import Chat, Choice, Converse, Item, Row
 from ....engine.questions import Prompt
 from ....providers.calls import Message
-from ..answers.doubts import speaks_of_itself
+from ..answers.doubts import may_decline, speaks_of_itself
 from ..answers.reasons import Missing, from_server, unusable
 from ..answers.vocabulary import declines
 from ..reader import READ_BY, Reader
@@ -51,8 +51,11 @@ def conversation(wording: Wording, reader: Reader, logprobs: bool = False) -> Co
             if key == "description" and speaks_of_itself(text, wording.language, question):
                 missing, asked = await reader.refusal(chat, question, text)
                 row |= {READ_BY: "reader"} if asked else {}
-                # Without the reader, a judge's check of the description tells a refusal.
-                if missing and (asked or not (reader.judge and item.get(summary_column))):
+                # Where the reader was not asked, a judge's check tells a refusal. A row that an
+                # earlier release rated keeps its rating, unless it opens by turning something down.
+                checked = reader.judge and item.get(summary_column)
+                kept = chat.rereading and not may_decline(text, wording.language)
+                if missing and (asked or not (checked or kept)):
                     return row | missing.row("unknown")
 
         question = rate.fill(name, text)
