@@ -215,7 +215,7 @@ class Prompts(FreeForm):
         judged: set[str] = set()
         seen: set[str] = set()
         for stage in self._stages:
-            seen = (seen if stage.follows else set()) | _named(stage.template(language) or "")
+            seen = (seen if stage.follows else set[str]()) | _named(stage.template(language) or "")
             judged |= seen if stage.model and stage.choices else set()
             seen.add(stage.name)
         return judged

@@ -12,14 +12,15 @@ from ....providers.calls import Message, Reply
 from ...files.tags import Tag
 from ...prompting.answers.reasons import Missing, commonest, unusable
 from ...prompting.answers.vocabulary import declines
-from ...prompting.judging import fenced
 from .checking import check, keys
 
 # The summary comes first, so that a server's prefix cache serves a person's later groups.
 ASK = """\
 Here is a summary about {name}.
 
+<summary>
 {summary}
+</summary>
 
 Decide whether each tag below applies to this person. Go by the summary alone: a tag applies only \
 if the summary gives evidence for it.
@@ -54,13 +55,12 @@ def conversation(tags: Sequence[Tag], size: int, column: str) -> Converse:
     async def converse(chat: Chat, item: Item) -> Row:
         if not (summary := item[column].strip()):
             return {"status": "no_summary"}
-        quoted = fenced({"summary": summary})
         applies: list[Tag] = []
         unanswered: list[Tag] = []
         lost: list[Missing] = []
         repairs = 0
         for group, lines, codes in questions:
-            prompt = ASK.format(name=item["name"], summary=quoted, tags=lines, keys=codes)
+            prompt = ASK.format(name=item["name"], summary=summary, tags=lines, keys=codes)
             reply = await chat.ask(prompt, temperature=0)
             checked = check(reply.text, group)
             if checked.problem and reply.finish != "refused":
