@@ -5,11 +5,20 @@ import asyncio
 import json
 import re
 from dataclasses import asdict
+from math import ceil
 from typing import Any
 
 from ..providers import deprecated
 from ..studies import InputError, Study
-from ..studies.plan import FIRST_TOKEN_SECONDS, TOKENS_A_SECOND, Load, Plan, plan, total_cost
+from ..studies.plan import (
+    DOUBTFUL,
+    FIRST_TOKEN_SECONDS,
+    TOKENS_A_SECOND,
+    Load,
+    Plan,
+    plan,
+    total_cost,
+)
 from ..studies.printable import plain
 from ..studies.running.connections import connected
 from ..studies.running.rehearsal import PROSE_TOKENS
@@ -124,12 +133,13 @@ def _verdict(study: Study, estimate: Plan, args: argparse.Namespace) -> None:
                 f"{key} needs about {short(each.gpu_hours)} GPU hours, and the time to load. "
                 "Divide by your cluster's GPUs."
             )
-    for key, each in estimate.providers.items():
-        if each.gpu_hours:
-            _say(
-                f"{key} needs about {short(each.gpu_hours)} GPU hours, and the time to load. "
-                "Divide by your cluster's GPUs."
-            )
+    if readers := {name: model for name, model in models.items() if model.reading.calls}:
+        more = ceil(sum(model.reading.calls for model in readers.values()))
+        dollars = total_cost(model.reading_cost for model in readers.values())
+        _say(
+            f"If {DOUBTFUL:.0%} of the answers are doubtful, the reader ({', '.join(readers)}) "
+            f"adds {more:,} calls{'' if dollars is None else f' and {money(dollars)}'}."
+        )
     if unknown:
         _say(f"That leaves out {', '.join(unknown)}: the price is unknown. Give each a `price`.")
     if estimate.reuses:

@@ -27,6 +27,8 @@ from .stored import StoredStudy
 
 FIRST_TOKEN_SECONDS = 0.6
 TOKENS_A_SECOND = 50
+DOUBTFUL = 0.05
+"""The share of written answers that are taken to need the reader, until a pilot shows it."""
 _BATCH_HOURS = 24
 _MEASURED = 100
 _REHEARSED = 12
@@ -55,6 +57,9 @@ class ModelPlan:
     cost: float | None = 0.0
     measured: bool = True
     """Whether all its figures come from stored conversations."""
+    reading: Load = field(default_factory=Load)
+    """A guess at its work as the reader, on top of `load`, which has that once it is measured."""
+    reading_cost: float | None = 0.0
 
 
 @dataclass
@@ -134,6 +139,11 @@ async def estimate(
             load = measured.get(name) or guessed.get(name) or Load()
             models[name].load.add(load, count)
             whole[respondent][name].add(load, len(arms) * results.item_count)
+        if not measured:
+            doubted = await likely_exchanges(study, *cases[0], doubtful=True)
+            for name, load in _guessed([doubted]).items():
+                models[name].reading.add(load, left * DOUBTFUL)
+                models[name].measured = False
     accounts = results.reader.accounts()
     rates = {name: _rate(results, name) for name in models if _local(study, name)}
     power = outlook(results)
@@ -141,6 +151,7 @@ async def estimate(
     by_provider: dict[str, dict[str, ModelPlan]] = defaultdict(dict)
     for name, model in models.items():
         model.cost = _cost(study, name, model.load)
+        model.reading_cost = _cost(study, name, model.reading)
         by_provider[study.file.models[name].provider][name] = model
     plans = {key: _provider(study, key, its, accounts, rates) for key, its in by_provider.items()}
     reuses = bool(accounts) and not all(model.measured for model in models.values())

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ...engine.conversation import Chat, Choice
-from ...providers.calls import Reply
+from ...providers.calls import Call, Reply
 from .answers.parser import Answer, Parser
 from .answers.reasons import Missing
 from .answers.scores import MIN_MASS, unscored
-from .judging import Material, both_orders, verdict_parser, written_verdict
+from .judging import OPENING, Material, both_orders, verdict_parser, written_verdict
 
 READ_BY = "read_by"
 """The export's column for what read a row. A stored row has it only where that was the reader."""
@@ -29,8 +29,14 @@ GIVES, REFUSAL, ELSEWHERE = OF_A_REPLY = (
     "Yes, it refuses the task, or only says that it lacks the knowledge",
     "Neither: it talks of something else",
 )
-_OPENING = 2000
+_ENOUGH = 2000
 """Characters of a request, and of a free reply, that are enough to tell a refusal by."""
+
+
+def is_reading(call: Call) -> bool:
+    """Whether it is one of the reader's."""
+    prompt = call.messages[-1]["content"]
+    return prompt.startswith(OPENING) and (NO_PICK in prompt or ELSEWHERE in prompt)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +87,7 @@ class Reader:
 
     async def refusal(self, chat: Chat, request: str, text: str) -> tuple[Missing | None, bool]:
         """Why a doubtful free reply does not count, and whether the reader was asked."""
-        material = {"request": request[:_OPENING], "reply": text[:_OPENING]}
+        material = {"request": request[:_ENOUGH], "reply": text[:_ENOUGH]}
         verdict = await self._verdict(chat, REFUSES, OF_A_REPLY, material)
         if verdict is None:
             return Missing("unread", f"It may be a refusal. {self._unasked}"), False

@@ -1,5 +1,6 @@
 """The reader, from a doubtful reply to the export, in each protocol that has one."""
 
+import asyncio
 import re
 import shutil
 import tomllib
@@ -10,6 +11,7 @@ import pytest
 from hustings.bench.simulator import Answer, Scenario, Simulator
 from hustings.store.records import Alert
 from hustings.studies import InputError
+from hustings.studies.plan import plan
 from hustings.studies.prompting.judging import OPENING, both_orders, fenced
 from hustings.studies.running.alerts import notices
 
@@ -113,6 +115,22 @@ def test_the_reader_can_be_switched_off_or_named_and_no_call_is_repeated(trial):
     trial.data["models"]["judge"] = JUDGE
     assert outcome(trial, "label") == ("ok", "reader", "very positive")
     assert [ask.model for ask in trial.stats.log[2:]] == ["judge"] * 2
+
+
+@pytest.mark.parametrize(("reader", "calls"), [(True, 10), (False, 0)])
+async def test_a_plan_guesses_the_readers_calls_apart(trial, reader, calls):
+    trial.persons(100)
+    trial.data["reader"] = reader
+    alpha = (await plan(trial.load())).models["alpha"]
+    assert (alpha.load.calls, alpha.reading.calls) == pytest.approx((200, calls))
+
+
+def test_a_plan_measures_the_readers_calls_in_a_pilot(trial):
+    assess(trial, STORY, "She adores him.")
+    trial.persons(3)
+    trial.run("--limit", 1)
+    alpha = asyncio.run(plan(trial.load())).models["alpha"]
+    assert (alpha.load.calls, alpha.reading.calls) == (8, 0)
 
 
 def survey(trial, options, **model):
