@@ -12,7 +12,7 @@ from aiohttp import ClientResponse
 
 from ..calls import Call, Failure, Fault, Reply, SetupError, Streamed, trimmed
 from ..provider import Provider
-from ..reading import Reader
+from ..reading import ReplyReader
 from ..secrets import Secrets
 from ..settings import Droppable, ModelSettings, ProviderSettings
 from .batches import BATCH_APIS
@@ -50,7 +50,7 @@ class HostedProvider(Provider):
         folder: Path,
     ) -> None:
         self.kind = kind = kind_of(settings)
-        self.reader = Reader(NO_LOGPROBS)
+        self.reader = ReplyReader(NO_LOGPROBS)
         self._bodies = Bodies(settings)
         self._streamed: set[str] = set()
         """The models that have refused to answer without a stream."""

@@ -11,7 +11,7 @@ from typing import Any
 from ..calls import Call, Failure, Fault, Message, Reply, SetupError, Streamed
 from ..loading import ModelLoader, source
 from ..provider import Provider
-from ..reading import Reader
+from ..reading import ReplyReader
 from ..scoring import TODAY, Encoder, Labels, Tokens, date_sent, score_answer
 from ..settings import LocalModelKeys, ModelSettings, ProviderSettings
 from .jobs import Job, Wanted
@@ -55,7 +55,7 @@ class LocalProvider(Provider):
                     )
         self._settings = settings
         self._folder = folder
-        self._reader = Reader()
+        self._reader = ReplyReader()
         self._token = env.get("HF_TOKEN")
         self._worker: Worker | None = None
         self._loader = ModelLoader(self._load)

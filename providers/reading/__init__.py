@@ -5,7 +5,7 @@ reader takes the thinking out of it, says whether it was finished, scores the ca
 answer stands, and rejects a reply to a prompt that the server cut. Nothing here does I/O.
 """
 
-from .reader import Reader as Reader
+from .reader import ReplyReader as ReplyReader
 from .reader import asked_to_think as asked_to_think
 from .reader import ending as ending
 from .reader import reread as reread

@@ -50,7 +50,7 @@ def room_to_think(call: Call) -> int | None:
     return call.model.max_tokens if asked_to_think(call) else None
 
 
-class Reader:
+class ReplyReader:
     """Reads one provider's replies. `advice` says what to do where logprobs cannot be had."""
 
     def __init__(self, advice: str = "") -> None:

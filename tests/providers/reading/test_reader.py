@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hustings.providers import Call, Failure, Fault, ModelSettings, Reply
-from hustings.providers.reading import Reader, reread
+from hustings.providers.reading import ReplyReader, reread
 
 SCALE = ("negative", "neutral", "positive")
 FORMS = [
@@ -58,7 +58,7 @@ def call(prompt="Rate it.", candidates=(), model="m", **params):
 
 def read(text, asked=None, reader=None, **fields):
     reply = Reply(text, **fields)
-    (reader or Reader()).read(asked or call(), reply)
+    (reader or ReplyReader()).read(asked or call(), reply)
     return reply
 
 
@@ -146,7 +146,7 @@ def test_a_cut_thought_that_the_template_opened():
     assert read(asked=call(model="deepseek-ai/DeepSeek-R1"), **cut).text == ""
     assert reread(Reply(model="deepseek-r1:7b", **cut)).text == ""
     assert read(asked=call(model="deepseek-r1"), reasoning="Hm", **cut).text == cut["text"]
-    reader = Reader()
+    reader = ReplyReader()
     assert read(reader=reader, **cut).text == cut["text"]
     read("Hm</think>neutral", reader=reader)
     assert read(reader=reader, **cut).text == ""
