@@ -11,9 +11,7 @@ from ..charts import Record, distinct, spoken
 from ..words import counted, interval, listed, signed
 from .background import Background
 
-MASS_REMEDY = (
-    "For a local or vLLM model, an `opening` may raise the mass."
-)
+MASS_REMEDY = "For a local or vLLM model, an `opening` may raise the mass."
 _FACTORS = {
     "keys": "key type",
     "order": "option order",

@@ -8,11 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from hustings.analysis.scale import LABELS
 from hustings.bench.simulator import Answer, Scenario, Simulator
+from hustings.providers import Call, ModelSettings, Reply
+from hustings.providers.reading import reread
 from hustings.store.records import Alert
 from hustings.studies import InputError
 from hustings.studies.plan import plan
 from hustings.studies.prompting.judging import OPENING, both_orders, fenced
+from hustings.studies.prompting.rating.judge import _RELEASED
 from hustings.studies.running.alerts import notices
 
 RELEASES = Path(__file__).parents[2] / "releases"
@@ -221,3 +225,30 @@ def test_a_store_that_began_without_the_chat_template_goes_on_without_it(trial, 
 def test_no_redo_is_advised_for_a_stock_refusal(trial, text, redo):
     (notice,) = notices([("alpha", Alert("identical", text, 1, 2, 9))], trial.load().protocol)
     assert bool(notice.redo) == redo
+
+
+def test_a_label_that_a_judge_gave_an_earlier_release_is_not_bought_again(trial):
+    assess(trial, STORY, "She adores him.")
+    trial.data["models"]["judge"] = JUDGE
+    trial.data["assessment"] = {"judge": "judge"}
+    scale = ", ".join(f"'{label}'" for label in LABELS)
+    asked = _RELEASED.format(scale=scale, labels=scale, answer="She adores him.")
+    script = trial.simulator.script
+    trial.simulator.script = lambda ask: "very positive" if ask.model == "judge" else script(ask)
+
+    async def as_released(chat, item):
+        return {"said": (await chat.model("judge").ask(asked, temperature=0)).text}
+
+    study = {key: trial.data.pop(key) for key in ("protocol", "assessment")}
+    trial.load(protocol=as_released).run()
+    trial.data |= study
+    assert outcome(trial, "label") == ("ok", "reader", "very positive")
+    assert trial.stats.by_model["judge"] == 1
+
+
+def test_a_reply_that_used_every_token_is_cut_whatever_the_server_says():
+    call = Call(
+        ModelSettings(provider="p", id="m"), [{"role": "user", "content": "?"}], {"max_tokens": 30}
+    )
+    cut, key = (Reply(text, detail="stop", output_tokens=30) for text in (STORY, "B"))
+    assert [reread(reply, call).finish for reply in (cut, key)] == ["length", "stop"]
