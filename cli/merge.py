@@ -10,6 +10,7 @@ from ..studies import InputError, Study
 from ..studies.printable import plain
 from ..studies.running.merging import merge_stores
 from ..studies.running.shards import collectable, split_of
+from ..studies.running.simulation import rehearsed_only
 from .options import add_study, command, quoted, study_of
 from .summary import LEFT_BEHIND, show_summary
 from .terminal import err
@@ -53,6 +54,11 @@ def _merged(args: argparse.Namespace, study: Study, stores: list[Path]) -> tuple
         latest = ["", *dict.fromkeys(run.wave for run in known.runs)][-1]
         for source in sources:
             _check_batches(args, study, source._replace(batches=known.batches(source)), latest)
+        if rehearsal := rehearsed_only([known.own, *sources], known.sources, study.file):
+            problem = "its answers are the simulator's, and another store's are real. Nothing was "
+            raise InputError(
+                f"{problem}merged. Run it on the real server, or move it away.", rehearsal
+            )
         merge_stores(study, known, sources)
         waves = list(dict.fromkeys(source.wave for source in sources))
         splits = {split_of(source) for source in sources}

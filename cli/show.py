@@ -34,7 +34,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     study = study_of(args)
-    study.file.check_model(args.model, "")
     shown = 0
     for shown, conversation in enumerate(spooled(_chosen(study, args)), 1):
         if shown > args.limit:
@@ -53,12 +52,15 @@ def _chosen(study: Study, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     wanted = dict(pair.partition("=")[::2] for pair in args.where)
     wanted |= {"language": args.language} if args.language else {}
     with study.results() as results:
+        if args.model not in results.names.values():
+            study.file.check_model(args.model, "")
         arms = results.arms
+        respondents = {results.names[arm.model] for arm in arms}
         _check(wanted, arms)
         arms = [
             arm
             for arm in arms
-            if (args.model not in study.file.respondents or args.model == results.names[arm.model])
+            if (args.model not in respondents or args.model == results.names[arm.model])
             and all(str(arm.variant.get(key)) == value for key, value in wanted.items())
         ]
         item = args.item and results.protocol.item_named(args.item)

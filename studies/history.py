@@ -156,7 +156,7 @@ def _unhidden(recorded: Any, today: Any) -> Any:
     return {
         key: now[key] if value == HIDDEN else _unhidden(value, now.get(key))
         for key, value in cast("dict[str, Any]", recorded).items()
-        if value != HIDDEN or key in now
+        if value is not None and (value != HIDDEN or key in now)
     }
 
 

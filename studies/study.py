@@ -184,6 +184,7 @@ class Study(StoredStudy):
             raise InputError("the limit must be 1 or more.")
         if budget not in (None, "none") and (isinstance(budget, str) or not 0 <= budget < math.inf):
             raise InputError('the budget must be 0 or more, in US dollars, or "none".')
+        budget = budget if budget is None or isinstance(budget, str) else float(budget)
         self.follow_rename()
         study = copy(self)
         study.use_models([models] if isinstance(models, str) else models)

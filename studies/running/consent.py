@@ -32,6 +32,8 @@ class Consent:
     """Under today's study."""
     arms: list[Arm]
     closed: bool
+    replays: bool
+    """Whether the rows of `arms` are made again, though their wave is closed."""
     turns: list[Turn]
     rehearsal: bool
     terms: dict[str, Any] = field(default_factory=dict[str, Any])
@@ -56,8 +58,9 @@ async def consent(
     runs = [run for run in stores.own.runs if run.wave == name]
     settled = [n for n, run in enumerate(runs) if run.terms.get("settled", not run.terms)]
     runs = runs[max(settled, default=0) :]
+    replays = False
     if results.closed:
-        arms, more = _closed(study, results, wave, arms, request)
+        arms, more, replays = _closed(study, results, wave, arms, request)
         surprises += more
     elif name not in results.waves:
         surprises += _beginning(study, results, stores, arms, former)
@@ -77,7 +80,7 @@ async def consent(
         raise Unconfirmed("\n".join(lines))
     whole = not (request.limit or study.only)
     terms = {"version": version, "settled": whole or bool(surprises)}
-    return Consent(wave, arms, results.closed, turns, bool(simulated), terms)
+    return Consent(wave, arms, results.closed, replays, turns, bool(simulated), terms)
 
 
 class Unconfirmed(InputError):
@@ -119,16 +122,22 @@ def _beginning(
 
 def _closed(
     study: StoredStudy, results: Results, today: Wave, wanted: Sequence[Arm], request: Request
-) -> tuple[list[Arm], list[Surprise]]:
-    """A closed wave gets only what it lacks, and only where today's study asks the very same."""
+) -> tuple[list[Arm], list[Surprise], bool]:
+    """A closed wave gets only what it lacks, and only where today's study asks the very same.
+
+    Returns those arms, what to ask the user, and whether their rows are to be made again.
+    """
     limit = None if results.protocol.limits_arms else request.limit
 
     def left(arms: Sequence[Arm]) -> int:
         summary = summarise(results, arms, study.shard, limit)
         return summary.pending + (summary.failed if request.retry_failed else 0)
 
-    if not left(wanted):
-        return [], []
+    # Rows whose items are lost could not be made again, and a function may have changed unseen.
+    replays = request.replay and request.yes and not study.in_memory
+    replays = replays and sum(1 for _ in results.reader.whole_items()) == results.item_count
+    if not (left(wanted) or replays):
+        return [], [], False
     now = {arm.place: arm for arm in study.protocol.arms(results)}
     same = {
         old: new
@@ -140,10 +149,10 @@ def _closed(
     name, latest = results.wave.name, results.waves[-1]
     closed = f"T{named(name)[1:]} closed when a later one began"
     instead = f"For the latest wave, use --wave {label_of(latest, results.waves)}."
-    if not (count := left([*same])):
+    if not ((count := left([*same])) or (replays and same)):
         raise InputError(
             f"{closed}, and what it lacks was asked with other models, prompts or settings than "
             f"the study has now. To finish it, put those back. {instead}"
         )
     what = f"{closed}. This would put today's answers into it, in {count:,} conversations."
-    return [*same.values()], [Surprise(what, instead)]
+    return [*same.values()], [Surprise(what, instead)], replays

@@ -259,6 +259,7 @@ class Runner:
                 )
                 for each in map(results.in_wave, results.waves)
             ]
+        stored += [(wave, arms, False)] if agreed.replays else []
         run = Run(store, wave, options)
         spending = study.stores().spending(_settings(models), agreed.rehearsal)
         await run.open(models, self._declines, spending)

@@ -1,11 +1,12 @@
 """Telling a rehearsal on the simulator from the real thing, before their answers can mix."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ...providers.settings import ModelSettings, ProviderSettings
-from ...store.overview import PastRun
+from ...store.overview import Overview, PastRun
 from ..renames import Sources, address
 from ..studyfile import StudyFile
 
@@ -72,6 +73,22 @@ async def survey(
         simulated |= {name} if now else set()
         turns += [Turn(name, was)] if now != was else []
     return simulated, turns
+
+
+def rehearsed_only(stores: Sequence[Overview], sources: Sources, file: StudyFile) -> Path | None:
+    """A store whose answers of a model are simulated, where another's are real."""
+    for model in file.models.values():
+        last = [
+            (store, *found[-1])
+            for store in stores
+            if (found := [(r, n) for r in store.runs for n in answers_of(r, sources, model)])
+        ]
+        real = [store for store, run, name in last if not run.simulated[name]]
+        ended = {run.uid for store in real for run in store.runs}  # They have set those aside.
+        for store, run, name in last if real else ():
+            if run.simulated[name] and run.uid not in ended:
+                return store.path
+    return None
 
 
 def _address(run: PastRun, model: str) -> list[object]:

@@ -160,6 +160,17 @@ def test_a_closed_wave_is_finished_only_on_request_and_as_it_stood(study, capsys
     assert study.load().status().finished
 
 
+def test_a_closed_wave_is_replayed_only_on_request(study):
+    study.run()
+    before = study.rows()
+    study.run("--wave", "march")
+    study.sql("UPDATE outcomes SET row = json_set(row, '$.answer', 'spoilt')")
+    assert study.run("--replay") == 0
+    assert {row["answer"] for row in study.rows()} == {"spoilt"}
+    assert study.run("--replay", "--yes") == 0
+    assert [row["answer"] for row in study.rows(wave="")] == [row["answer"] for row in before]
+
+
 def test_sharded_waves_keep_their_records_through_a_merge(study):
     for wave, name in (("january", "Person 0001"), ("march", "Another One")):
         rewrite(study.folder / "persons.csv", "Person 0001", name)

@@ -190,6 +190,15 @@ def test_a_rehearsal_does_not_mix_with_real_answers_or_use_up_their_cap(study, r
     assert "--store rehearsal.db" in capsys.readouterr().err
 
 
+def test_a_merge_does_not_mix_a_rehearsed_shard_with_a_real_one(study, real_server, capsys):
+    study.run("--shard", "1/2")
+    study.provider["base_url"] = real_server.url
+    assert (study.run("--shard", "2/2"), study.command("merge")) == (0, 2)
+    assert "shard-1-of-2.db: its answers are the simulator's" in capsys.readouterr().err
+    assert study.run("--shard", "1/2", "--yes") == study.command("merge") == 0
+    assert [row["said"][:4] for row in study.rows()] == ["Real"] * 24
+
+
 def test_run_and_plan_take_some_models(study, capsys):
     study.data["providers"]["far"] = study.provider | {"api_key_env": "HUSTINGS_NO_SUCH_KEY"}
     study.data["models"] |= {
