@@ -72,11 +72,13 @@ class CallGroup(NamedTuple):
 class Reader:
     """Arms are named by fingerprint. Only outcomes of one list of items are ever shown."""
 
-    def __init__(self, db: sqlite3.Connection, wave: str | None = None) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, wave: str | None = None, whole: bool = False
+    ) -> None:
         """With a `wave`, it reads only that, for the items of its record."""
         self._db, self._wave = db, wave
         record = None if wave is None else self.records[wave]
-        self._items = waves.items_of(db, record) if record else queries.CURRENT
+        self._items = waves.items_of(db, record, whole) if record else queries.CURRENT
         self._arms: dict[bytes, int] = dict(db.execute("SELECT fingerprint, id FROM arms"))
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
         self._sizes: dict[Share, int] = {}
@@ -89,9 +91,12 @@ class Reader:
     def records(self) -> dict[str, waves.Record]:
         return waves.records(self._db)
 
-    def as_in(self, wave: str) -> "Reader":
-        """The same store at the same moment, with the items of a wave's record."""
-        return Reader(self._db, wave)
+    def as_in(self, wave: str, *, whole: bool = False) -> "Reader":
+        """The same store at the same moment, with the items of a wave's record.
+
+        `whole` leaves out those of which format 2 kept only the id.
+        """
+        return Reader(self._db, wave, whole)
 
     def arms_in(self, wave: str) -> list[tuple[str, Any, bytes]]:
         return waves.arms_of(self._db, wave, self.records[wave])
@@ -106,12 +111,6 @@ class Reader:
             f"WHERE (item IN (SELECT item FROM {other._items})) = ?"
         )
         return (id for (id,) in self._db.execute(query, (shared,)))
-
-    def whole_items(self) -> Iterator[Item]:
-        """The items, less those of an earlier wave whose text format 2 did not keep."""
-        kept = "WHERE NOT lost" if "past_items" in self._items else ""
-        query = f"SELECT data FROM {self._items} {kept} ORDER BY position"
-        return (orjson.loads(data) for (data,) in self._db.execute(query))
 
     def answered(
         self, wave: str, since: float, models: Collection[str], most: int

@@ -58,15 +58,18 @@ def prune(db: sqlite3.Connection) -> None:
     )
 
 
-def items_of(db: sqlite3.Connection, record: Record) -> str:
-    """SQL for a table like `current_items`, with the wave's."""
+def items_of(db: sqlite3.Connection, record: Record, whole: bool) -> str:
+    """SQL for a table like `current_items`, with the wave's, or only its `whole` ones."""
+    rows = f"FROM past_items p WHERE signature = x'{record.signature.hex()}'"
+    (lost,) = db.execute(f"SELECT max(lost) {rows}").fetchone()
+    if not lost:
+        return "main.current_items" if lost is None else f"(SELECT * {rows})"
     # What is lost of an item may be there again today, as in a bundle that left the items out.
     today = "(SELECT data FROM current_items c WHERE lost AND c.item = p.item)"
-    past = (
-        f"SELECT position, item, spread, coalesce({today}, data) AS data, lost "
-        f"FROM past_items p WHERE signature = x'{record.signature.hex()}'"
+    return (
+        "(SELECT row_number() OVER (ORDER BY position) AS position, item, spread, "
+        f"coalesce({today}, data) AS data {rows} AND NOT ({whole} AND lost AND {today} IS NULL))"
     )
-    return f"({past})" if db.execute(f"{past} LIMIT 1").fetchone() else "main.current_items"
 
 
 def input_file(db: sqlite3.Connection, digest: str) -> bytes | None:

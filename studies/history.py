@@ -95,7 +95,9 @@ class History(ExitStack):
         }
         stored = self._reader.arms_in(name)
         wave.recorded = {keys.canonical([model, variant]): mark for model, variant, mark in stored}
-        return Results(self._reader.as_in(name), protocol, file, wave, self.as_it_stood, names)
+        # A study that is piloted by its arms scores its items together, and reads all their cells.
+        reader = self._reader.as_in(name, whole=protocol.limits_arms)
+        return Results(reader, protocol, file, wave, self.as_it_stood, names)
 
     def _protocol(self, record: Record) -> Protocol:
         today = self._today

@@ -177,7 +177,10 @@ class StoredStudy:
 
         def read() -> Iterator[Item]:
             with self.results() as results:
-                yield from results.in_wave(wave).reader.whole_items()
+                stood = results.in_wave(wave)
+                yield from (
+                    stood.reader.as_in(wave, whole=True) if stood.restored else stood
+                ).items()
 
         signature = keys.digest(self.items().signature, keys.canonical(wave))
         return Items(signature, read, self.protocol.uses)

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from ...engine import keys
 from ...engine.arms import Arm, Wave
+from ...store.records import Share
 from ..errors import InputError
 from ..plan import estimate, total_cost
 from ..results import Results, label_of
@@ -120,6 +121,13 @@ def _beginning(
     return []
 
 
+def _all_whole(results: Results) -> bool:
+    reader, name = results.reader, results.wave.name
+    return not results.restored or reader.as_in(name, whole=True).size(Share()) == reader.as_in(
+        name
+    ).size(Share())
+
+
 def _closed(
     study: StoredStudy, results: Results, today: Wave, wanted: Sequence[Arm], request: Request
 ) -> tuple[list[Arm], list[Surprise], bool]:
@@ -135,7 +143,7 @@ def _closed(
 
     # Rows whose items are lost could not be made again, and a function may have changed unseen.
     replays = request.replay and request.yes and not study.in_memory
-    replays = replays and sum(1 for _ in results.reader.whole_items()) == results.item_count
+    replays = replays and _all_whole(results)
     if not (left(wanted) or replays):
         return [], [], False
     now = {arm.place: arm for arm in study.protocol.arms(results)}

@@ -255,7 +255,7 @@ class Runner:
                 (
                     each.wave,
                     [a for a in each.arms if {a.model, *a.asks} <= models.keys()],
-                    each.closed,
+                    each is not results or each.closed,
                 )
                 for each in map(results.in_wave, results.waves)
             ]
@@ -269,8 +269,8 @@ class Runner:
             run.halt(name, reason)
         log.info("run %d of %s begins", store.run, study.file.path)
         try:
-            for each, its, closed in stored:
-                await run.reread(each, its, closed)
+            for each, its, kept in stored:
+                await run.reread(each, its, closed=kept)
             arms = self._adapted() if adaptive else arms
             seen: set[bytes] = set()
             while not self.stopped:

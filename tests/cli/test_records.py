@@ -213,6 +213,21 @@ def test_format_2_gives_up_the_wave_that_an_edit_had_hidden(trial):
     assert [row["wave"] for row in trial.rows()] == ["unnamed"] * 12 + ["march"] * 8
 
 
+def test_format_2_leaves_out_a_question_whose_options_it_did_not_keep(trial):
+    shutil.copytree(RELEASES / "format-2" / "survey", trial.folder, dirs_exist_ok=True)
+    trial.data = tomllib.loads(trial.path.read_text("utf-8"))
+    with closing(sqlite3.connect(trial.store)) as db, db:  # as if a later wave lacked a question
+        db.execute(
+            "INSERT INTO runs SELECT 9, 'u', version, study, shard, started + 9, 0, 'b' FROM runs"
+        )
+        db.execute("DELETE FROM current_items WHERE position = 10")
+        db.execute("UPDATE items_file SET signature = x'00'")
+    questions = trial.folder / "questions.csv"
+    questions.write_text("".join(questions.read_text("utf-8").splitlines(True)[:-1]), "utf-8")
+    trial.data["survey"].pop("references")
+    assert len(trial.rows(wave="")) == 9
+
+
 def test_redo_takes_the_latest_wave_and_can_be_undone(study):
     study.run("--wave", "january")
     study.run("--wave", "march")
