@@ -35,7 +35,7 @@ def main() -> None:
         for verb, *given in map(orjson.loads, sys.stdin):
             answer = cluster.address
             if verb == "add":
-                node = cluster.add_node(num_cpus=0, num_gpus=given[0], env_vars=given[1], **_NODE)
+                node = cluster.add_node(num_cpus=1, num_gpus=given[0], env_vars=given[1], **_NODE)
                 answer = node.all_processes["raylet"][0].process.pid
                 nodes[answer] = node
             elif verb == "kill":

@@ -133,7 +133,7 @@ def agreement(cluster: Cluster, scratch: Path, size: Size, vllm: str | None = No
     smol = {"provider": "lab", "id": MODEL}
     hub.fetch(ModelSettings.model_validate(smol), scratch, cluster.env)
     cluster.add_node(1)
-    table = provider_table(vllm) if vllm else {"kind": "local"}
+    table = provider_table(vllm) if vllm else {"kind": "local", "device": "cpu"}
     scores: list[dict[bytes, list[float]]] = []
     for place in ({"cluster": "ray"}, {}):
         lab = Lab(cluster, scratch, size.items // 10)
