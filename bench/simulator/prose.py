@@ -12,9 +12,9 @@ _SPAN = 200_000
 @cache
 def _filler() -> str:
     draw = random.Random(0)
-    syllables = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
+    syllables = [a + b for a in "bdfgxlwnprstvz" for b in "aeiou"]
     words = ["".join(draw.choices(syllables, k=draw.randint(1, 4))) for _ in range(4000)]
-    # Short ones would be real words, such as "me", by which a reply reads as a possible refusal.
+    # No word, or end of one, may be "me" or the like, by which a reply reads as a possible refusal.
     words = [word if len(word) > 4 else f"{word[:-1]}q" for word in words]
     return " ".join(draw.choices(words, k=_SPAN // 4))
 
