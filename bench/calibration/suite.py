@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +23,14 @@ class Rate(NamedTuple):
     most: float
 
 
+Counts = Mapping[Rate, ArrayLike]
+"""For each rate, the booleans that one study gives."""
+FALSE_PAGES = Rate("pages", "false differences", 0, 0.08)
+FINDABLE = Rate("the stated smallest effect", "found when planted", 0.7, 0.9)
+
+
 def coverage(statistic: str, least: float = 0.92, most: float = 0.98) -> Rate:
-    """Of a 95% interval. `most` may be 1 where a very small design forces caution."""
+    """Of a 95% interval. `most` may be 1 where a test of power shows that it is not too wide."""
     return Rate(statistic, "coverage", least, most)
 
 
@@ -36,9 +43,9 @@ def power(statistic: str, least: float) -> Rate:
 
 
 def covers(low: ArrayLike, high: ArrayLike, truth: ArrayLike) -> NDArray[np.bool_]:
-    """Whether each interval holds its truth. One that is not shown (NaN) does not count."""
+    """Whether each interval holds its truth. It does not count if either is NaN."""
     low, high, truth = np.broadcast_arrays(*(np.asarray(a, float) for a in (low, high, truth)))
-    return ((low <= truth + 1e-12) & (truth <= high + 1e-12))[~np.isnan(low)]
+    return ((low <= truth + 1e-12) & (truth <= high + 1e-12))[~np.isnan(low + truth)]
 
 
 def rejects(p: ArrayLike) -> NDArray[np.bool_]:
@@ -50,8 +57,8 @@ def rejects(p: ArrayLike) -> NDArray[np.bool_]:
 @dataclass(frozen=True)
 class Scenario:
     design: str
-    """The simulated study and its nuisances, as the manual's table words them."""
-    trial: Callable[[np.random.Generator], Mapping[Rate, ArrayLike]]
+    """The simulated study and its nuisances, as the table of results words them."""
+    trial: Callable[[np.random.Generator], Counts]
     """Simulates one study, analyses it with the report's own code, and gives booleans."""
     quick: int
     full: int
@@ -71,10 +78,12 @@ class Result(NamedTuple):
         return self.rate.least - slack <= self.share <= self.rate.most + slack
 
 
-def scenarios(*names: str) -> Iterator[tuple[str, Scenario]]:
+def scenarios(*names: str, data: Path | None = None) -> Iterator[tuple[str, Scenario]]:
     """The scenarios of these reports, or of all, each with its report's name."""
     for name in names or report_names():
-        for scenario in import_module(f"{reports.__name__}.{name}").SCENARIOS:
+        module = import_module(f"{reports.__name__}.{name}")
+        real: list[Scenario] = module.real(data) if data and hasattr(module, "real") else []
+        for scenario in (*module.SCENARIOS, *real):
             yield name, scenario
 
 
@@ -89,7 +98,8 @@ def simulate(scenario: Scenario, studies: int) -> list[Result]:
         rng = np.random.default_rng([zlib.crc32(scenario.design.encode()), study])
         for rate, hits in scenario.trial(rng).items():
             counts.setdefault(rate, []).append((int(np.count_nonzero(hits)), np.size(hits)))
-    return [_result(rate, *np.array(found).T) for rate, found in counts.items()]
+    results = [_result(rate, *np.array(found).T) for rate, found in counts.items()]
+    return [result for result in results if result.cases]
 
 
 def _result(rate: Rate, hits: NDArray[np.int64], cases: NDArray[np.int64]) -> Result:
