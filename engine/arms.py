@@ -90,7 +90,7 @@ class Wave:
 
     def fingerprint(self, arm: Arm) -> bytes:
         if arm not in self._fingerprints:
-            recorded = self.recorded and self.recorded.get(arm.place)
+            recorded = self.recorded.get(arm.place) if self.recorded else None
             self._fingerprints[arm] = recorded or self.made_for(arm)
         return self._fingerprints[arm]
 

@@ -63,7 +63,9 @@ def keyed_in(run: PastRun) -> dict[str, Keyed]:
         provider = run.study["providers"][model["provider"]]
         bodies = without_secrets([model.get("extra_body"), provider.get("extra_body")])
         recorded = run.terms.get("keyed", {}).get(name)
-        found[name] = Keyed(*recorded or (model["provider"], HIDDEN in str(bodies)))
+        found[name] = (
+            Keyed(*recorded) if recorded else Keyed(model["provider"], HIDDEN in str(bodies))
+        )
     return found
 
 
