@@ -1,6 +1,7 @@
 """The event loop's side of `local`: it checks settings, encodes calls and waits for the worker."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -18,6 +19,7 @@ from .jobs import Job, Wanted
 from .worker import Worker
 
 _BATCH_SIZE = 64
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _EXTRA_BODY = ("chat_template_kwargs", "min_p", "repetition_penalty")
 
 
@@ -119,6 +121,9 @@ async def _run(worker: Worker, job: Job) -> Reply:
 class ModelTokenizer:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
+        # A template's clock cannot be replaced by an argument, since those must be plain data.
+        if isinstance(template := tokenizer.chat_template, str):
+            tokenizer.chat_template = _CLOCK.sub(lambda at: repr(TODAY.strftime(at[2])), template)
 
     async def text(self, text: str, *, special: bool) -> Sequence[int]:
         return self._tokenizer.encode(text, add_special_tokens=special)
@@ -137,7 +142,6 @@ class ModelTokenizer:
                 tokenize=False,
                 add_generation_prompt=not begun,
                 continue_final_message=begun,
-                strftime_now=TODAY.strftime,
                 **options,
             )
         except Exception as error:  # A template is a program, and may raise anything.
