@@ -122,7 +122,7 @@ class ModelTokenizer:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         # A template's clock cannot be replaced by an argument, since those must be plain data.
-        if isinstance(template := tokenizer.chat_template, str):
+        if isinstance(template := getattr(tokenizer, "chat_template", None), str):
             tokenizer.chat_template = _CLOCK.sub(lambda at: repr(TODAY.strftime(at[2])), template)
 
     async def text(self, text: str, *, special: bool) -> Sequence[int]:
