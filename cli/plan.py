@@ -10,17 +10,16 @@ from typing import Any
 
 from ..providers import deprecated
 from ..studies import InputError, Study
-from ..studies.plan import (
+from ..studies.plan import Plan, plan
+from ..studies.printable import plain
+from ..studies.running.connections import connected
+from ..studies.running.estimate import (
     DOUBTFUL,
     FIRST_TOKEN_SECONDS,
     TOKENS_A_SECOND,
     Load,
-    Plan,
-    plan,
     total_cost,
 )
-from ..studies.printable import plain
-from ..studies.running.connections import connected
 from ..studies.running.rehearsal import PROSE_TOKENS
 from .formats import duration, money, short, table
 from .options import add_models, add_study, command, study_of

@@ -8,9 +8,9 @@ from ...engine import keys
 from ...engine.arms import Arm, Wave
 from ...store.records import Share
 from ..errors import InputError
-from ..plan import estimate, total_cost
 from ..results import Results, label_of
 from ..stored import StoredStudy
+from .estimate import estimate, total_cost
 from .shards import Former, Stores
 from .simulation import Turn, survey
 from .summary import summarise
