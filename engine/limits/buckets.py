@@ -16,8 +16,8 @@ class Bucket:
         """`rate` is weight a second, and `burst` the seconds of it that can be saved up."""
         self.rate = rate
         self.burst = burst
-        self._level = 0.0
-        self._credit = 0.0  # refunds that the burst had no room for
+        self._level: float = 0.0
+        self._credit: float = 0.0  # refunds that the burst had no room for
         self._at = now
 
     def delay(self, now: float) -> float:
