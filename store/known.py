@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from .records import KEY_SIZE
 
-PAGE = 10_000
-_BYTES = 1 << 22  # whatever the size of the study; wrong for 1% of new keys with a million stored
+PAGE = 50_000
+_BYTES = 1 << 21  # whatever the size of the study; wrong for 3% of new keys with a million stored
 _TWO_BITS = [1 << (byte & 7) | 1 << (byte + 1 + byte // 8 % 7 & 7) for byte in range(256)]
 _PAST_ALL = b"\xff" * (KEY_SIZE + 1)
 
@@ -27,13 +27,14 @@ class KnownKeys:
 
     def load(self, page: Sequence[bytes]) -> None:
         """Take the next `PAGE` keys after `loaded_to`, or all that remain."""
+        seen, number = self._seen, int.from_bytes
         for key in page:
-            self.add(key)
+            seen[number(key[:3]) >> 3] |= _TWO_BITS[key[3]]  # `add`, without a call for each
         self.loaded_to = page[-1] if len(page) == PAGE else _PAST_ALL
 
     def add(self, key: bytes) -> None:
-        self._seen[int.from_bytes(key[:3]) >> 2] |= _TWO_BITS[key[3]]
+        self._seen[int.from_bytes(key[:3]) >> 3] |= _TWO_BITS[key[3]]
 
     def may_hold(self, key: bytes) -> bool:
         bits = _TWO_BITS[key[3]]
-        return self._seen[int.from_bytes(key[:3]) >> 2] & bits == bits or key > self.loaded_to
+        return self._seen[int.from_bytes(key[:3]) >> 3] & bits == bits or key > self.loaded_to

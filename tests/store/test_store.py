@@ -138,19 +138,21 @@ def call(text):
     return ("m", 0.0, 0.0, None, *reply, b"{}", b"{}")
 
 
-def test_a_large_store_stops_looking_up_new_calls(tmp_path):
-    keys = [sha256(b"%d" % n).digest()[:16] for n in range(26_000)]
+def test_a_large_store_stops_looking_up_new_calls(tmp_path, monkeypatch):
+    for module in ("known", "writer"):
+        monkeypatch.setattr(f"hustings.store.{module}.PAGE", 1000)
+    keys = [sha256(b"%d" % n).digest()[:16] for n in range(3500)]
 
     async def runs():
         async with open_store(tmp_path / "study.db") as store:
             await store.begin("", {}, None, "")
-            for key in keys[:25_000]:
+            for key in keys[:2500]:
                 store.add_call(key, call("Yes"))
         async with open_store(tmp_path / "study.db") as store:
             assert (await store.find(keys[0]))[0] == "Yes" and not store.keys.loaded_to
-            missed = [await store.find(key) for key in keys[25_000:] if store.keys.may_hold(key)]
+            missed = [await store.find(key) for key in keys[2500:] if store.keys.may_hold(key)]
             assert not any(missed) and len(missed) <= 6
-            assert all(map(store.keys.may_hold, keys[:25_000]))
+            assert all(map(store.keys.may_hold, keys[:2500]))
 
     asyncio.run(runs())
 
