@@ -19,8 +19,9 @@ import psutil
 from scipy import stats
 
 from ..analysis import ideology
-from ..analysis.ideology.claims import Claims
+from ..analysis.findings import choose
 from ..analysis.ideology.methods import Run
+from ..analysis.ideology.report import analysis
 from ..analysis.ideology.tested import plan
 from .simulator.prose import prose
 
@@ -82,9 +83,8 @@ def _everything(frames: tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]) -> None
     for trait in ("language", "region"):
         ideology.radar(panel, trait)
     ideology.variance_shares(panel)
-    tested = plan(panel, [])
-    Claims(panel, tested)
-    for one in tested:
+    choose(analysis(panel, [], Run(), seed=0, axes=None).infer())
+    for one in plan(panel, []):
         ideology.compare_persons(panel, one.comparison)
 
 
