@@ -30,10 +30,11 @@ def execute(args: argparse.Namespace) -> int:
         )
     out.print(plain(args.out), soft_wrap=True)
     table = study.file.protocol.strip().lower()
+    place = "at the top of the study" if table == "prompts" else f"under [{table}]"
     advice = (
         f"Wrote {count:,} rows{', which is all that there is' * (count < args.n)}. From the top "
-        f"down, type an option's letter under `label`. Then name the file in `labels`, under "
-        f"[{table}], and write the report again."
+        f"down, type an option's letter under `label`. Then name the file in `labels`, "
+        f"{place}, and write the report again."
     )
     err.print(plain(advice), soft_wrap=True)
     return 0

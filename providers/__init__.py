@@ -53,6 +53,11 @@ def has_logprobs(settings: ProviderSettings, model: ModelSettings) -> bool:
     return kind_of(settings).for_model(model).traits.logprobs
 
 
+def marks_cache(settings: ProviderSettings, model: ModelSettings) -> bool:
+    """Whether the model's prompts are cached only where a request asks for it."""
+    return kind_of(settings).for_model(model).cache_marks
+
+
 def thinking_obstacle(settings: ProviderSettings, model: ModelSettings) -> str | None:
     """Why asking the model with and without thinking would be one condition, or else None."""
     return Bodies(settings).thinking_obstacle(model)

@@ -98,7 +98,18 @@ class StudyFile:
         """So that no key or methods section has it. The starter's stays when a provider changes."""
         problem = "this is left out, since only vllm, sglang and local can begin a reply."
         log.warning("%s", plain(self.error(f"models.{name}.opening", problem)))
-        self.models[name] = model = self.models[name].model_copy(update={"opening": None})
+        self._change(name, opening=None)
+
+    def cache_prompts(self, name: str) -> None:
+        """For a model whose prompts repeat its earlier ones. Its own `cache` stands, and a batch's
+        rounds are too far apart for a cache to last."""
+        model = self.models[name]
+        wanted = model.cache is None and not self.batched(name)
+        if wanted and providers.marks_cache(self.providers[model.provider], model):
+            self._change(name, cache="prompt")
+
+    def _change(self, name: str, **settings: object) -> None:
+        self.models[name] = model = self.models[name].model_copy(update=settings)
         if model.respondent:
             self.respondents[name] = model
 

@@ -65,7 +65,8 @@ def _spellings(question: Rubric) -> dict[str, int]:
         key = ascii_lowercase[option]
         for words in ("", name, meaning, f"{name} {meaning}", *_ALSO.get(name, ())):
             found |= dict.fromkeys([_plain(f"{key} {words}"), _plain(words or key)], option)
-    return found
+    # A sheet asks for the letter, so that comes first where the options are named by letters too.
+    return found | {key: at for at, key in enumerate(ascii_lowercase[: len(question.options)])}
 
 
 def _plain(text: str) -> str:

@@ -41,7 +41,7 @@ def write_sheet(study: Study, count: int, out: Path, only: Collection[str] = ())
     protocol = study.protocol
     names = [question.name for question in protocol.rubrics]
     if not names:
-        problem = "nothing in this study is judged. Audits, assessments and taggings have labels."
+        problem = "nothing in this study is judged, as by a stage with a `model` and `choices`."
         raise InputError(problem, study.file.path)
     for name in only:
         if name not in names:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from pydantic import Field
@@ -20,11 +20,31 @@ from ...protocol import Protocol
 from ...results import CALLS, Results
 from ...studyfile import StudyFile
 from .design import Design
-from .groups import Respondent, describe
+from .groups import Respondent, describe, exported_traits
+from .placeholders import with_conditions
 
 
 class _Samples(Table):
     samples: int = Field(gt=0, le=10_000)
+
+
+class _Layout(NamedTuple):
+    """The export's columns, and the names in it of the rows', the items' and the models'."""
+
+    columns: dict[str, type]
+    own: dict[str, str]
+    carried: dict[str, str]
+    traits: dict[str, str]
+
+
+class Flag(NamedTuple):
+    """A weakness of the page, if more than a `tolerated` share of these columns have `value`."""
+
+    columns: Sequence[str]
+    value: bool
+    tolerated: float
+    text: str
+    """With `{}` for the share."""
 
 
 class OwnColumns(Protocol):
@@ -34,6 +54,9 @@ class OwnColumns(Protocol):
     reading = 0
     why: Mapping[str, str] = {}
     """The keys of a row's `reason`, `note` and `read_by`, in a protocol of ours."""
+    turns: Mapping[str, int] = {}
+    """The columns of `choices` that are given at each turn of a dialogue, as `NAME_1` and so on."""
+    flags: Sequence[Flag] = ()
 
     def __init__(self, study: StudyFile) -> None:
         super().__init__(study)
@@ -67,22 +90,23 @@ class OwnColumns(Protocol):
         return describe(self.study, self._spoken)
 
     def crossed(
-        self, version: Callable[[str], tuple[Converse, object]], asks: tuple[str, ...] = ()
+        self, version: Callable[[str, str], tuple[Converse, object]], asks: tuple[str, ...] = ()
     ) -> list[Arm]:
-        """`version` gives a model's conversation and its recipe."""
+        """`version` gives a model's conversation in a language, and its recipe."""
         arms: list[Arm] = []
         for model, code in self._spoken:
-            converse, recipe = version(model)
+            converse, recipe = version(model, code or "")
             for cell in self.design.cells():
                 # A level's arms depend on its own text alone, so another can be added for free.
-                texts = self.design.texts(cell, code or "")
+                where = {**({"language": code} if code else {}), **cell}
+                texts = self.design.texts(where)
                 own = (
                     (partial(_under, converse, texts), [recipe, texts])
                     if texts
                     else (converse, recipe)
                 )
                 for sample in range(self.samples):
-                    variant = {**({"language": code} if code else {}), **cell, "sample": sample}
+                    variant = {**where, "sample": sample}
                     arms.append(Arm(model, variant, *own, asks=asks, reading=self.reading))
         return arms
 
@@ -120,28 +144,27 @@ class OwnColumns(Protocol):
         taken = [*results.item_columns, *own.values()]
         return {name: free_name(self.why.get(name, name), taken) for name in names}
 
-    def _layout(
-        self, results: Results, arms: list[Arm]
-    ) -> tuple[dict[str, type], dict[str, str], dict[str, str]]:
-        """The export's columns, and the names in it of the rows' columns and the items'."""
+    def _layout(self, results: Results, arms: list[Arm]) -> _Layout:
         fixed, found = self._fixed(), self._found(results, arms)
         own = {c: f"row_{c}" if c in fixed or c == "error" else c for c in found}
         columns = fixed | {own[column]: kind for column, kind in found.items()} | {"error": str}
         columns |= dict.fromkeys(self._why_columns(results, own).values(), str)
         carried = results.carried(columns)
-        return columns | dict.fromkeys(carried.values(), str), own, carried
+        columns |= dict.fromkeys(carried.values(), str)
+        traits = {t: free_name(f"model_{t}", columns) for t in exported_traits(self.study)}
+        return _Layout(columns | dict.fromkeys(traits.values(), str), own, carried, traits)
 
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
-        return self._layout(results, arms)[0]
+        return self._layout(results, arms).columns
 
     def rows(self, results: Results, arms: list[Arm]) -> Iterator[Row]:
-        columns, own, carried = self._layout(results, arms)
+        columns, own, carried, traits = self._layout(results, arms)
         why = self._why_columns(results, own)
         for arm in arms:
+            blank: Row = dict.fromkeys(columns) | {"model": arm.model, **arm.variant}
+            blank |= {traits[t]: value for t, value in results.models[arm.model].groups.items()}
             for item, status, found, calls, _ in results.outcomes(arm):
-                row: Row = dict.fromkeys(columns)
-                row |= {"model": arm.model, **arm.variant, "item_id": item["id"], "status": status}
-                row[CALLS] = calls
+                row = blank | {"item_id": item["id"], "status": status, CALLS: calls}
                 if status == FAILED:
                     row["error"] = found.get("error")
                 else:
@@ -168,8 +191,12 @@ class OwnColumns(Protocol):
         """The columns that hold one of some given answers, with those in their order."""
         return {}
 
+    def own_meanings(self) -> dict[str, str]:
+        """For the codebook, where the protocol can say more of a column than is said here."""
+        return {}
+
     def meanings(self, results: Results, arms: list[Arm]) -> dict[str, str]:
-        own = self._layout(results, arms)[1]
+        _, own, _, traits = self._layout(results, arms)
         meanings = {
             name: f"What the conversation gave as {column}: a stage's reply, or a protocol's value."
             for column, name in own.items()
@@ -180,6 +207,10 @@ class OwnColumns(Protocol):
             meanings[f"{name}_reply"] = f"Without logprobs, the reply that {name} was read from."
             meanings[f"{name}_mass"] = f"The probability that went to any of {name}'s choices."
             meanings |= {f"{name}_p_{o}": f"The probability of {o} among them." for o in options}
+        meanings |= {
+            name: f"The model's {t}, as study.toml gives it." for t, name in traits.items()
+        }
+        meanings |= self.own_meanings()
         said = self.design.meanings()
         return meanings | {
             name: f"{text} {meanings.get(name, '')}".strip() for name, text in said.items()
@@ -187,8 +218,7 @@ class OwnColumns(Protocol):
 
 
 async def _under(converse: Converse, texts: Item, chat: Chat, item: Item) -> Row:
-    """A condition's text is one more cell of the item."""
-    return await converse(chat, {**item, **texts})
+    return await converse(chat, with_conditions(item, texts, str(chat.variant.get("language", ""))))
 
 
 def _as(kind: type, value: Any) -> Any:

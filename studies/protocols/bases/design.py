@@ -12,6 +12,7 @@ from ...errors import suggest
 from ...files import column_key
 from ...studyfile import StudyFile
 from . import groups
+from .placeholders import Text, by_language, check_placeholders
 
 MOST_CONVERSATIONS = 100_000_000
 _MOST_ARMS = 1_000_000
@@ -74,8 +75,16 @@ class Design:
         for levels in product(*self.conditions.values()):
             yield dict(zip(self.conditions, levels, strict=True))
 
-    def texts(self, cell: Mapping[str, str], language: str) -> dict[str, str]:
-        return {name: self.conditions[name][level][language] for name, level in cell.items()}
+    def texts(self, variant: Mapping[str, object]) -> dict[str, str]:
+        """Each condition's template in one arm."""
+        language = str(variant.get("language", ""))
+        return {name: own[str(variant[name])][language] for name, own in self.conditions.items()}
+
+    def templates(self) -> Iterator[tuple[str, str]]:
+        """Each level's texts, with their place in the file."""
+        for name, levels in self.conditions.items():
+            for level, texts in levels.items():
+                yield from ((f"conditions.{name}.{level}", text) for text in texts.values())
 
     def check_size(self, each: int, items: int = 1) -> None:
         """`each` is how often one cell meets one item."""
@@ -98,6 +107,8 @@ class Design:
             raise self._study.error(
                 f"conditions.{name}", "the items have a column of this name. Rename one."
             )
+        for place, template in self.templates():
+            check_placeholders(self._study, place, template, columns)
 
     def check_outcomes(self, known: Collection[str], choices: Mapping[str, Sequence[str]]) -> None:
         """Against the columns that conversations give, and the choices of those that have some."""
@@ -150,7 +161,7 @@ class Design:
 
 
 def _conditions(study: StudyFile) -> dict[str, dict[str, dict[str, str]]]:
-    given = study.section("conditions", dict[str, dict[str, str | dict[str, str]]])
+    given = study.section("conditions", dict[str, dict[str, Text]])
     found: dict[str, dict[str, dict[str, str]]] = {}
     for name, levels in given.items():
         place = f"conditions.{name}"
@@ -158,17 +169,7 @@ def _conditions(study: StudyFile) -> dict[str, dict[str, dict[str, str]]]:
             raise study.error(place, "choose another name, of small letters, digits and _.")
         if not levels or not all(level.strip() for level in levels):
             raise study.error(place, 'give it levels that have names, such as `none = ""`.')
-        found[name] = {}
-        for level, text in levels.items():
-            codes = study.languages or [""]
-            if isinstance(text, str):
-                text = dict.fromkeys(codes, text)
-            own = {code.lower(): words for code, words in text.items()}
-            for code in (code for code in codes if code not in own):
-                problem = f"there is no text for the language {code!r}."
-                raise study.error(
-                    f"{place}.{level}",
-                    problem if code else "set `languages` at the top, or give one text.",
-                )
-            found[name][level] = own
+        found[name] = {
+            level: by_language(study, f"{place}.{level}", text) for level, text in levels.items()
+        }
     return found

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 class FreeForm(OwnColumns):
     def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from ...labelling.checks import checked
+        from .collected import collect
         from .experiment import analyse
 
-        return analyse(self, results, arms)
+        return analyse(self, collect(self, results, arms), checked(self, results, arms))

@@ -14,6 +14,7 @@ Respondent = Mapping[str, str | None]
 """A model, a language, and what is known of the model's traits."""
 Group = dict[str, list[str]]
 
+USUAL_TRAITS = ("region", "country", "maker")
 _NAME = re.compile(r"\w[\w.-]{0,79}")
 _ENDS = ("from", "below")
 
@@ -36,6 +37,12 @@ def describe(study: StudyFile, respondents: Iterable[tuple[str, str | None]]) ->
         for model, language in respondents
         for own in [study.models[model]]
     ]
+
+
+def exported_traits(study: StudyFile) -> list[str]:
+    """Those that an export has, each as `model_TRAIT`. The plain names are left to the items."""
+    given = (trait for model in study.respondents.values() for trait in model.groups)
+    return list(dict.fromkeys([*USUAL_TRAITS, *given]))
 
 
 def _maker(model: str) -> dict[str, str]:

@@ -37,7 +37,7 @@ def factors_of(design: Design, frame: pd.DataFrame) -> list[Factor]:
 
 def _worded(factor: Factor, design: Design) -> Factor:
     about = design.about.get(factor.name, About())
-    name = about.name or factor.name.replace("_", " ")
+    name = called(design, factor.name)
     usual = f"with the {name} “{{}}”" if factor.of is None else f"for the {name} “{{}}”"
     return replace(
         factor,
@@ -47,22 +47,32 @@ def _worded(factor: Factor, design: Design) -> Factor:
     )
 
 
-def described(outcome: Outcome, design: Design, frame: pd.DataFrame) -> list[Outcome]:
+def called(design: Design, name: str) -> str:
+    return design.about.get(name, About()).name or name.replace("_", " ")
+
+
+def described(
+    outcome: Outcome, design: Design, frame: pd.DataFrame, ties: pd.DataFrame | None = None
+) -> list[Outcome]:
     """An outcome in the user's words. With scores, the mean of those comes before its shares, and
-    its columns are added to `frame`."""
+    its columns are added to `frame`. `ties` has each choice's share where judges were undecided."""
     about = design.about.get(outcome.name, About())
-    name = about.name or outcome.name.replace("_", " ")
+    name = called(design, outcome.name)
     outcome = replace(
         outcome, names={**outcome.names, **about.levels}, poles=about.poles or outcome.poles
     )
     if not outcome.levels:
-        return [replace(outcome, title=outcome.title or f"the mean {name}")]
+        title = outcome.title if outcome.title and not about.name else f"the mean {name}"
+        return [replace(outcome, title=title)]
     shares = replace(outcome, title=f"the share of “{{level}}” in the {name}", whole=f"the {name}")
     if not about.scores:
         return [shares]
     column, ends = f"{outcome.name}_score", (min(about.scores.values()), max(about.scores.values()))
     given = frame[outcome.name].astype(object)
     frame[column] = given.map(about.scores).astype(float)
+    if ties is not None:
+        scored = ties[list(about.scores)]
+        frame[column] = frame[column].fillna(scored @ pd.Series(about.scores) / scored.sum(axis=1))
     # A choice that has no score is withheld, as a refusal is.
     open_ = frame[column].isna() & (given.notna() | frame[REASON].isin(WITHHELD))
     bounds = f"least {column}", f"most {column}"

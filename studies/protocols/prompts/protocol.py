@@ -1,228 +1,203 @@
-"""Stages run in order. `{column}` is a cell of the item, and `{stage}` an earlier stage's reply.
+"""A study whose conversations are the `[[stages]]` of its file."""
 
-A template is filled in one pass, so braces inside a cell or a reply stay text.
-"""
-
-import re
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
-
-from ....engine import Chat, Item, Message, Row
+from ....engine import Item
 from ....engine.arms import Arm
 from ....engine.conversation import Converse
-from ....providers.settings import Table
-from ...errors import suggest
+from ....providers.calls import Call
+from ....store.records import Share
 from ...export import free_name
 from ...files import column_key
 from ...files.validation import validate
-from ...prompting.answers.doubts import may_decline
-from ...prompting.answers.listed import choice_parser, listed_options
-from ...prompting.answers.reasons import READING, Missing, unusable
-from ...prompting.answers.vocabulary import declines
-from ...prompting.judging import own_words
+from ...labelling.judged import Judged, Rubric
+from ...printable import plain
+from ...prompting.answers.listed import listed_options
+from ...prompting.answers.reasons import READING, Missing
+from ...prompting.judging import CLOSING, REASONING
 from ...prompting.reader import READ_BY
-from ...prompting.templates import fill
 from ...results import Results
 from ...studyfile import StudyFile
 from ..bases.freeform import FreeForm
+from ..bases.placeholders import check_placeholders, literals, named, with_conditions
+from . import describing
+from .asking import Asker
+from .checking import verdicts_in
+from .conversation import OVER_TURNS, converse
+from .script import Followed, Script, followed, turns_of
+from .stages import MOST_OPTIONS, read_stages
+from .transcript import Transcript
 
-_PLACEHOLDER = re.compile(r"\{(\{\w[\w .-]*\}|\w[\w .-]*)\}")
-_key = cache(column_key)
-_REFUSED = Missing("refused")
+log = logging.getLogger(__name__)
 
-
-@cache
-def _named(template: str) -> frozenset[str]:
-    """The columns and stages that a template fills in."""
-    return frozenset(_key(name) for name in _PLACEHOLDER.findall(template) if name[0] != "{")
-
-
-class Stage(Table):
-    name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
-    prompt: str | dict[str, str]
-    model: str | None = None
-    follows: bool = False
-    choices: list[str] | None = Field(None, min_length=2)
-    max_tokens: PositiveInt | None = None
-    temperature: NonNegativeFloat | None = None
-
-    @property
-    def templates(self) -> list[str]:
-        return [self.prompt] if isinstance(self.prompt, str) else list(self.prompt.values())
-
-    def template(self, language: str) -> str | None:
-        if isinstance(self.prompt, str):
-            return self.prompt
-        return {code.lower(): text for code, text in self.prompt.items()}.get(language)
+_REASONS = "~" * 600
+"""For `plan`, as long as a few sentences."""
+_CACHED_TURNS = 3
+"""From so many, what later turns save outweighs the higher price of writing to a cache."""
 
 
 class Prompts(FreeForm):
-    keys = FreeForm.keys | {"stages"}
+    keys = FreeForm.keys | {"stages", "labels"}
     reading = READING
 
     def __init__(self, study: StudyFile) -> None:
         super().__init__(study)
-        self._stages = validate(list[Stage], study.data.get("stages", []), study.path, "stages")
-        if not self._stages:
-            raise study.error("stages", "there is none. Add a [[stages]] with a name and a prompt.")
-        self._columns: dict[str, str] = {}  # those that templates name, and where
-        earlier = {*self.design.conditions, *(["language"] if study.languages else [])}
-        for number, stage in enumerate(self._stages, 1):
-            place = f"stages.{number}"
-            if stage.name in earlier or stage.name in ("status", "model", "sample", "error"):
-                raise study.error(place, f"the name {stage.name!r} is taken. Choose another.")
-            for language in study.languages or [""]:
-                if (template := stage.template(language)) is None:
-                    problem = f"there is no prompt for the language {language!r}. "
-                    raise study.error(place, problem + "Give one for each of `languages`.")
-                self._columns |= dict.fromkeys(_named(template) - earlier, place)
-            study.check_model(stage.model, f"{place}.model")
-            if stage.choices and (
-                not all(stage.choices) or len({*stage.choices}) < len(stage.choices)
-            ):
-                raise study.error(place, "the choices must differ, and none can be empty.")
-            earlier.add(stage.name)
-        self.design.check_outcomes([stage.name for stage in self._stages], self.choices())
-        for name in self.design.conditions:
-            if not any(name in _named(text) for stage in self._stages for text in stage.templates):
-                raise study.error(
-                    f"conditions.{name}",
-                    f"no prompt has {{{name}}}, so its levels would not differ.",
-                )
-        self._judged = {code: self._judged_in(code) for code in study.languages or [""]}
-        self.why = {name: free_name(name, earlier) for name in (*Missing._fields, READ_BY)}
+        self.stages = stages = read_stages(study, self.design.conditions)
+        self._follows = followed(stages)
+        self._script = self._script_in((study.languages or [""])[0], self._follows)
+        self._turns = turns_of(stages)
+        self.turns = {
+            s.name: self._turns[s.name] for s in stages if s.choices and s.name in self._turns
+        }
+        columns = self._columns()
+        unmeasured = [f"{name}_first_change" for name in self.turns]  # It is empty for "never".
+        self.design.check_outcomes([c for c in columns if c not in unmeasured], self.choices())
+        self.flags = list(describing.flags(self._script))
+        self.why = {name: free_name(name, columns) for name in (*Missing._fields, READ_BY)}
+        judging = [one for one in stages if one.models and 0 < len(one.options) <= MOST_OPTIONS]
+        self.rubrics = [Rubric(one.name, one.templates()[0], one.options) for one in judging]
+        if any(one.models[1:] for one in judging):
+            self.judge_called = "The panel of judges"
+        labels = validate(list[str], _listed(study.data.get("labels", [])), study.path, "labels")
+        if labels and not judging:
+            raise study.error("labels", "no stage is a judge. Give one a `model` and `choices`.")
+        self.sheets = study.files(labels, "labels")
+        templates = (template for _, template in self.design.templates())
+        self._quoted = frozenset[str]().union(*map(named, templates), *(s.quotes for s in stages))
+        self._cache_dialogues()
+
+    def _script_in(self, language: str, follows: Followed) -> Script:
+        return Script(self.study, self.stages, follows, language)
+
+    def _columns(self) -> list[str]:
+        """The columns that can be outcomes. No stage may take the name of another's turn."""
+        added = [step.name for step in self._script.steps if step.turn]
+        added += [f"{name}_{key}" for name in self.turns for key in OVER_TURNS]
+        for number, stage in enumerate(self.stages, 1):
+            if stage.name in added:
+                problem = f"the name {stage.name!r} is a column of a stage with turns."
+                raise self.study.error(f"stages.{number}", f"{problem} Choose another.")
+        return [
+            one.name for one in self.stages if one.choices or one.name not in self._turns
+        ] + added
+
+    def _cache_dialogues(self) -> None:
+        """For each model most of whose prompts begin with an earlier one of its own."""
+        depth: dict[str | None, int] = {None: 0}
+        every, long = Counter[str](), Counter[str]()
+        for step in self._script.steps:
+            depth[step.name] = depth[step.follows] + 1
+        deepest = {step.stage.name: depth[step.name] for step in self._script.steps}
+        for step in self._script.steps:
+            models = step.models or list(self.study.respondents)
+            every.update(models)
+            if step.follows and deepest[step.stage.name] >= _CACHED_TURNS:
+                long.update(models)
+        for model in (model for model, count in long.items() if 2 * count >= every[model]):
+            self.study.cache_prompts(model)
 
     def items(self) -> Iterator[Item]:
         items = super().items()
-        first = next(items)
-        known = {_key(column) for column in first}
-        languages = self.study.languages or []
-        for column, place in self._columns.items():
-            translated = languages and all(_key(f"{column}_{code}") in known for code in languages)
-            if column not in known and not translated:
-                problem = f"{{{column}}} is no column of {self.sources()[0].name}, nor an earlier "
-                raise self.study.error(place, f"{problem}stage. {suggest(column, known)}")
+        first, earlier = next(items), [*self.design.conditions]
+        for number, stage in enumerate(self.stages, 1):
+            for template in stage.templates():
+                check_placeholders(self.study, f"stages.{number}", template, first, earlier)
+            earlier += [stage.name, *(s.name for s in self._script.steps if s.stage is stage)]
         return chain([first], items)
 
     def uses(self, column: str) -> bool:
-        key = _key(column)
-        stems = [key.removesuffix(f"_{_key(code)}") for code in self.study.languages or []]
-        return any(stem in self._columns for stem in (key, key.rpartition("_")[0], *stems))
+        key = column_key(column)
+        stems = [key.removesuffix(f"_{column_key(code)}") for code in self.study.languages or []]
+        return not self._quoted.isdisjoint((key, key.rpartition("_")[0], *stems))
 
     def choices(self) -> dict[str, list[str]]:
-        return {stage.name: stage.choices for stage in self._stages if stage.choices}
+        stages = {stage.name: list(stage.options) for stage in self.stages if stage.choices}
+        return stages | {one.name: list(one.options) for one in self._script.steps if one.options}
 
     def choice_names(self, column: str) -> dict[str, str]:
-        (stage,) = (stage for stage in self._stages if stage.name == column)
-        words = zip(*listed_options(stage.templates[0]), strict=True)
-        return {key: label for key, label in words if not _named(label)}
+        step = next(one for one in self._script.steps if column in (one.name, one.stage.name))
+        words = zip(*listed_options(step.prompt), strict=True)
+        return {key: label for key, label in words if not named(label)}
 
     def methods(self) -> list[str]:
-        how = (
-            "the likeliest choice, or the one that the reply names where a model gives no logprobs"
-        )
-        return [*super().methods(), *(f"The answer to {name} is {how}." for name in self.choices())]
+        return [*super().methods(), *describing.methods(self.stages, self._turns)]
+
+    def own_meanings(self) -> dict[str, str]:
+        return describing.meanings(self._script.steps, self.turns)
 
     def arms(self, results: Results) -> list[Arm]:
-        stages = [stage.model_dump(exclude_defaults=True) for stage in self._stages]
-        recipe: list[object] = ["prompts", 1, stages]
-        recipe += self.study.reader.recipe
-        asks = tuple(dict.fromkeys(stage.model for stage in self._stages if stage.model))
+        return self._arms(self._follows_in(results))
 
-        def version(model: str) -> tuple[Converse, object]:
-            written = self._written(model)
-            return partial(self._converse, written), [*recipe, written] if written else recipe
+    def _arms(self, follows: Followed) -> list[Arm]:
+        study, stages = self.study, self.stages
+        recipe: list[object] = ["prompts", 1, [stage.recipe for stage in stages]]
+        recipe += study.reader.recipe
+        recipe += [follows] if follows != followed(stages, any_model=True) else []
+        scripts = {code: self._script_in(code, follows) for code in study.languages or [""]}
+        asks = tuple(dict.fromkeys(model for step in self._script.steps for model in step.models))
+
+        def version(model: str, language: str) -> tuple[Converse, object]:
+            scored = {name for name in (None, *asks) if study.traits(name or model).logprobs}
+            written = [
+                f"{stage.name} by {name}" if stage.models[1:] else stage.name
+                for stage in stages
+                for name in stage.models or [None]
+                if stage.choices and name not in scored
+            ]
+            asker = Asker(scripts[language], study.reader, scored)
+            own = partial(converse, asker, study.models[model].id, self.why)
+            return own, [*recipe, written] if written else recipe
 
         return self.crossed(version, asks)
 
-    def _written(self, respondent: str) -> list[str]:
-        """The stages whose choice is read from a written reply, for want of logprobs."""
-        return [
-            stage.name
-            for stage in self._stages
-            if stage.choices and not self.study.traits(stage.model or respondent).logprobs
-        ]
+    def _follows_in(self, results: Results) -> Followed:
+        """A wave that began when `follows = true` meant any model goes on so, and pays no more."""
+        if (released := followed(self.stages, any_model=True)) != self._follows:
+            marks = map(results.wave.made_for, self._arms(released))
+            if any(results.reader.counts(mark, Share()) for mark in marks):
+                return released
+        return self._follows
 
-    async def _converse(self, written: Sequence[str], chat: Chat, item: Item) -> Row:
-        language = str(chat.variant.get("language", ""))
-        cells = {_key(column): cell for column, cell in item.items()}
-        replies = {"language": language} if language else {}
+    def check_with_items(self, results: Results) -> None:
+        super().check_with_items(results)
+        follows = self._follows_in(results)
+        for number, stage in enumerate(self.stages, 1):
+            if (name := follows[stage.name]) != self._follows[stage.name]:
+                problem = (
+                    f"in the stored answers this stage continues {name!r}, another model's "
+                    "conversation, and so it will in the rest. To change that, name the stage to "
+                    "follow, which asks this one and those after it again."
+                )
+                log.warning("%s", plain(self.study.error(f"stages.{number}.follows", problem)))
 
-        def value(field: str) -> str:
-            if field[0] == "{":
-                return field
-            name = _key(field)
-            if name in replies:
-                return replies[name]
-            return cells.get(f"{name}_{_key(language)}") or cells.get(name, "")
+    def judged(self, results: Results, arms: list[Arm]) -> Iterator[Judged]:
+        follows, cluster = self._follows_in(results), self.design.cluster
+        column = next((c for c in results.item_columns if column_key(c) == cluster), "id")
+        for arm in arms:
+            language, texts = str(arm.variant.get("language", "")), self.design.texts(arm.variant)
+            script, writer = self._script_in(language, follows), self.study.models[arm.model].id
+            for item, status, row, *_ in results.outcomes(arm):
+                said = Transcript(with_conditions(item, texts, language), language, writer)
+                about = arm, item["id"], arm.model, item[column].strip() or item["id"]
+                found = verdicts_in(script, said, row) if status == "ok" else ()
+                for step, rubric, passage, heard in found:
+                    yield Judged(rubric, (passage,), heard, *about, str(step.turn or ""))
 
-        row: Row = {}
-        lost: list[tuple[Stage, Missing]] = []
-        turns: list[Message] = []
-        for stage in self._stages:
-            template = stage.template(language) or ""
-            prompt = fill(template, value, _PLACEHOLDER)
-            turns = [*(turns if stage.follows else []), {"role": "user", "content": prompt}]
-            asked = chat.model(stage.model) if stage.model else chat
-            reader, by_reader = self.study.reader.judged_by(stage.model), False
-            if stage.choices and stage.name not in written:
-                choice = await asked.choose(turns, stage.choices)
-                reply, missing = choice.reply, reader.unscored(choice, language or "en")
-                row[stage.name] = text = None if missing else choice.best
-                row |= {f"{stage.name}_p_{c}": choice.probabilities.get(c) for c in stage.choices}
-                row[f"{stage.name}_mass"] = choice.mass
-            else:
-                params = stage.model_dump(include={"max_tokens", "temperature"}, exclude_none=True)
-                params["options"] = stage.choices
-                reply = await asked.ask(turns, sample=int(chat.variant["sample"]), **params)
-                if stage.choices:
-                    rules = choice_parser(prompt, stage.choices, language or None)
-                    quoted = [replies.get(name, "") for name in _named(template) if stage.model]
-                    said = own_words(reply, quoted, rules)
-                    answer, by_reader = await reader.answer(chat, rules, said)
-                    text = None if answer.option is None else stage.choices[answer.option]
-                    missing = None if text else answer.missing
-                    row |= {f"{stage.name}_p_{c}": text and float(c == text) for c in stage.choices}
-                    row |= {stage.name: text, f"{stage.name}_reply": reply.text}
-                else:
-                    row[stage.name] = text = reply.text
-                    missing, code = unusable(reply), language or "en"
-                    if stage.name in self._judged[language]:
-                        # A refusal is its judge's to name, and the verdict is the row's outcome.
-                        missing = None if missing == _REFUSED and text.strip() else missing
-                    elif not missing and declines(text, code):
-                        missing = _REFUSED
-                    elif not missing and may_decline(text, code):
-                        missing, by_reader = await reader.refusal(chat, prompt, text)
-            if by_reader:
-                row[self.why[READ_BY]] = "reader"
-            if missing:
-                lost.append((stage, missing))
-            # Later stages still get a cut or refusing text: one of them may be there to judge it.
-            if (reply.finish == "refused" and missing) or not (text and text.strip()):
-                break
-            replies[stage.name] = text
-            turns.append({"role": "assistant", "content": text})
-        scored = any(stage.choices and stage.name not in written for stage in self._stages)
-        row.setdefault(self.why[READ_BY], "logprobs" if scored else "rules")
-        return row | self._why(*lost[0]) if lost else row
+    def stand_in(self, arm: Arm, call: Call) -> str | None:
+        prompt = call.messages[-1]["content"]
+        if prompt.endswith((CLOSING, REASONING)):
+            return "A" if prompt.endswith(CLOSING) else f"{_REASONS}\nVerdict: A"
+        script = self._script_in(str(arm.variant.get("language", "")), self._follows)
+        fitting = [s for s in script.steps if all(one in prompt for one in literals(s.prompt))]
+        step = max(fitting, key=lambda one: len("".join(literals(one.prompt))), default=None)
+        if step is None or not (choice := next(iter(step.options), None)):
+            return None
+        return f"{_REASONS}\nVerdict: {choice}" if step.stage.reasoning else choice
 
-    def _judged_in(self, language: str) -> set[str]:
-        """The stages whose reply another model sees, to make a choice about it."""
-        judged: set[str] = set()
-        seen: set[str] = set()
-        for stage in self._stages:
-            seen = (seen if stage.follows else set[str]()) | _named(stage.template(language) or "")
-            judged |= seen if stage.model and stage.choices else set()
-            seen.add(stage.name)
-        return judged
 
-    def _why(self, stage: Stage, missing: Missing) -> Row:
-        """What another model failed to do is not held against the respondent."""
-        reason = "unjudged" if stage.model else missing.reason
-        note = f"The stage {stage.name!r} was {missing.reason}. {missing.note}".strip()
-        row = Missing(reason, note).row("invalid")
-        return {self.why.get(key, key): value for key, value in row.items()}
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value

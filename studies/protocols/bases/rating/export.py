@@ -15,8 +15,9 @@ from ....prompting.rating.judge import Finding, before_judging, finding, needs_l
 from ....prompting.reader import READ_BY
 from ....results import CALLS, Results
 from ....studyfile import StudyFile
+from ..groups import USUAL_TRAITS, exported_traits
 
-GROUPS = {group: f"model_{group}" for group in ("region", "country", "maker")}
+GROUPS = {group: f"model_{group}" for group in USUAL_TRAITS}
 """What a study file may say of a model, for grouping respondents, and its column in an export.
 The plain names are left to the items, whose persons have a country too."""
 
@@ -101,8 +102,7 @@ class Layout:
             own["unseen"] = str
         if judged:
             own |= {"check": str, "labelled_by": str, "awaits_judge": bool}
-        traits = [*GROUPS, *(name for one in study.respondents.values() for name in one.groups)]
-        own |= {f"model_{trait}": str for trait in traits}
+        own |= {f"model_{trait}": str for trait in exported_traits(study)}
         ours = (*Missing._fields, READ_BY)
         own |= {"error": str, **dict.fromkeys(ours, str), **factors}
         # Items often have a column such as `reason` or `context`, and it keeps its name.
