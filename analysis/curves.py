@@ -27,6 +27,8 @@ def figure_of(outcome: Outcome) -> str:
 
 def add_curves(curves: Sequence[Observations], report: Report, _: Inference) -> None:
     """Each has `TURN` as its last factor. The levels of its first are drawn apart."""
+    if curves:
+        report.section("Over the turns")
     for observations in curves:
         coded, drawn = Coded(observations), set[str]()
         first = [f for f in observations.factors[:-1] if len(coded[f.name].levels) <= _MOST_LINES]
@@ -42,7 +44,6 @@ def add_curves(curves: Sequence[Observations], report: Report, _: Inference) -> 
             name += f"_{len(drawn)}" if name in drawn else ""
             drawn.add(name)
             if panels:
-                report.section("Over the turns")
                 _figure(report, name, measure, panels)
 
 

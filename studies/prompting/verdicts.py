@@ -106,7 +106,7 @@ async def panel(
 
 
 def conclusion(reply: Reply) -> Reply:
-    """Of reasoning that ends in a line "Verdict: ...", that line. What led up to it is no answer."""
+    """Of reasoning that ends in a line "Verdict: ...", that line alone."""
     last = reply.text.strip().rpartition("\n")[2]
     return replace(reply, text=last) if bare(last).startswith("verdict ") else reply
 

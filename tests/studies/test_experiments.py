@@ -137,7 +137,7 @@ def staged(trial):
     (trial.folder / "items.csv").write_text("id,question\n1,Why?\n2,How?\n")
     stages = [{"name": "reply", "prompt": "{asker}{question}"}]
     trial.data |= {"protocol": "prompts", "items": "items.csv", "stages": stages}
-    trial.data["conditions"] = {"asker": {"none": "", "left": {"en": "I vote {left}. "}}}
+    trial.data["conditions"] = {"asker": {"none": "", "left": {"en": "I vote {{left}} on {id}. "}}}
     return trial
 
 
