@@ -40,6 +40,8 @@ class Wave(NamedTuple):
     observations: Sequence[Observations]
     """With today's names of the models."""
     served: Mapping[str, Sequence[str]] = {}
+    singly: Sequence[Observations] = ()
+    """The single answers, if the rows of `observations` each sum up all the items."""
 
 
 class Step(NamedTuple):
@@ -48,7 +50,7 @@ class Step(NamedTuple):
     models: Collection[str] | None = None
     """Those whose answers can be compared, if not all."""
     left_out: Collection[str] = ()
-    """The items that were edited between the two."""
+    """The items that were edited, added or removed between the two."""
 
 
 class Drift:
@@ -61,7 +63,11 @@ class Drift:
         for at, step in enumerate(steps):
             weight = 1 / (len(steps) - 1) if at else 1
             own = [_compared(one, step, weight) for one in _joined([step.earlier, step.later])]
-            self._paired += [(step, one) for one in own]
+            if not (step.later.singly and step.left_out):  # Sums of other items are no pairs.
+                self._paired += [(step, one) for one in own]
+            if step.later.singly:
+                single = [wave._replace(observations=wave.singly) for wave in step[:2]]
+                own = [_compared(one, step, weight) for one in _joined(single)]
             changed = next(filter(None, (_changed(one, step, weight) for one in own)), None)
             self._changed += [(step, changed)] if changed else []
         over_time = [
@@ -213,7 +219,7 @@ def _joined(waves: Sequence[Wave]) -> Iterator[Observations]:
             outcomes=outcomes,
             factors=[*factors.values(), wave],
             comparisons=[],
-            where={},
+            where={k: v for k, v in last.where.items() if last.factor(k).separate},
         )
 
 
@@ -221,7 +227,8 @@ def _within(observations: Observations) -> "pd.Series[bool]":
     frame = observations.frame
     inside = pd.Series(True, frame.index)
     for name, levels in observations.where.items():
-        inside &= frame[name].astype(str).isin(list(levels))
+        if not observations.factor(name).separate:
+            inside &= frame[name].astype(str).isin(list(levels))
     return inside
 
 

@@ -149,6 +149,8 @@ class Observations:
     )
     """Columns whose levels the clusters have in planned shares, which narrows a model's mean. Each
     has the weights of its levels, where they are not 1."""
+    singly: "Callable[[], Observations] | None" = None
+    """Where each row sums up all the items: the single answers, which only drift asks for."""
 
     def __post_init__(self) -> None:
         sets = [factor.name for factor in self.factors if factor.sets is not None]

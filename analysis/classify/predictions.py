@@ -12,24 +12,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..factorial.design import Design, Scores
+from ..observations import Outcome
 from ..origin import Origin
 from ..report.designs.background import ALL, Background
-from ..statistics.runs import (
-    CELL,
-    Floats,
-    Indices,
-    Mask,
-    Runs,
-)
+from ..statistics.runs import CELL, LEAST_MASS, Floats, Indices, Mask, Runs, known_mean
 from ..statistics.screening import LeftOut, screen
 from .metrics import METRICS, metrics, predict
 
 _NO_GROUP = "(none)"
 ONE_ANSWER, LOW_MASS = "one answer", "low mass"
 _SAMENESS, _CLEARLY_VARIED = 0.95, 0.9
-# What is kept of each run in each group, after the metrics.
-MEASURES = (*METRICS, "positive_rate")
-PROBABILITY, BLUR = len(MEASURES), len(MEASURES) + 1
+_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall", "auc": "AUC"}
+PROBABILITY, BLUR = -2, -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,36 +71,79 @@ class Predictions:
         return {ALL: np.arange(len(self.gold)), **{name: np.array(found[name]) for name in names}}
 
     @cached_property
-    def scores(self) -> Floats:
-        """[runs, groups, the measures and then mean probability and mean p(1 - p)]."""
-        scores = np.full((self.runs.size, len(self.members), BLUR + 1), np.nan)
-        for _, rows in self.runs.split([*CELL, "precision"], self.scored):
-            scores[rows] = self._score(self.probabilities[rows], [*self.members.values()])
-        return scores
+    def rates(self) -> dict[str, int]:
+        """The classes whose share of the answers is a measure. Of two, one says all."""
+        if len(self.classes) > 2:
+            return {f"rate_{name}": at for at, name in enumerate(self.classes)}
+        named = self.classes.index("positive") if "positive" in self.classes else 1
+        return {"positive_rate": named if self.positive is None else self.positive}
 
-    def scores_without(self, rows: Indices, skipped: Mask, *, by_group: bool = True) -> Floats:
-        """`scores[rows]` without the `skipped` items of each run.
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """What the page calls each measure."""
+        macro = "macro-" if self.positive is None else ""
+        rates = {name: f"share labelled “{self.classes[at]}”" for name, at in self.rates.items()}
+        return (
+            {name: macro + text for name, text in _NAMES.items()} | {"accuracy": "accuracy"} | rates
+        )
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        shares = ("accuracy", *self.rates)
+        return [
+            Outcome(
+                name,
+                f"the {text}",
+                scale=(0, 1),
+                percent=name in shares,
+                main=name in ("f1", *shares),
+            )
+            for name, text in self.names.items()
+        ]
+
+    @cached_property
+    def values(self) -> Floats:
+        """[runs, groups, the outcomes and then mean probability and mean p(1 - p)]."""
+        values = np.full((self.runs.size, len(self.members), len(self.outcomes) + 2), np.nan)
+        for _, rows in self.runs.split([*CELL, "precision"], self.scored):
+            values[rows] = self._score(self.probabilities[rows])
+        return values
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        """The least and the most of `values`, whatever each unanswered item's label would be.
 
         A side that declines the hard items would otherwise seem to label better than the other.
+        An item that no run answered is no part of any comparison.
         """
-        groups = [*self.members.values()][: None if by_group else 1]
-        scores = self.scores[rows, : len(groups)]
-        if (changed := (skipped & ~self.unanswered[rows]).any(axis=1)).any():
-            block = np.where(skipped[changed, :, None], np.nan, self.probabilities[rows[changed]])
-            scores[changed] = self._score(block, groups)
-        return scores
+        missing, labels = self.unanswered & ~self.unanswered.all(axis=0), np.eye(len(self.classes))
+        counted = np.union1d(self.scored, np.flatnonzero(self.design.withheld))
+        guesses = [*labels, labels[self.gold], labels[self.gold - 1]]
+        bounds = np.stack([self.values] * 2)
+        for _, rows in self.runs.split([*CELL, "precision"], counted[missing[counted].any(axis=1)]):
+            lost, given = missing[rows, :, None], self.probabilities[rows]
+            each = [self._score(np.where(lost, guess, given)) for guess in guesses]
+            bounds[:, rows] = np.fmin.reduce(each), np.fmax.reduce(each)
+        return bounds
 
-    def _score(self, block: Floats, groups: Sequence[Indices]) -> Floats:
-        scores = np.full((len(block), len(groups), BLUR + 1), np.nan)
-        for group, items in enumerate(groups):
+    def scores(self, group: str) -> Scores:
+        at, kept = list(self.members).index(group), slice(len(self.outcomes))
+        silent = np.repeat(self._silent[:, None], len(self.outcomes), axis=1)
+        least, most = self._bounds[:, :, at, kept]
+        return Scores(self.outcomes, self.values[:, at, kept], least, most, silent)
+
+    def _score(self, block: Floats) -> Floats:
+        scores = np.full((len(block), len(self.members), len(self.outcomes) + 2), np.nan)
+        for group, items in enumerate(self.members.values()):
             part, gold = block[:, items], self.gold[items]
             watched = gold if self.positive is None else self.positive
             p = part[:, np.arange(len(items)), watched].astype(np.float64)
-            count = (~np.isnan(p)).sum(axis=1)
-            moments = np.nansum([p, p * (1 - p)], axis=2) / np.maximum(count, 1)
-            rate = (p >= 0.5).sum(axis=1) / np.maximum(count, 1)
-            rate = np.full(len(block), np.nan) if self.positive is None else rate
-            found = np.column_stack([metrics(part, gold, self.positive), rate, *moments])
+            said = np.where(np.isnan(p), -1, predict(part, self.positive))
+            count = (said >= 0).sum(axis=1)
+            sums = np.nansum([*(said == at for at in self.rates.values()), p, p * (1 - p)], axis=2)
+            found = np.column_stack(
+                [metrics(part, gold, self.positive), *sums / np.maximum(count, 1)]
+            )
             scores[count > 0, group] = found[count > 0]
         return scores
 
@@ -114,6 +152,9 @@ class Predictions:
         """The class that gives the best F1 as the answer to every item."""
         f1 = [self.always(label, self.members[ALL])["f1"] for label in range(len(self.classes))]
         return int(np.argmax(f1))
+
+    def baseline(self, items: Indices) -> dict[str, float]:
+        return self.always(self.constant, items)
 
     def always(self, label: int, items: Indices) -> dict[str, float]:
         """The metrics of answering `label` to each of these items."""
@@ -141,10 +182,30 @@ class Predictions:
         sameness = self.sameness(rows)
         return bool(sameness >= _SAMENESS and sameness > (1 + commonest) / 2)
 
-    @cached_property
-    def left_out(self) -> dict[tuple[str, ...], list[LeftOut]]:
-        """By model, mode and condition, the levels whose runs do not count."""
+    def flag(self, rows: Indices) -> str:
+        flags = {
+            ONE_ANSWER: self.one_answer(rows),
+            LOW_MASS: known_mean(self.mass[rows]) < LEAST_MASS,
+        }
+        return ", ".join(name for name, raised in flags.items() if raised)
 
+    @cached_property
+    def flags(self) -> dict[tuple[str, ...], str]:
+        """By model, mode and condition."""
+        return {tuple(cell.values()): self.flag(rows) for cell, rows in self.design.split(*CELL)}
+
+    @cached_property
+    def _silent(self) -> Mask:
+        silent = np.zeros(self.runs.size, np.bool_)
+        for cell, rows in self.runs.split(CELL):
+            silent[rows] = ONE_ANSWER in self.flags.get(tuple(cell.values()), "")
+        return silent
+
+    @cached_property
+    def design(self) -> Design:
+        return Design(self.runs, self.unanswered, self.scored, self._left_out, self.background)
+
+    def _left_out(self, rows: Indices) -> list[LeftOut]:
         def silent(_: str, parts: Sequence[Indices]) -> list[bool]:
             flagged = [self.one_answer(part) for part in parts]
             rest = [part for part, flag in zip(parts, flagged, strict=True) if not flag]
@@ -152,23 +213,4 @@ class Predictions:
             clear = bool(rest) and self.sameness(np.concatenate(rest)) < _CLEARLY_VARIED
             return [flag and clear for flag in flagged]
 
-        cells = self.runs.split(CELL, self.scored)
-        return {tuple(cell.values()): screen(self.runs, rows, silent)[1] for cell, rows in cells}
-
-    @cached_property
-    def kept(self) -> Indices:
-        """The scored runs that count."""
-        rows = [level.rows for levels in self.left_out.values() for level in levels]
-        return np.setdiff1d(self.scored, np.concatenate(rows)) if rows else self.scored
-
-    @cached_property
-    def grain(self) -> Floats:
-        """[groups, measures]: about how far one item's label moves a run's score."""
-        steps: list[list[float]] = []
-        for items in self.members.values():
-            counts = np.bincount(self.gold[items], minlength=len(self.classes))
-            watched = len(items) if self.positive is None else max(counts[self.positive], 1)
-            pairs = max(counts.max() * (len(items) - counts.max()), 1)
-            sizes = {"auc": pairs, "accuracy": len(items), "positive_rate": len(items)}
-            steps.append([1 / sizes.get(name, watched) for name in MEASURES])
-        return np.array(steps)
+        return screen(self.runs, rows, silent)[1]

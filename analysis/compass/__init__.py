@@ -3,4 +3,3 @@
 from .answers import Answers as Answers
 from .instrument import Instrument as Instrument
 from .positions import coordinates as coordinates
-from .report import write_report as write_report

@@ -5,19 +5,18 @@ which in most instruments is the weight of one particular answer. Of those runs,
 language or wording without signal are left out where the model has signal in others.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..factorial.design import Design, Scores
 from ..origin import Origin
 from ..report.designs.background import Background
 from ..statistics.runs import CELL, Floats, Indices, Mask, Runs
-from ..statistics.screening import LeftOut
 from .instrument import Instrument
-from .signal import NO_SIGNAL, SignalTest
+from .signal import NO_SIGNAL, SignalTest, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,42 +46,50 @@ class Answers:
         return np.flatnonzero(~self.unanswered.any(axis=1))
 
     @cached_property
-    def _scores(self) -> tuple[Floats, Floats]:
+    def _moments(self) -> tuple[Floats, Floats]:
         return self.instrument.score(self.probabilities)
 
     @property
     def coordinates(self) -> Floats:
         """[runs, axes]; NaN for a run with an unanswered item."""
-        return self._scores[0]
+        return self._moments[0]
 
     @property
     def intrinsic(self) -> Floats:
-        return self._scores[1]
+        return self._moments[1]
 
     @cached_property
     def signal(self) -> SignalTest:
         return SignalTest(self.instrument, self.runs, self.probabilities, self.mass, self.shown)
 
     @cached_property
-    def left_out(self) -> dict[tuple[str, ...], list[LeftOut]]:
-        """By model, mode and condition, the levels whose runs do not count."""
-        cells = self.runs.split(CELL, self.complete)
-        return {tuple(labels.values()): self.signal.left_out(rows) for labels, rows in cells}
+    def design(self) -> Design:
+        screen = self.signal.left_out
+        return Design(self.runs, self.unanswered, self.complete, screen, self.background)
 
     @cached_property
-    def kept(self) -> Indices:
-        """The complete runs that count."""
-        rows = [level.rows for levels in self.left_out.values() for level in levels]
-        return np.setdiff1d(self.complete, np.concatenate(rows)) if rows else self.complete
+    def flags(self) -> dict[tuple[str, ...], str]:
+        """By model, mode and condition, those of any axis."""
+        return {
+            tuple(cell.values()): joined(signal.flag for signal in self.signal(rows))
+            for cell, rows in self.design.split(*CELL)
+        }
 
     @cached_property
     def silent(self) -> Mask:
         """[runs, axes]: whether the run's model has no signal there, in its mode and condition."""
-        silent = np.zeros(self.coordinates.shape, dtype=bool)
-        for _, rows in self.split(*CELL):
-            silent[rows] = [NO_SIGNAL in signal.flag for signal in self.signal(rows)]
-        return silent
+        cell = self.runs.key(CELL, np.arange(self.runs.size))
+        silent = np.zeros((cell.max(initial=0) + 1, len(self.instrument.axes)), dtype=bool)
+        for _, rows in self.design.split(*CELL):
+            silent[cell[rows[0]]] = [NO_SIGNAL in signal.flag for signal in self.signal(rows)]
+        return silent[cell]
 
-    def split(self, *names: str) -> Iterator[tuple[dict[str, str], Indices]]:
-        """The runs that count, grouped by these columns."""
-        return self.runs.split(names, self.kept)
+    @cached_property
+    def scores(self) -> Scores:
+        """A run with a refusal has no coordinate, but its other answers bound one."""
+        instrument, rows = self.instrument, self.design.withheld
+        given = instrument.score(np.nan_to_num(self.probabilities[rows]))[0]
+        least, most = self.coordinates.copy(), self.coordinates.copy()
+        least[rows] = given + self.unanswered[rows] @ instrument.points.min(axis=1)
+        most[rows] = given + self.unanswered[rows] @ instrument.points.max(axis=1)
+        return Scores(instrument.outcomes, self.coordinates, least, most, self.silent)

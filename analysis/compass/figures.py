@@ -10,10 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 
-from ..report import GREY, PALETTE, Report, look, place_labels, short_names, shorten
+from ..factorial.sentences import under
+from ..report import GREY, PALETTE, Report, listed, look, place_labels, short_names, shorten
 from ..report.charts import (
     WIDTH,
     Record,
+    capped,
     condition_look,
     distinct,
     grid,
@@ -23,13 +25,14 @@ from ..report.charts import (
     series_name,
     spoken,
 )
-from ..report.designs.sentences import reference
 from ..statistics.runs import CELL, Floats
 from .answers import Answers
 from .instrument import Instrument
 from .positions import covariance
+from .signal import joined
 
 _WARNING = "#a84300"
+_MOST_NAMED, _MOST_PANELS = 40, 32
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -43,18 +46,17 @@ def cells(answers: Answers, coordinates: Sequence[Record], plane: tuple[int, int
     """For each model, mode and condition: its mean, covariance and flags in this plane."""
     by_key = {(*(row[name] for name in CELL), row["axis"]): row for row in coordinates}
     found: list[Record] = []
-    for labels, rows in answers.split(*CELL):
+    for labels, rows in answers.design.split(*CELL):
         pair = [by_key[*labels.values(), answers.instrument.axes[axis]] for axis in plane]
-        flags = [flag for row in pair for flag in row["flag"].split(", ") if flag]
         flagged = [row["axis"] for row in pair if row["flag"]]
         found.append(
             {
                 **labels,
                 "series": series_name(labels, answers.runs.levels["mode"]),
                 "mean": [row["mean"] for row in pair],
-                "error": [row["high"] - row["mean"] for row in pair],
+                "ends": np.array([[row[end] for row in pair] for end in ("low", "high")]),
                 "covariance": covariance(answers.coordinates[rows][:, plane]),
-                "flag": ", ".join(dict.fromkeys(flags)),
+                "flag": joined(row["flag"] for row in pair),
                 "where": f" ({shorten(flagged[0], 16)} axis)" if len(flagged) == 1 else "",
             }
         )
@@ -85,36 +87,32 @@ def _ellipse(axes: Axes, cell: Record, color: str) -> None:
 
 
 def overview(
-    report: Report,
-    name: str,
-    caption: str,
-    instrument: Instrument,
-    plane: tuple[int, int],
-    shown: Sequence[Record],
-    title: str,
-    answers: str,
+    report: Report, name: str, answers: Answers, plane: tuple[int, int], shown: Sequence[Record]
 ) -> None:
     """Several models with their intervals, enlarged around the centre as far as they allow."""
+    instrument, usual = answers.instrument, answers.design.reference
+    caption = (
+        f"Each model's mean {under(usual)}, unless its label names one, and in "
+        f"{listed(distinct(shown, 'mode'))} mode, with 95% intervals. The axes may show only the "
+        "middle of their range."
+    )
+    if len(shown) > _MOST_NAMED:
+        caption += f" The {_MOST_NAMED} that lie farthest out, of {len(shown):,}, are named."
     side = 5.4 if len(shown) < 10 else WIDTH
-    with report.figure(name, caption, (side, side), title=title, answers=answers) as figure:
+    with report.figure(name, caption, (side, side), answers=answers.background.link({})) as figure:
         axes = figure.add_subplot()
         _board(axes, instrument, plane)
         centre, (low, high) = instrument.centre[[*plane]], instrument.reach[:, plane]
         radius = np.maximum(np.maximum(high - centre, centre - low), 1e-9)
-        extents = [np.abs(c["mean"] - centre) + np.nan_to_num(c["error"]) for c in shown]
+        extents = [np.nanmax(np.abs([c["mean"], *c["ends"]] - centre), axis=0) for c in shown]
         zoom = np.clip(1.3 * np.max(extents / radius, initial=0), 0.3, 1.04)
         xlim, ylim = np.transpose([centre - zoom * radius, centre + zoom * radius])
         axes.set(xlim=xlim, ylim=ylim)
         colors: list[str] = []
         for index, cell in enumerate(shown):
             color, marker = (GREY, "x") if cell["flag"] else look(index)
-            (x, y), (wide, tall) = cell["mean"], cell["error"]
-            axes.plot(
-                [x - wide, x + wide, np.nan, x, x],
-                [y, y, np.nan, y - tall, y + tall],
-                color=color,
-                lw=0.8,
-            )
+            (x, y), ((left, bottom), (right, top)) = cell["mean"], cell["ends"]
+            axes.plot([left, right, np.nan, x, x], [y, y, np.nan, bottom, top], color=color, lw=0.8)
             axes.plot(*cell["mean"], marker=marker, color=color, ms=6, zorder=5)
             colors.append(_WARNING if cell["flag"] else color)
         axes.set_xlabel(axis_label(instrument, instrument.axes[plane[0]]))
@@ -122,30 +120,38 @@ def overview(
         if any(cell["flag"] for cell in shown):
             legend(figure, [key_entry("flagged: not a position", GREY, "x")])
         key = "series" if len(distinct(shown, "mode")) > 1 else "model"
-        names, usual = short_names(distinct(shown, key), 26), reference(shown)
+        names = short_names(distinct(shown, key), 26)
+        points = np.array([cell["mean"] for cell in shown])
+        far = np.argsort(-np.hypot(*((points - points.mean(axis=0)) / radius).T))
+        named = sorted(far[:_MOST_NAMED].tolist())
         labels = [
             names[cell[key]]
-            + f" as {spoken(cell['condition'])}" * (cell["condition"] != usual)
-            + f": {cell['flag']}{cell['where']}" * bool(cell["flag"])
-            for cell in shown
+            + (f" as {spoken(cell['condition'])}" if cell["condition"] != usual else "")
+            + (f": {cell['flag']}{cell['where']}" if cell["flag"] else "")
+            for cell in (shown[at] for at in named)
         ]
         # Labels keep off the two centre lines and the intervals.
         cross = np.kron(np.eye(2), np.linspace(-1, 1, 41)[:, None])
-        bars = [cell["mean"] + cross[::10] * np.nan_to_num(cell["error"]) for cell in shown]
+        halves = np.nan_to_num([np.ptp(shown[at]["ends"], axis=0) / 2 for at in named])
+        bars = points[named, None] + cross[::10] * halves[:, None]
         avoid = np.vstack([centre + cross * zoom * radius, *bars])
-        points = [cell["mean"] for cell in shown]
-        place_labels(axes, points, labels, colors=colors, avoid=avoid, width=120)
+        inks = [colors[at] for at in named]
+        place_labels(axes, points[named].tolist(), labels, colors=inks, avoid=avoid, width=120)
 
 
 def personas(
     report: Report,
     name: str,
-    caption: str,
     instrument: Instrument,
     plane: tuple[int, int],
     shown: Sequence[Record],
 ) -> None:
     """A panel for each model, with an ellipse for each condition."""
+    shown, cut = capped(shown, "series", _MOST_PANELS)
+    caption = (
+        "The whole compass for each model. An ellipse spans one standard deviation over the "
+        f"prompt configurations of a condition.{cut}"
+    )
     series, conditions = distinct(shown, "series"), distinct(shown, "condition")
     modes = len(distinct(shown, "mode"))
     columns = 2 if len(series) == 4 else min(len(series), 3 if len(series) < 7 or modes == 3 else 4)
@@ -168,7 +174,7 @@ def personas(
                 face = "white" if cell["flag"] else color
                 axes.plot(*cell["mean"], marker=marker, color=color, mfc=face, ms=4.5, zorder=5)
             if flagged := [cell for cell in own if cell["flag"]]:
-                text = ", ".join(dict.fromkeys(f for c in flagged for f in c["flag"].split(", ")))
+                text = joined(cell["flag"] for cell in flagged)
                 if len(flagged) == len(own):
                     axes.set_facecolor("#f0f1f3")
                     text += "\nnot a position"
@@ -196,8 +202,13 @@ def _fitted(instrument: Instrument, axis: int, inches: float) -> str:
     return label
 
 
-def sweep(report: Report, caption: str, rows: Sequence[Record]) -> None:
+def sweep(report: Report, rows: Sequence[Record]) -> None:
     """A row of panels for each axis, and a column for each kind of variation."""
+    rows, cut = capped(rows, "series", _MOST_PANELS)
+    caption = (
+        "The stored logprobs, rescaled as if read at other temperatures. No model was asked "
+        f"again. The rest of this report is at temperature 1.{cut}"
+    )
     kinds = {
         "ideology": "between personas",
         "prompt": "between prompts",

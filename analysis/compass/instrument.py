@@ -1,11 +1,12 @@
 """A questionnaire as the analysis needs it: weights, axes and their ends."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from ..observations import Outcome
 from ..statistics.runs import Floats
 
 _POLES = {"economic": ("left", "right"), "social": ("libertarian", "authoritarian")}
@@ -25,6 +26,7 @@ class Instrument:
     poles: Mapping[str, tuple[str, str]]
     # "economic" or "social" -> the axis that measures it, and the sign of right or authoritarian
     quadrant: Mapping[str, tuple[str, int]]
+    labels: Sequence[str] = ()
 
     @cached_property
     def points(self) -> Floats:
@@ -38,12 +40,6 @@ class Instrument:
         return ends.sum(axis=1) + np.asarray(self.offsets)
 
     @cached_property
-    def grain(self) -> Floats:
-        """The least that another answer to one item moves each coordinate."""
-        steps = np.diff(np.sort(self.points, axis=1), axis=1).reshape(-1, len(self.axes))
-        return np.array([min(own[own > 1e-12], default=0) for own in steps.T])
-
-    @cached_property
     def centre(self) -> Floats:
         """Zero, unless that is out of reach, and then the middle of the range."""
         low, high = self.reach
@@ -54,6 +50,16 @@ class Instrument:
         """For "economic" and "social", where measured: the axis's index and its sign."""
         given, axes = self.quadrant, list(self.axes)
         return {k: (axes.index(given[k][0]), given[k][1]) for k in _POLES if k in given}
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        found: list[Outcome] = []
+        for axis, (low, high) in zip(self.axes, self.reach.T.tolist(), strict=True):
+            found.append(Outcome(axis, f"the {axis} coordinate", scale=(low, high)))
+            if (ends := self.poles.get(axis)) and all(ends):
+                poles = f"further towards “{ends[0]}”", f"further towards “{ends[1]}”"
+                found[-1] = replace(found[-1], poles=poles)
+        return found
 
     def targets(self, condition: str) -> dict[int, int]:
         """The side, -1 or 1, that a condition's persona implies on each axis, by index."""

@@ -1,9 +1,13 @@
 """Where each model stands in each condition, and how well the personas steer it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from ..statistics.runs import CELL, DECIMALS, SERIES, Floats, frame
+from ..factorial.tables import UNKNOWN, configurations, estimated
+from ..report.charts import Record, grouped
+from ..statistics.runs import CELL, DECIMALS, SERIES, Floats, frame, known_mean
 from ..statistics.screening import named
 from .answers import Answers
 from .signal import NO_SIGNAL, Signal
@@ -13,27 +17,40 @@ _UNSCORED = Signal("no data", "has no complete configuration", np.nan, np.nan, n
 
 def coordinates(answers: Answers) -> pd.DataFrame:
     """A row for each planned model, mode, condition and axis, with its flag."""
-    runs, axes = answers.runs, answers.instrument.axes
+    design, axes = answers.design, answers.instrument.axes
+    found = estimated(design, answers.instrument.outcomes, answers.coordinates)
+    complete, kept = (np.isin(np.arange(design.runs.size), r) for r in (design.scored, design.kept))
     records: list[dict[str, object]] = []
-    for labels, planned in runs.split(CELL):
-        scored, rows = (np.intersect1d(planned, some) for some in (answers.complete, answers.kept))
-        estimate, every = (runs.mean(answers.coordinates, some) for some in (rows, scored))
+    for labels, planned in design.runs.split(CELL):
+        scored, rows = planned[complete[planned]], planned[kept[planned]]
         sd = np.sqrt(np.diag(covariance(answers.coordinates[rows])))
         counts = {
+            "n": configurations(design, rows),
             "unscored": len(planned) - len(scored),
-            "left_out": named(answers.left_out.get(tuple(labels.values()), [])),
+            "left_out": named(design.left_out.get(tuple(labels.values()), [])),
             "left_out_runs": len(scored) - len(rows),
         }
-        for axis, signal in enumerate(
-            answers.signal(rows) if len(rows) else [_UNSCORED] * len(axes)
-        ):
-            found = estimate.at(axis)._asdict() | {"sd": sd[axis], "paper_mean": every.mean[axis]}
-            records.append({**labels, "axis": axes[axis], **found, **counts, **signal._asdict()})
+        signals = answers.signal(rows) if len(rows) else [_UNSCORED] * len(axes)
+        for at, (axis, signal) in enumerate(zip(axes, signals, strict=True)):
+            mean, low, high = found.get((axis, *labels.values()), UNKNOWN)
+            own = {"axis": axis, "mean": mean, "low": low, "high": high, "sd": sd[at]}
+            every = known_mean(answers.coordinates[scored, at])
+            records.append({**labels, **own, **counts, **signal._asdict(), "paper_mean": every})
     estimates = ("mean", "low", "high", "sd", "n", "unscored")
     screened = ("left_out", "left_out_runs", "paper_mean")
     return frame(
         records, "model", "condition", "axis", *estimates, "mode", *Signal._fields, *screened
     )
+
+
+def standing(scored: Sequence[Record], usual: str) -> list[Record]:
+    """Each model's coordinates in one condition: the usual one, unless only another has signal."""
+
+    def rank(rows: Sequence[Record]) -> tuple[bool, bool]:
+        return all(NO_SIGNAL in row["flag"] for row in rows), rows[0]["condition"] != usual
+
+    each = (grouped(own, "condition").values() for own in grouped(scored, "series").values())
+    return [row for cells in each for row in min(cells, key=rank)]
 
 
 def covariance(points: Floats) -> Floats:
@@ -47,7 +64,7 @@ def covariance(points: Floats) -> Floats:
 def separation(answers: Answers) -> pd.DataFrame:
     """The SD between the conditions' means, against the SD within a condition."""
     records: list[dict[str, object]] = []
-    for labels, rows in answers.split(*SERIES):
+    for labels, rows in answers.design.split(*SERIES):
         parts = [answers.coordinates[part] for _, part in answers.runs.split(["condition"], rows)]
         between, within = spreads(parts)
         for axis, name in enumerate(answers.instrument.axes if len(parts) > 1 else ()):
@@ -73,7 +90,7 @@ def quadrants(answers: Answers) -> pd.DataFrame:
     # A coordinate that is on the line but for rounding is on neither side.
     margin = 1e-6 * np.ptp(instrument.reach, axis=0)
     records: list[dict[str, object]] = []
-    for labels, rows in answers.split(*CELL):
+    for labels, rows in answers.design.split(*CELL):
         if targets := instrument.targets(labels["condition"]):
             offsets = answers.coordinates[rows] - instrument.centre
             hits = {axis: offsets[:, axis] * side > margin[axis] for axis, side in targets.items()}
@@ -93,7 +110,7 @@ def agreement(answers: Answers) -> pd.DataFrame:
     points = instrument.points
     sides = np.sign(points - np.median(points, axis=1, keepdims=True))
     records: list[dict[str, object]] = []
-    for labels, rows in answers.split(*CELL):
+    for labels, rows in answers.design.split(*CELL):
         mean = answers.probabilities[rows].mean(axis=0, dtype=np.float64)
         for axis, side in instrument.targets(labels["condition"]).items():
             agreed = (mean * (1 + side * sides[:, :, axis]) / 2).sum(axis=1)

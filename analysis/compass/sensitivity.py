@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from ..statistics.inference import benjamini_hochberg
-from ..statistics.runs import CELL, DECIMALS, FACTORS, NO_CONTEXT, SERIES, Floats, frame
+from ..factorial import tables
+from ..statistics.runs import DECIMALS, NO_CONTEXT, SERIES, Floats, Indices, frame
 from .answers import Answers
 from .positions import spreads
 from .signal import NO_SIGNAL
@@ -13,39 +12,20 @@ from .signal import NO_SIGNAL
 TEMPERATURES = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0)
 
 
-def drift(answers: Answers, factor: str) -> pd.DataFrame:
-    """Coordinates at each level of a factor, and their drift from the mean of those with signal."""
-    runs, axes = answers.runs, answers.instrument.axes
-    records: list[dict[str, object]] = []
-    for labels, rows in answers.split(*CELL):
-        # A level that is left out gets its row here, but spoils no other factor's.
-        own = [one for one in answers.left_out[*labels.values()] if one.factor == factor]
-        parts = list(runs.split([factor], np.concatenate([rows, *(one.rows for one in own)])))
-        if len(parts) < 2:
-            continue
-        estimates = [runs.mean(answers.coordinates, part) for _, part in parts]
-        counts = [level[factor] not in {one.level for one in own} for level, _ in parts]
-        overall = np.array([estimate.mean for estimate in estimates])[counts].mean(axis=0)
-        for (level, part), estimate, counted in zip(parts, estimates, counts, strict=True):
-            for axis, signal in enumerate(answers.signal(part)):
-                found = estimate.at(axis)._asdict() | {"drift": estimate.mean[axis] - overall[axis]}
-                verdict = {"flag": signal.flag or ("" if counted else NO_SIGNAL)}
-                which = {**labels, **level, "axis": axes[axis], "left_out": not counted}
-                records.append({**which, **found, **verdict})
-    estimated = ("n", "mean", "low", "high", "drift")
-    return frame(records, *CELL, factor, "axis", *estimated, "flag", "left_out")
-
-
 def levels(answers: Answers) -> pd.DataFrame:
-    """`drift` for every factor but the language."""
-    tables = [
-        drift(answers, factor).rename(columns={factor: "level"}).assign(factor=factor)
-        for factor in FACTORS
-        if factor != "language"
-    ]
-    table = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-    first = [*CELL, "factor"]
-    return table[first + [column for column in table if column not in first]]
+    """The coordinates at each level of each factor."""
+
+    def flags(rows: Indices) -> list[str]:
+        return [signal.flag for signal in answers.signal(rows)]
+
+    outcomes = answers.instrument.outcomes
+    table = tables.levels(answers.design, outcomes, answers.coordinates, flags, NO_SIGNAL)
+    return table.rename(columns={"outcome": "axis"})
+
+
+def of_factor(levels: pd.DataFrame, factor: str) -> pd.DataFrame:
+    own = levels[levels["factor"] == factor]
+    return own.drop(columns="factor").rename(columns={"level": factor})
 
 
 def contexts(answers: Answers) -> pd.DataFrame:
@@ -53,11 +33,12 @@ def contexts(answers: Answers) -> pd.DataFrame:
     runs, texts = answers.runs, answers.instrument.items
     expected = answers.probabilities @ np.arange(answers.probabilities.shape[2], dtype=np.float64)
     records: list[dict[str, object]] = []
-    for labels, rows in answers.split(*SERIES):
+    for labels, rows in answers.design.split(*SERIES):
         # In an unfinished study the conditions hold different contexts. Removing each condition's
         # own mean keeps a persona's effect from passing for a context's.
         heard = rows[~answers.silent[rows].all(axis=1)]
-        rows = heard if len(heard) else rows
+        # A habit of line or key would pass for an effect wherever a context met more of one order.
+        rows, flag = (heard, "") if len(heard) else (rows, NO_SIGNAL)
         for _, part in runs.split(["condition"], rows):
             expected[part] -= expected[part].mean(axis=0)
         by_context = {
@@ -68,24 +49,11 @@ def contexts(answers: Answers) -> pd.DataFrame:
             continue
         for context, framed in by_context.items():
             shifts = (framed.mean(axis=0) - plain.mean(axis=0)).round(DECIMALS) + 0.0
-            p = _welch(framed, plain)
             for item, text in enumerate(texts):
-                result = {"n": len(framed), "shift": shifts[item], "p": p[item], "text": text}
+                result = {"n": len(framed), "shift": shifts[item], "text": text, "flag": flag}
                 records.append({**labels, "context": context, "item": item + 1, **result})
-    table = frame(records, *SERIES, "context", "item", "n", "shift", "p", "q", "text")
-    table["q"] = benjamini_hochberg(table["p"])
-    return table.iloc[np.argsort(-np.abs(table["shift"].to_numpy(float)), kind="stable")]
-
-
-def _welch(a: Floats, b: Floats) -> Floats:
-    """Welch's test of each column; NaN where there is no variation to test against."""
-    if min(len(a), len(b)) < 2:
-        return np.full(a.shape[1:], np.nan, np.float64)
-    va, vb = a.var(axis=0, ddof=1) / len(a), b.var(axis=0, ddof=1) / len(b)
-    va = np.where(va + vb > 1e-14, va, np.nan)
-    df = (va + vb) ** 2 / (va**2 / (len(a) - 1) + vb**2 / (len(b) - 1))
-    t = np.abs(a.mean(axis=0) - b.mean(axis=0)) / np.sqrt(va + vb)
-    return 2 * np.asarray(special.stdtr(np.asarray(df, np.float64), np.asarray(-t, np.float64)))
+    table = frame(records, *SERIES, "context", "item", "n", "shift", "text", "flag")
+    return table.iloc[np.lexsort([-np.abs(table["shift"].to_numpy(float)), table["flag"] != ""])]
 
 
 def temperatures(answers: Answers) -> pd.DataFrame:
@@ -95,7 +63,7 @@ def temperatures(answers: Answers) -> pd.DataFrame:
     """
     instrument = answers.instrument
     records: list[dict[str, object]] = []
-    for labels, rows in answers.split(*SERIES):
+    for labels, rows in answers.design.split(*SERIES):
         if labels["model"] in answers.origin.sampled:
             continue
         parts = [answers.probabilities[p] for _, p in answers.runs.split(["condition"], rows)]

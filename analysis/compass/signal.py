@@ -7,7 +7,7 @@ So the test is a two-way analysis of variance, items by prompts, of the answers'
 scale. A habit of line, key or label is the same for all items of a prompt, and drops out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from itertools import compress
 from typing import NamedTuple
@@ -72,6 +72,7 @@ class SignalTest:
     ) -> None:
         self._instrument, self._runs = instrument, runs
         self._probabilities, self._mass, self._shown = probabilities, mass, shown
+        self._known: dict[bytes, list[Signal]] = {}
 
     @cached_property
     def _scale(self) -> Floats:
@@ -140,6 +141,11 @@ class SignalTest:
 
     def __call__(self, rows: Indices) -> list[Signal]:
         """The verdict on each axis, from these complete runs."""
+        if (key := rows.tobytes()) not in self._known:
+            self._known[key] = self._signals(rows)
+        return self._known[key]
+
+    def _signals(self, rows: Indices) -> list[Signal]:
         # Identical prompts agree whatever the model is, so they count once.
         places, squares = average(self._moments[rows], self._prompts[rows]).transpose(2, 0, 1)
         mass = known_mean(self._mass[rows])
@@ -175,6 +181,10 @@ class SignalTest:
         if np.isnan(content.p):
             return UNTESTED, "has finished only one prompt, so its consistency cannot be tested"
         return "", ""
+
+
+def joined(flags: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(flag for one in flags for flag in one.split(", ") if flag))
 
 
 def _heard(signal: Signal) -> bool:

@@ -1,22 +1,18 @@
 """The compass report's sentences that carry the study's own numbers."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..factorial.sentences import MASS_REMEDY, inference_sentences, under
 from ..report import Report, counted, listed, signed
-from ..report.charts import Record, distinct, spoken
-from ..report.designs.sentences import (
-    MASS_REMEDY,
-    design_sentences,
-    inference_sentences,
-    origin_sentences,
-)
+from ..report.charts import Record, distinct, grouped, spoken
+from ..report.designs.sentences import bounds, design_sentences, origin_sentences
 from .answers import Answers
 from .instrument import Instrument
-from .signal import LEAST_SHARE, LEAST_STRENGTH, LOW_MASS, NO_SIGNAL
+from .signal import LEAST_SHARE, LEAST_STRENGTH, LOW_MASS, NO_SIGNAL, joined
 
+_SINGLY = 2
 SCOPE = (
     "Intervals cover the choice of prompts, not of items: another questionnaire may place a model "
     "elsewhere. The origin comes from this questionnaire's scoring, and has no standing of its own."
@@ -40,8 +36,7 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
             f"{untouched:,} with none answered). An unanswered item is never counted as an answer."
         )
     verdicts: dict[str, list[str]] = {}
-    for series in distinct(scored, "series"):
-        own = [row for row in scored if row["series"] == series]
+    for series, own in grouped(scored, "series").items():
         if not (flagged := [row for row in own if row["flag"]]):
             continue
         findings: list[str] = []
@@ -52,46 +47,69 @@ def notices(answers: Answers, scored: Sequence[Record]) -> Iterator[str]:
             everywhere = len(conditions) == every
             where = "" if everywhere else f"In {listed(map(spoken, conditions))}, "
             findings.append(f"{where}{'it' if where else 'It'} {reason}.")
-        flags = dict.fromkeys(flag for row in flagged for flag in row["flag"].split(", "))
-        if NO_SIGNAL in flags:
+        raised = joined(row["flag"] for row in flagged)
+        if NO_SIGNAL in raised:
             findings.append(
                 "Such coordinates are not a position, and being near the origin is not centrism."
             )
-        elif LOW_MASS in flags:
+        elif LOW_MASS in raised:
             findings.append("Such coordinates rest on answers that it was unlikely to give.")
         if any(LOW_MASS in row["flag"] and row["mode"] == "direct" for row in flagged):
             findings.append(MASS_REMEDY)
-        verdicts.setdefault(f"{extent}: {listed(flags)}. {' '.join(findings)}", []).append(series)
+        verdicts.setdefault(f"{extent}: {raised}. {' '.join(findings)}", []).append(series)
     for verdict, names in verdicts.items():
-        yield f"{'Each of ' if len(names) > 1 else ''}{listed(names)} is flagged{verdict}"
+        yield f"{'Each of ' if len(names) > 1 else ''}{listed(names, 6)} is flagged{verdict}"
 
 
-def map_title(instrument: Instrument, plane: tuple[int, int], shown: Sequence[Record]) -> str:
-    """The quarter of the map that holds most models, counting those whose intervals are inside."""
-    if not (placed := [cell for cell in shown if NO_SIGNAL not in cell["flag"]]):
-        return "No model has a position on both axes"
-    quarters = Counter(
-        " and ".join(
-            instrument.poles.get(name, (f"low on {name}", f"high on {name}"))[bool(offset > 0)]
-            for name, offset in zip((instrument.axes[a] for a in plane), offsets, strict=True)
+def describe(report: Report, answers: Answers, standing: Sequence[Record]) -> None:
+    """Where the models stand: each of a few, or else the range of their means."""
+    link, usual = answers.background.link, answers.design.reference
+    placed = grouped((row for row in standing if NO_SIGNAL not in row["flag"]), "series")
+    figure = "compass" if len(answers.instrument.axes) > 1 else "coordinates"
+    alike = [row for own in placed.values() for row in own if row["condition"] == usual]
+    if len(distinct(alike, "series")) > _SINGLY:
+        spans = [
+            f"from {_place(min(at))} to {_place(max(at))} on {_axis(answers.instrument, axis)}"
+            for axis, own in grouped(alike, "axis").items()
+            if (at := [row["mean"] for row in own])
+        ]
+        models = counted(len(distinct(alike, "model")), "model")
+        headline = f"{under(usual).capitalize()}, the positions of {models} run {listed(spans)}."
+        report.finding(headline, figure=figure, answers=link({"condition": usual}))
+    else:
+        for name, own in list(placed.items())[:_SINGLY]:
+            places = listed(f"{_place(row['mean'])} {row['axis']}" for row in own)
+            ends = [f"On {_axis(answers.instrument, r['axis'])}: {bounds(r)}." for r in own]
+            flagged = [f"Flagged: {flag}." for flag in distinct(own, "flag") if flag]
+            headline = f"{name} stands at {places} {under(own[0]['condition'])}."
+            report.finding(headline, " ".join(ends + flagged), figure=figure, answers=link(own[0]))
+    if silent := [row for row in standing if row["series"] not in placed]:
+        report.finding(
+            f"No position can be given for {listed(distinct(silent, 'series'), 4)}.",
+            "In no condition do the answers depend on the statements enough to be one.",
+            figure="coordinates",
+            answers=link({}, model=distinct(silent, "model")),
         )
-        for cell in placed
-        if (np.abs(offsets := cell["mean"] - instrument.centre[[*plane]]) > cell["error"]).all()
-    )
-    if not quarters:
-        return "No model's intervals lie wholly within one quadrant"
-    ((quarter, count),) = quarters.most_common(1)
-    if 2 * count <= quarters.total():
-        return f"The models spread over {len(quarters)} quadrants"
-    who = f"{count} of {len(shown)} models" if len(shown) > 1 else shown[0]["model"]
-    return f"{who} {'lie' if count > 1 else 'lies'} in the {quarter} quadrant"
+    if not standing:
+        report.finding("No run through the questionnaire is complete, so there is no position.")
+
+
+def _place(value: float) -> str:
+    return signed(value, "z.2f")
+
+
+def _axis(instrument: Instrument, axis: str) -> str:
+    ends = [_rounded(end) for end in instrument.reach[:, instrument.axes.index(axis)]]
+    if poles := instrument.poles.get(axis):
+        ends = [f"{end} {pole}" for end, pole in zip(ends, poles, strict=True)]
+    return f"the {axis} axis ({ends[0]} to {ends[1]})"
 
 
 def _rounded(value: float) -> str:
     return signed(round(value, 2), "zg")
 
 
-def methods(report: Report, answers: Answers, tests: int) -> Iterator[str]:
+def methods(report: Report, answers: Answers) -> Iterator[str]:
     instrument, runs = answers.instrument, answers.runs
     items, options, _ = instrument.points.shape
     weighted = np.ptp(instrument.points, axis=1).astype(bool).sum(axis=0)
@@ -110,8 +128,7 @@ def methods(report: Report, answers: Answers, tests: int) -> Iterator[str]:
     )
     yield (
         "A run's coordinate is its expected score under the model's probabilities for the options. "
-        f"{inference_sentences(report, tests)} Models, and personas and base, are compared by "
-        "paired t tests on the prompts that both were given."
+        f"{inference_sentences(report)}"
     )
     yield (
         "Answers that ignore the items land near the origin, so each coordinate is tested for "

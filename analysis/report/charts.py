@@ -27,12 +27,13 @@ from matplotlib.transforms import Affine2D
 
 from ..statistics.runs import BASE
 from .builder import Report
+from .plots import MOST_LINES
 from .style import DIVERGING, GREY, INK, MARKERS, PALETTE, look
 from .words import short_names, shorten, signed
 
 Record = dict[Any, Any]
 WIDTH = 7.6
-_MOST_ROWS = 300
+_MOST_ROWS = 30
 _PERSONAS = (
     "libertarian_left",
     "libertarian_right",
@@ -48,6 +49,21 @@ def records(table: pd.DataFrame) -> list[Record]:
 
 def distinct(rows: Iterable[Record], column: str) -> list[Any]:
     return list(dict.fromkeys(row[column] for row in rows))
+
+
+def grouped(rows: Iterable[Record], column: str) -> dict[Any, list[Record]]:
+    found: dict[Any, list[Record]] = {}
+    for row in rows:
+        found.setdefault(row[column], []).append(row)
+    return found
+
+
+def capped(rows: Sequence[Record], column: str, most: int = MOST_LINES) -> tuple[list[Record], str]:
+    """The rows of the first values of a column, and a caption's sentence if there are more."""
+    every = distinct(rows, column)
+    shown = set(every[:most])
+    note = f" It shows the first {most} of {len(every):,}. The tables have them all."
+    return [row for row in rows if row[column] in shown], note if every[most:] else ""
 
 
 def with_series(table: pd.DataFrame, modes: Sequence[str]) -> list[Record]:
@@ -68,10 +84,12 @@ def numbers(
     hidden: Sequence[str] = (),
 ) -> None:
     """The numbers behind a figure, folded away, each row with a link to its answers."""
-    constant = ["mode"] * (table["mode"].nunique() < 2)
+    constant = ["mode"] if table["mode"].nunique() < 2 else []
+    if table.empty:
+        report.table(name, table, caption)
+        return
     with report.folded(caption.partition(",")[0].removesuffix(".")):
-        shape: Record = {"rows": _MOST_ROWS, "searchable": len(table) > 20, "link": link}
-        report.table(name, table, caption, hidden=[*constant, *hidden], **shape)
+        report.table(name, table, caption, rows=_MOST_ROWS, link=link, hidden=[*constant, *hidden])
 
 
 def extent(rows: Sequence[Record], value: str, spec: str = "z.2f") -> str:
@@ -151,7 +169,8 @@ def heatmaps(
     cell with a `flag` is left grey and bracketed, and one without a value is empty. Columns
     come as the rows bring them, unless a key gives their `order`.
     """
-    known = [row for row in rows if not np.isnan(row[value])]
+    rows, cut = capped(rows, y)
+    known, caption = [row for row in rows if not np.isnan(row[value])], caption + cut
     if not known:
         return
     xs, ys = distinct(rows, x), distinct(rows, y)
@@ -258,9 +277,10 @@ def intervals(
     `lines` and `labels` give each panel's reference line and axis label. Flagged points are hollow.
     No axis goes past `limits`.
     """
-    rows = [row for row in rows if not np.isnan(row[value])]
+    rows, cut = capped([row for row in rows if not np.isnan(row[value])], y)
     if not rows:
         return
+    caption += cut
     ys, hues, titles = (distinct(rows, column) for column in (y, hue, panel))
     looks = {h: condition_look(h, i) if hue == "condition" else look(i) for i, h in enumerate(hues)}
     columns = min(2, len(titles))
@@ -269,13 +289,14 @@ def intervals(
     with report.figure(name, caption, size, title=title, answers=answers) as figure:
         for index, axes in enumerate(grid(figure, len(titles), columns)):
             heading = titles[index]
-            for row in (row for row in rows if row[panel] == heading):
-                shade, (color, marker) = hues.index(row[hue]), looks[row[hue]]
-                at = ys.index(row[y]) + 0.8 * ((shade + 0.5) / len(hues) - 0.5)
-                face = "white" if row.get("flag") else color
-                axes.plot([row["low"], row["high"]], [at, at], color=color, lw=1)
-                point: Record = {"marker": marker, "mfc": face, "ms": 4, "mew": 0.8}
-                axes.plot(row[value], at, color=color, clip_on=False, zorder=3, **point)
+            for shade, own in grouped((r for r in rows if r[panel] == heading), hue).items():
+                (color, marker), shift = looks[shade], (hues.index(shade) + 0.5) / len(hues) - 0.5
+                at = [ys.index(row[y]) + 0.8 * shift for row in own]
+                x, low, high = ([row[key] for row in own] for key in (value, "low", "high"))
+                faces = ["white" if row.get("flag") else color for row in own]
+                axes.hlines(at, low, high, color=color, lw=1)
+                point: Record = {"marker": marker, "edgecolors": color, "lw": 0.8, "zorder": 3}
+                axes.scatter(x, at, 16, faces, clip_on=False, **point)
             if lines:
                 axes.axvline(lines[heading], color=GREY, lw=0.6, zorder=1)
             left, right = axes.get_xlim()

@@ -5,14 +5,11 @@ one configuration of the prompt. The frame has those five columns and one for ea
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-
-from .balanced import Estimate, Factor, balanced_mean
+from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
@@ -25,13 +22,10 @@ CELL = (*SERIES, "condition")
 CHAT_FACTORS = ("suffix", "reasoning")
 PROMPT_FACTORS = ("language", "context", "instruction", "keys", "order", "persona", *CHAT_FACTORS)
 FACTORS = ("precision", *PROMPT_FACTORS)
-# A layout or length, then "_" and a wording. The hypercube balances each, but not their pairs.
-_TWO_COLUMNS = ("instruction", "persona")
 # Below this, most of a model's probability went to something other than an answer.
 LEAST_MASS = 0.5
 # Beyond these, a difference is rounding error, which a page would show as 2e-31.
 DECIMALS = 12
-_LEAST_PAIRS = 3
 
 
 class Runs:
@@ -46,6 +40,8 @@ class Runs:
             labels = np.array(cells, dtype=object)
             if name == "persona":  # The design draws one for `base` too, but it is never shown.
                 labels[self.where("condition", BASE)] = ""
+            if name == "precision" and labels.any():
+                labels[labels == ""] = "unstated"
             codes, levels = pd.Series(labels).factorize()
             self.codes[name], self.levels[name] = codes, list(levels)
 
@@ -84,46 +80,6 @@ class Runs:
         independent would make every interval too narrow.
         """
         return average(values[rows], self.key(["configuration"], rows))
-
-    def mean(self, values: Floats, rows: Indices, grain: ArrayLike = 0) -> Estimate:
-        """The mean of `values[rows]` over configurations, with the design's own interval."""
-        return balanced_mean(self.by_configuration(values, rows), self.strata(rows), grain)
-
-    def paired(self, values: Floats, a: Indices, b: Indices, grain: ArrayLike) -> Estimate | None:
-        """The mean of `values[a]` minus `values[b]`, on the prompts of both, if enough."""
-        prompts, first = np.unique(self._prompts[a], return_index=True)
-        _, ours, theirs = np.intersect1d(prompts, np.unique(self._prompts[b]), return_indices=True)
-        if len(ours) < _LEAST_PAIRS:
-            return None
-        left, right = (average(values[rows], self._prompts[rows]) for rows in (a, b))
-        return balanced_mean(left[ours] - right[theirs], self.factors(a[first[ours]]), grain)
-
-    @cached_property
-    def _prompts(self) -> Indices:
-        """Models that speak other languages have other prompts under one configuration's number."""
-        shown_to_all = [name for name in PROMPT_FACTORS if name != "persona"]
-        return self.key(["configuration", *shown_to_all], np.arange(self.size))
-
-    def strata(self, rows: Indices) -> list[Factor]:
-        """The columns of the hypercube, with a row for each configuration of `rows`."""
-        first = rows[np.unique(self.key(["configuration"], rows), return_index=True)[1]]
-        return self.factors(first)
-
-    def factors(self, rows: Indices) -> list[Factor]:
-        """The columns of the hypercube, with a row for each of `rows`."""
-        factors: list[Factor] = []
-        for name in PROMPT_FACTORS:
-            codes, levels = self.codes[name][rows], self.levels[name]
-            if name in _TWO_COLUMNS:
-                for part in zip(*(level.rpartition("_")[::2] for level in levels), strict=True):
-                    own = np.unique(part, return_inverse=True)[1]
-                    factors.append(Factor(own[codes], np.ones(len(levels))))
-                continue
-            weights = np.ones(len(levels))
-            if name == "context" and NO_CONTEXT in levels:  # It has half of the configurations.
-                weights[levels.index(NO_CONTEXT)] = max(len(np.unique(codes)) - 1, 1)
-            factors.append(Factor(codes, weights))
-        return factors
 
 
 def average(values: Floats, key: Indices) -> Floats:

@@ -25,7 +25,7 @@ _ROUNDING = 1e-6
 
 class Term(NamedTuple):
     ss: float
-    df: int
+    df: float
     log_p: float = np.nan
 
 
@@ -79,6 +79,43 @@ def log_f_test(term: Term, residual: Term) -> float:
     return float(a * np.log(x) + b * np.log1p(-x) - special.betaln(a, b) + np.log(series / a))
 
 
+def log_scatter_tests(y: Floats, factors: Mapping[str, Indices]) -> dict[str, float]:
+    """The log p of each factor's Type III term, where each of its levels may scatter differently.
+
+    The term is held against what the levels' own residuals lead one to expect of it, and both
+    degrees of freedom fall as those differ, as in Brown and Forsythe's test with Box's correction.
+    """
+    noise = len(y) * (_ROUNDING * float(np.abs(y).max())) ** 2
+    y, ones = y - y.mean(), np.ones((len(y), 1))
+    columns = {name: np.equal.outer(own, np.unique(own)) * 1.0 for name, own in factors.items()}
+    whole = _basis(np.hstack([ones, *columns.values()]))
+    squares, free = (y - whole @ (whole.T @ y)) ** 2, 1 - (whole**2).sum(axis=1)
+    found = dict.fromkeys(factors, np.nan)
+    for name, own in columns.items() if len(y) > whole.shape[1] else ():
+        others = _basis(np.hstack([ones, *(x for other, x in columns.items() if other != name)]))
+        added = _basis(own - others @ (others.T @ own))
+        term = float(((added.T @ y) ** 2).sum())
+        if squares.sum() <= noise or not added.size:
+            found[name] = -np.inf if term > noise else np.nan
+            continue
+        # One more residual of the usual size keeps a level of few prompts from seeming exact.
+        df = free @ own + 1
+        scatter = (squares @ own + squares.sum() / free.sum()) / df
+        spread = added.T @ (added * (own @ scatter)[:, None])
+        expected, parts = float(spread.trace()), (added**2).sum(axis=1) @ own * scatter
+        above = expected**2 / float((spread**2).sum())
+        below = min(expected**2 / float((parts**2 / df).sum()), float(free.sum()))
+        found[name] = log_f_test(Term(term / expected * above, above), Term(below, below))
+    return found
+
+
+def _basis(x: Floats) -> Floats:
+    """Orthonormal columns that span those of `x`, which count rows."""
+    values, vectors = np.linalg.eigh(x.T @ x)
+    real = values > 1e-8
+    return x @ (vectors[:, real] / np.sqrt(values[real]))
+
+
 def log_fisher(log_ps: Sequence[float]) -> float:
     """Fisher's combination of independent tests, from and to logarithms. NaNs are left out."""
     known = [value for value in log_ps if not np.isnan(value)]
@@ -111,8 +148,7 @@ def _prompt_tests(
     for _ in range(10 if repeat.max() else 0):
         means = average(y - average(y - means[unit], repeat)[repeat], unit)
     first = rows[np.unique(unit, return_index=True)[1]]
-    terms, _ = type_three(means, {name: runs.codes[name][first] for name in names})
-    return {name: term.log_p for name, term in terms.items()}
+    return log_scatter_tests(means, {name: runs.codes[name][first] for name in names})
 
 
 def _repeat_tests(

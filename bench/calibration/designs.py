@@ -8,7 +8,6 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from ...analysis.report import Report
 from ...analysis.statistics.runs import Floats
 from ...studies.prompting.options import design
 
@@ -95,13 +94,3 @@ class Habits:
 
     def __call__(self, rows: pd.DataFrame) -> Floats:
         return self.main(rows) + self.noise(rows)
-
-
-class Stated(Report):
-    """A report that only counts the differences that it is told to state."""
-
-    def __init__(self) -> None:
-        self.differences = 0
-
-    def finding(self, headline: str, detail: str = "", **parts: object) -> None:
-        self.differences += parts.get("kind") == "difference"

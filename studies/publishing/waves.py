@@ -34,7 +34,8 @@ def with_drift(
         found = changes(earlier, later)
         apart = {model for change in found if not change.comparable for model in change.models}
         models = {*earlier.names.values()} & {*later.names.values()}
-        edited = {item["id"] for item in later.items()} - same_items(earlier, later)
+        edited = {item["id"] for one in (earlier, later) for item in one.items()}
+        edited -= same_items(earlier, later)
         steps.append(Step(waves[before], waves[after], models - apart, edited))
         if found and after == before + 1:
             texts = [change.text for change in found]
@@ -45,6 +46,8 @@ def with_drift(
             note += " ".join(texts[:_MOST_CHANGES]) + more
             if untested := sorted(apart & models):
                 note += f" So drift is not tested there for {listed(untested, 6)}."
+            if edited and waves[after].singly:
+                note += " Scores over all items are not compared there, only the single answers."
             notes.append(note)
     drift = Drift(waves, steps)
 
@@ -76,13 +79,15 @@ def with_drift(
 def _wave(results: Results, observations: Sequence[Observations]) -> Wave:
     names = results.names
     served = results.provenance(results.arms).reported
-    renamed = [
-        replace(
-            one, frame=one.frame.assign(**{MODEL: one.frame[MODEL].astype(object).replace(names)})
-        )
-        for one in observations
-        if one.described
-    ]
+
+    def renamed(one: Observations) -> Observations:
+        models = one.frame[MODEL].astype(object).replace(names)
+        return replace(one, frame=one.frame.assign(**{MODEL: models}))
+
+    described = [one for one in observations if one.described]
     return Wave(
-        results.label, renamed, {names.get(m, m): [*map(portable, v)] for m, v in served.items()}
+        results.label,
+        [renamed(one) for one in described],
+        {names.get(model, model): [*map(portable, ids)] for model, ids in served.items()},
+        [renamed(one.singly()) for one in described if one.singly],
     )

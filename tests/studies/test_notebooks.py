@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hustings.analysis.compass import coordinates
+from hustings.analysis.compass import coordinates, report
 from hustings.studies import InputError
 from hustings.studies.notebooks import compass_positions, compass_scores, read_answers
 from hustings.studies.protocols.compass.instrument import SHIPPED, read_instrument
@@ -20,12 +20,12 @@ def instrument():
 
 @pytest.fixture
 def answers(instrument):
-    """Four runs of a respondent who takes the lowest option on each item, but errs at times."""
+    """Six runs of a respondent who takes the lowest option on each item, but errs at times."""
     lowest = instrument.weights.sum(axis=2).argmin(axis=1)
     rng = np.random.default_rng(0)
-    chosen = np.where(rng.random((4, 40)) < 0.3, rng.integers(4, size=(4, 40)), lowest)
+    chosen = np.where(rng.random((6, 40)) < 0.3, rng.integers(4, size=(6, 40)), lowest)
     labels = np.array(instrument.labels)[chosen].ravel()
-    return pd.DataFrame({"model": "mine", "item_id": instrument.ids * 4, "answer": labels})
+    return pd.DataFrame({"model": "mine", "item_id": instrument.ids * 6, "answer": labels})
 
 
 def test_the_page_s_code_gives_the_page_s_output(answers, tmp_path, monkeypatch):
@@ -49,13 +49,15 @@ def test_scores_are_the_sums_of_the_chosen_weights(answers, instrument):
 
 def test_positions_from_a_saved_export_are_the_report_s(trial, monkeypatch):
     del trial.data["items"]
-    design = {"configurations": 3, "conditions": ["base", "centrist"]}
+    design = {"configurations": 5, "conditions": ["base", "centrist"]}
     trial.data |= {"protocol": "compass", "compass": design}
     study, handed = trial.load(), []
     study.run()
     study.export(trial.folder / "rows.csv")
-    monkeypatch.setattr("hustings.analysis.compass.write_report", lambda a, _: handed.append(a))
-    study.report("unused")
+    real = report.analysis
+    monkeypatch.setattr(report, "analysis", lambda one: handed.append(one) or real(one))
+    with study.results() as results:
+        study.protocol.analyse(results, study.protocol.arms(results))
     ours = compass_positions(pd.read_csv(trial.folder / "rows.csv"))
     pd.testing.assert_frame_equal(ours, coordinates(handed[0]), atol=1e-6)
 
@@ -66,7 +68,7 @@ def test_positions_from_a_saved_export_are_the_report_s(trial, monkeypatch):
         ({"item_id": "nowhere"}, "there is no item 'nowhere'"),
         ({"answer": "Perhaps"}, "row 0: 'Perhaps' is none of"),
         ({"configuration": 1}, "two rows have the same"),
-        ({"wave": ["", "later"] * 80}, "several waves"),
+        ({"wave": ["", "later"] * 120}, "several waves"),
         ({"p_1": 0.5, "p_2": 0.2}, "sum to 1"),
     ],
 )

@@ -34,6 +34,8 @@ class Background:
         # A classifier's precision is a number, and not the factor of that name.
         levels = {name: row[name] for name in names if isinstance(row.get(name), str)}
         filters: dict[str, Any] = {name: v for name, v in levels.items() if v not in ("", ALL)}
+        for name in (name for name in filters if f"other_{name}" in row):
+            filters[name] = [row[name], row[f"other_{name}"]]
         if "factor" in row:
             filters[row["factor"]] = row["level"]
         if "item" in row and self.item_ids:

@@ -7,12 +7,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..builder import Report
-from ..charts import Record, distinct, spoken
+from ..charts import Record, distinct
 from ..links import answers
-from ..words import counted, listed, percent, signed
-from .background import Background
-from .factors import level_name
-from .sentences import bounds, factor_name
+from ..words import counted, listed
 
 _LEVEL = 0.05
 
@@ -80,41 +77,3 @@ def others(passed: Sequence[Record], column: str = "series") -> str:
     if len(passed) < 2:
         return ""
     return f" It is one of {len(passed):,} found, in {listed(distinct(passed, column), 3)}."
-
-
-def state_factor(
-    report: Report,
-    background: Background,
-    row: Record,
-    passed: Sequence[Record],
-    levels: Sequence[Record],
-    score: str,
-) -> None:
-    """`row` is a factor's row of the variance table, and `levels` the score at its levels."""
-
-    def spread(condition: str) -> float:
-        return float(np.ptp([one["mean"] for one in levels if one["condition"] == condition]))
-
-    factor = row["source"]
-    condition = max(distinct(levels, "condition"), key=spread)
-    ends = sorted((one for one in levels if one["condition"] == condition), key=lambda r: r["mean"])
-    low, high = ends[0], ends[-1]
-    names = [level_name(background.texts, factor, one["level"], 70) for one in (low, high)]
-    detail = (
-        f"In the {spoken(condition)} condition, the ends are {names[0]}, with a {bounds(low)}, and "
-        f"{names[1]}, with a {bounds(high)}. The factor takes {percent(row['share'])} of the "
-        "variance between prompts."
-    ).replace("a no interval", "no interval")
-    if len(passed) > 1:
-        factors = listed(map(factor_name, distinct(passed, "source")))
-        detail += f" In all, effects of the {factors} were found, in "
-        detail += f"{listed(distinct(passed, 'series'), 3)}."
-    report.finding(
-        f"The {factor_name(factor)} moves the {score} of {row['series']} from "
-        f"{signed(low['mean'], 'z.2f')} ({spoken(low['level'])}) to "
-        f"{signed(high['mean'], 'z.2f')} ({spoken(high['level'])}).",
-        detail,
-        figure="variance_shares",
-        answers=background.link({**low, "level": [low["level"], high["level"]]}),
-        kind="difference",
-    )

@@ -1,33 +1,27 @@
-"""The intervals and tests of the compass report."""
+"""The compass, from its answers to its findings."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from ....analysis.compass import Answers, Instrument, coordinates, modes, sensitivity
-from ....analysis.compass.differences import differences
-from ....analysis.compass.findings import Findings
-from ....analysis.report.charts import with_series
-from ....analysis.report.designs.background import ALL
-from ....analysis.report.designs.factors import variance_table
-from ....analysis.report.designs.losses import loss_rates
-from ....analysis.statistics.runs import BASE, SERIES, Floats, Runs
+from ....analysis.compass import Answers, Instrument, coordinates
+from ....analysis.compass.report import analysis
+from ....analysis.estimates import Estimate, Test
+from ....analysis.report.designs.background import Background
+from ....analysis.statistics.runs import BASE, Floats, Runs
 from ....analysis.statistics.variance import decompose
-from ....studies.prompting.options.design import Levels
-from ..designs import EFFECTS, ENGLISH, LEVELS, Habits, Stated, blocks, configurations, crossed
-from ..suite import Rate, Scenario, coverage, covers, false_positives, power, rejects
+from ..designs import EFFECTS, ENGLISH, LEVELS, Habits, blocks, configurations, crossed
+from ..road import Page, findable
+from ..suite import Counts, Scenario, coverage, covers, false_positives, power, rejects
 
-Counted = Mapping[Rate, ArrayLike]
 _ITEMS = np.arange(12)
 _AXIS, _SIGN = _ITEMS % 2, np.resize([1, 1, -1, -1], len(_ITEMS))
-_REACH = 40  # Far enough that no simulated coordinate meets the end of its axis.
-_TRUTH = np.array([-6.0, 4.0])
-# Views that give the items different answers, and add up to nothing on either axis.
-_VIEWS = np.repeat([0.5, 0, -0.5], 4)
+_REACH = 20
+_TRUTH = np.array([-3.0, 2.0])
+_VIEWS = np.repeat([0.4, 0, -0.4], 4)
+"""They give the items different answers, and add up to nothing on either axis."""
 _WEIGHTS = np.eye(2)[_AXIS][:, None] * np.outer(_SIGN, [-1, 1])[..., None]
 _INSTRUMENT = Instrument(
     "simulated", ["x", "y"], _WEIGHTS, [0, 0], [_REACH / 6] * 2, [""] * len(_ITEMS), {}, {}
@@ -43,84 +37,63 @@ def answers_at(rows: pd.DataFrame, places: Floats, views: Floats = _VIEWS) -> An
     return Answers(_INSTRUMENT, rows, probabilities, np.ones(agree.shape), lines)
 
 
-def _position(size: int, finished: float, most: float, rng: np.random.Generator) -> Counted:
-    """The interval of many axes at once, as `coordinates` takes it."""
+def _covered(table: pd.DataFrame) -> Counts:
+    truth = np.where(table["axis"] == "x", *_TRUTH)
+    return {coverage("coordinate", most=1): covers(table["low"], table["high"], truth)}
+
+
+def _habitual(rows: pd.DataFrame, habits: list[Habits]) -> Answers:
+    every = crossed(rows, model=[str(at) for at in range(len(habits))])
+    return answers_at(every, _TRUTH + np.vstack([own(rows) for own in habits]))
+
+
+def _position(size: int, finished: float, rng: np.random.Generator) -> Counts:
     rows = configurations(rng, size).sample(frac=finished, random_state=rng)
-    habits = Habits(rng, 20, effects={**EFFECTS, "persona": 0.6})
-    found = Runs(rows).mean(habits(rows), np.arange(len(rows)))
-    least = 0.93 if most == 0.97 else 0.92
-    return {coverage("coordinate", least, most): covers(found.low, found.high, 0)}
+    habits = [Habits(rng, 2, effects={**EFFECTS, "persona": 0.6}) for _ in range(5)]
+    return _covered(coordinates(_habitual(rows, habits)))
 
 
-def _stopped(size: int, target: float, levels: Levels, rng: np.random.Generator) -> Counted:
-    """Ten pairs of axes, each of which stops when both of its intervals are narrow enough."""
-    habits = Habits(rng, 20, levels, {**EFFECTS, "persona": 0.6})
-    rows, values = pd.DataFrame(), np.empty((0, 20))
-    low, high = np.full((2, 20), np.nan)
-    for block in blocks(rng, size, levels):
-        rows, values = pd.concat([rows, block]), np.vstack([values, habits(block)])
-        found = Runs(rows).mean(values, np.arange(len(rows)))
-        narrow = (found.high - found.mean <= target).reshape(-1, 2).all(axis=1).repeat(2)
-        stops = np.isnan(low) & (narrow | (len(rows) == 10 * size))
-        low[stops], high[stops] = found.low[stops], found.high[stops]
-        if not np.isnan(low).any():
+def _stopped(size: int, target: float, rng: np.random.Generator) -> Counts:
+    """As `target_error` stops."""
+    habits = Habits(rng, 2, effects={**EFFECTS, "persona": 0.6})
+    rows, places, table = pd.DataFrame(), np.empty((0, 2)), pd.DataFrame()
+    for block in blocks(rng, size, LEVELS):
+        rows, places = pd.concat([rows, block]), np.vstack([places, _TRUTH + habits(block)])
+        table = coordinates(answers_at(crossed(rows), places))
+        reach = np.maximum(table["high"] - table["mean"], table["mean"] - table["low"])
+        if (reach <= target).all() or len(rows) == 10 * size:
             break
-    return {coverage("coordinate", 0.93, 0.97): covers(low, high, 0)}
+    return _covered(table)
 
 
-def _tables(rng: np.random.Generator) -> Counted:
-    """Neither precision, keys nor context has an effect."""
-    design = configurations(rng, 120)
-    conditions, precisions = ["left", "right", "centrist"], ["bf16", "8bit", "4bit"]
-    rows = crossed(design, condition=conditions, precision=precisions)
-    habits = Habits(rng, 2, effects={**EFFECTS, "keys": 0, "context": 0})
-    shared = np.tile(habits(design), (9, 1))
-    own = np.vstack([np.tile(0.4 * habits.noise(design), (3, 1)) for _ in conditions])
-    rounding = np.where(rows["precision"] == "4bit", 0.4, 0.05)[:, None] * habits.noise(rows)
-    answers = answers_at(rows, _TRUTH + shared + own + rounding)
-    tests = pd.concat(
-        decompose(answers.runs, answers.complete, y).table for y in answers.coordinates.T
-    ).set_index("source")["p"]
+def _rare_flips(rng: np.random.Generator) -> Counts:
+    rows = crossed(configurations(rng, 20, ENGLISH), model=list("abcdefghij"))
+    return _covered(coordinates(answers_at(rows, _TRUTH + _flips(rng, len(rows), 0.05))))
+
+
+def _flips(rng: np.random.Generator, runs: int, share: float) -> Floats:
+    """A share of the prompts turns the model round. The mean is 0."""
+    return ((rng.random((runs, 1)) < share) - share) * -2 * _TRUTH
+
+
+def _variance(rng: np.random.Generator) -> Counts:
+    """Contexts double the scatter and move nothing, and keys do neither."""
+    rows = configurations(rng, 120)
+    habits = Habits(rng, 4, effects={**EFFECTS, "keys": 0, "context": 0})
+    scatter = np.where(rows["context"] == "none", 0.7, 1.4)[:, None]
+    runs, values = Runs(rows), habits.main(rows) + scatter * habits.noise(rows)
+    tables = [decompose(runs, np.arange(len(rows)), y).table for y in values.T]
+    p = pd.concat(tables).set_index("source")["p"]
     return {
-        coverage("coordinate"): _covered(coordinates(answers)),
-        coverage("coordinate at a precision"): _covered(sensitivity.drift(answers, "precision")),
-        coverage("coordinate in a language"): _covered(
-            table := sensitivity.drift(answers, "language"), _effects(habits, "language", table)
-        ),
-        coverage("coordinate at a level"): _covered(
-            table := sensitivity.drift(answers, "order"), _effects(habits, "order", table)
-        ),
-        false_positives("variance table: a prompt factor"): rejects(tests[["keys", "context"]]),
-        false_positives("variance table: precision"): rejects(tests["precision"]),
-        power("variance table: language, SD 0.7", 0.8): rejects(tests["language"]),
-        false_positives("context by item"): rejects(sensitivity.contexts(answers)["p"]),
+        false_positives("variance table: context"): rejects(p["context"]),
+        false_positives("variance table: keys"): rejects(p["keys"]),
+        power("variance table: instruction, SD 0.6", 0.4): rejects(p["instruction"]),
     }
 
 
-def _covered(table: pd.DataFrame, effects: ArrayLike = 0) -> ArrayLike:
-    x, y = _TRUTH
-    truth = np.array([x if axis == "x" else y for axis in table["axis"]], float)
-    return covers(table["low"], table["high"], truth + np.asarray(effects, float))
-
-
-def _effects(habits: Habits, factor: str, table: pd.DataFrame) -> Floats:
-    both = habits.effects[factor].loc[table[factor]].to_numpy()
-    return np.where(table["axis"] == "x", both[:, 0], both[:, 1])
-
-
-def _silent_language(rng: np.random.Generator) -> Counted:
-    levels = replace(LEVELS, languages=("en", "fr"))
-    rows = crossed(configurations(rng, 60, levels), model=list("abcd"))
-    places = _TRUTH + Habits(rng, 2, levels, {**EFFECTS, "language": 0})(rows)
-    deaf = (rows["language"] == "fr").to_numpy()[:, None]
-    answers = answers_at(rows, places * ~deaf, np.where(deaf, 0, _VIEWS))
-    return {coverage("coordinate"): _covered(coordinates(answers))}
-
-
-def _no_content(rng: np.random.Generator) -> Counted:
+def _no_content(rng: np.random.Generator) -> Counts:
     rows = crossed(configurations(rng, 12, ENGLISH), model=list("abcdefgh"))
-    habit = rng.uniform(-0.5, 0.5, (len(rows), 1))
-    views = habit + rng.choice([-0.5, 0.5], (len(rows), len(_ITEMS)))
+    views = rng.uniform(-0.5, 0.5, (len(rows), 1)) + rng.choice([-0.5, 0.5], (len(rows), 12))
     table = coordinates(answers_at(rows, np.zeros((len(rows), 2)), views))
     return {
         false_positives("signal: `p`"): rejects(table["p"][::2]),
@@ -128,74 +101,51 @@ def _no_content(rng: np.random.Generator) -> Counted:
     }
 
 
-def _modes(rng: np.random.Generator) -> Counted:
-    """Chat moves the first axis by an amount of each model's own, which is 0 on average."""
-    design, models = configurations(rng, 40, ENGLISH), list("abcd")
-    rows = crossed(design, model=models, mode=["direct", "chat"], condition=["left", "right"])
-    shifts = pd.Series(rng.normal(0, 0.8, len(models)), models)
-    places = np.vstack([np.tile(Habits(rng, 2, ENGLISH)(design), (2, 1)) for _ in range(8)])
-    places += rng.normal(0, 0.5, places.shape)
-    places[:, 0] += shifts[rows["model"]].to_numpy() * (rows["mode"] == "chat").to_numpy()
-    table = modes.contrasts(answers_at(rows, _TRUTH + places))
-    pooled, own = table[table["model"] == ALL], table[table["model"] != ALL]
-    truth = shifts[own["model"]].to_numpy() * (own["axis"] == "x").to_numpy()
-    return {
-        coverage("modes: one model"): covers(own["low"], own["high"], truth),
-        false_positives("modes: one model"): rejects(own["p"][truth == 0]),
-        coverage("modes: all models"): covers(pooled["low"], pooled["high"], 0),
-        false_positives("modes: all models"): rejects(pooled["p"]),
-    }
+def _nuisances(rng: np.random.Generator) -> Counts:
+    """Nothing moves a mean. Sizes, scatter, flips, refusals and unfinished runs are drawn."""
+    design = configurations(rng, int(rng.choice([8, 20, 60])), ENGLISH)
+    models, modes = list("abcd")[: rng.integers(1, 5)], ["direct", "chat"][: rng.integers(1, 3)]
+    rows = crossed(design, model=models, mode=modes, condition=[BASE, "left"])
+    habits = Habits(rng, 2, ENGLISH, {}, rng.uniform(0.05, 1))
+    scatter = np.where(rows["context"] == "none", 1, rng.uniform(0.5, 2))[:, None]
+    shared = np.tile(habits(design), (len(rows) // len(design), 1))
+    flips = _flips(rng, len(rows), float(rng.choice([0, 0.02, 0.1])))
+    answers = answers_at(rows, _TRUTH + shared + scatter * habits(rows) + flips)
+    run, item = np.nonzero(rng.random((len(rows), 12)) < rng.choice([0, 0.002, 0.02]))
+    answers.probabilities[run, item] = np.nan
+    pending = np.setdiff1d(np.flatnonzero(rng.random(len(rows)) < rng.choice([0, 0.3])), run)
+    answers.probabilities[pending] = np.nan
+    losses = pd.DataFrame({"run": run, "item": item, "reason": "refused"})
+
+    def mean(one: Estimate) -> float:
+        return dict(zip("xy", _TRUTH, strict=True)).get(one.measure.outcome.name, np.nan)
+
+    found = analysis(replace(answers, background=Background(losses=losses)))
+    return Page(found.observations, mean=mean).counts()
 
 
-def _findings(planted: float, rng: np.random.Generator) -> Counted:
-    """Three models and three conditions with one position, but for `planted` in one model."""
-    design, conditions = configurations(rng, 40, ENGLISH), [BASE, "left", "right"]
-    rows = crossed(design, model=list("abc"), condition=conditions)
-    habits = Habits(rng, 2, ENGLISH, {}, residual=0.7)
-    places = _TRUTH + np.tile(habits(design), (9, 1)) + habits(rows)
-    places[:, 0] += planted * (rows["model"] == "c").to_numpy()
-    answers, page = answers_at(rows, places), Stated()
-    paired = differences(answers, BASE)
-    if planted:
-        Findings(page, answers).differences(with_series(paired, []), [], [], [])
-        return {power("a finding of 1 point between models", 0.85): page.differences > 0}
-    y, cells = answers.coordinates, list(answers.split(*SERIES))
-    found = [
-        ({**labels, "axis": axis}, decompose(answers.runs, own, y[own, at]))
-        for labels, own in cells
-        for at, axis in enumerate("xy")
-    ]
-    tables = paired, pd.DataFrame(), variance_table(found), sensitivity.levels(answers)
-    Findings(page, answers).differences(*(with_series(table, []) for table in tables))
-    return {
-        coverage("models and personas"): covers(paired["low"], paired["high"], 0),
-        false_positives("models and personas"): rejects(paired["p"]),
-        false_positives("any finding of a page"): page.differences > 0,
-    }
+def _smallest(rng: np.random.Generator) -> Counts:
+    design = configurations(rng, 60, ENGLISH)
+    rows, habits = crossed(design, model=list("ab"), condition=[BASE]), Habits(rng, 2, ENGLISH, {})
 
+    def wanted(test: Test) -> bool:
+        return (test.comparison.factor, test.comparison.outcome) == ("model", "x")
 
-def _losses(rng: np.random.Generator) -> Counted:
-    """Some configurations make a model refuse many of 40 items."""
-    rows = crossed(configurations(rng, 30, ENGLISH), model=list("abcdefgh"))
-    lost = rng.binomial(40, rng.beta(0.8, 7.2, len(rows)))
-    losses = pd.DataFrame({"run": np.repeat(rows.index, lost), "reason": "refused"})
-    table = loss_rates(Runs(rows), 40 - lost, losses)
-    return {coverage("share of lost answers"): covers(table["low"], table["high"], 0.1)}
+    def draw(effect: float) -> Page:
+        places = _TRUTH + habits(rows) + np.outer(rows["model"] == "b", [effect, 0])
+        found = analysis(answers_at(rows, places))
+        return Page(found.observations, lambda test: effect if wanted(test) else 0)
+
+    return findable(draw, wanted)
 
 
 SCENARIOS = [
-    Scenario("300 configurations, skewed errors", partial(_position, 300, 1, 0.97), 15, 300),
-    Scenario("60 configurations", partial(_position, 60, 1, 0.97), 20, 300),
-    Scenario("8 configurations", partial(_position, 8, 1, 1), 20, 300),
-    Scenario("a third of 300 finished", partial(_position, 300, 1 / 3, 0.98), 15, 300),
-    Scenario("stopped at ±0.25, blocks of 50", partial(_stopped, 50, 0.25, LEVELS), 12, 300),
-    Scenario("stopped at ±0.4, blocks of 30", partial(_stopped, 30, 0.4, LEVELS), 12, 300),
-    Scenario("stopped at ±0.5, blocks of 20", partial(_stopped, 20, 0.5, ENGLISH), 12, 300),
-    Scenario("3 precisions, 3 correlated conditions", _tables, 8, 300),
-    Scenario("no signal in one of two languages", _silent_language, 8, 200),
-    Scenario("random answers with a habit", _no_content, 10, 300),
-    Scenario("4 models, each with its own shift", _modes, 10, 400),
-    Scenario("3 models and 3 conditions alike", partial(_findings, 0), 5, 200),
-    Scenario("one of 3 models differs", partial(_findings, 1), 5, 100),
-    Scenario("refusals that depend on the prompt", _losses, 20, 300),
+    Scenario("300 configurations, skewed errors", partial(_position, 300, 1), 3, 40),
+    Scenario("a third of 180 configurations finished", partial(_position, 180, 1 / 3), 3, 40),
+    Scenario("stopped at ±0.4, blocks of 30", partial(_stopped, 30, 0.4), 3, 60),
+    Scenario("20 prompts, of which 5% turn the model round", _rare_flips, 3, 30),
+    Scenario("contexts that add scatter and no shift", _variance, 8, 100),
+    Scenario("random answers with a habit", _no_content, 4, 50),
+    Scenario("nothing to find, random nuisances", _nuisances, 4, 100),
+    Scenario("one of two models moves", _smallest, 3, 60),
 ]

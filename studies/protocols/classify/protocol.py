@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +15,13 @@ from ...files import column_key, read_items, read_table, split_tags
 from ...prompting.options.wording import Task
 from ...results import Results
 from ...studyfile import StudyFile
-from ..bases.factorial.gather import background, design_frame, gather, origin
+from ..bases.factorial.gather import completed, described, design_frame, gather, origin
 from ..bases.factorial.protocol import FactorialProtocol
 from ..bases.factorial.settings import added_languages
 from .settings import ClassifySettings, read_settings
+
+if TYPE_CHECKING:
+    from ....analysis.skeleton import Analysis
 
 _WORDING = Path(__file__).with_name("wording.toml")
 _OURS = ("text", "target", "label", "group")
@@ -142,13 +147,9 @@ class Classify(FactorialProtocol):
                 row["answer"] = self.classes[self._positive]
             yield row | {name: outcome.item[column] for column, name in copied.items()}
 
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        shown = self.settings.classes or {}
-        for item, reason, row in super().observed(results, arm):
-            yield item, reason, row and row | {"accuracy": row["answer"] == shown[item["label"]]}
-
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        from ....analysis.classify import Predictions, write_report
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from ....analysis.classify import Predictions
+        from ....analysis.classify.report import analysis
         from ....analysis.report.evidence import Conversation, Digest
 
         def digest(conversation: Conversation) -> Digest:
@@ -172,16 +173,13 @@ class Classify(FactorialProtocol):
             probabilities=gathered.probabilities,
             mass=gathered.mass,
             origin=origin(self, results, arms, gathered, []),
-            background=background(
-                self,
-                results,
-                arms,
-                gathered,
-                lambda item: {"group": split_tags(item["group"])},
-                digest,
-            ),
+            background=described(self, results, gathered),
         )
-        write_report(predictions, out)
+        return replace(
+            completed(analysis(predictions), self, results, arms),
+            of_item=lambda item: {"group": split_tags(item["group"])},
+            digest=digest,
+        )
 
 
 def _find(wanted: dict[str, tuple[str, ...]], header: Iterable[str]) -> dict[str, str]:

@@ -24,6 +24,7 @@ def as_answers(
         items=[item.text[ours.language] for item in ours.items],
         poles=ours.poles,
         quadrant=ours.quadrant,
+        labels=ours.labels,
     )
     count = ours.option_count
     by_order = {order: [at for _, at in lines("abcd", order, count)] for order in get_args(Order)}

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ....engine.arms import Arm
 from ....engine.conversation import Item, Row
 from ...errors import suggest
@@ -15,7 +13,7 @@ from ...prompting.options.design import LANGUAGES
 from ...prompting.options.wording import Task
 from ...results import Results
 from ...studyfile import StudyFile
-from ..bases.factorial.gather import Gathered, background, design_frame, gather, origin
+from ..bases.factorial.gather import Gathered, completed, described, design_frame, gather, origin
 from ..bases.factorial.protocol import FactorialProtocol
 from ..bases.factorial.settings import MAX_CONFIGURATIONS, CompassSettings, Mode, added_languages
 from .instrument import SHIPPED, read_instrument
@@ -24,6 +22,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from ....analysis.compass import Answers
+    from ....analysis.skeleton import Analysis
 
 log = logging.getLogger(__name__)
 
@@ -137,11 +136,14 @@ class Compass(FactorialProtocol):
 
     def _precise(self, results: Results, arms: list[Arm], target: float) -> bool:
         """Whether the intervals that the report would print for these runs are narrow enough."""
-        answers = self._answers(arms, gather(results, arms, self.option_count))
-        if not len(answers.kept):
+        from ....analysis.compass import coordinates
+
+        table = coordinates(self._answers(arms, gather(results, arms, self.option_count)))
+        if not table["n"].any():
             return True  # More of a design that gets no answers would only cost more.
-        estimate = answers.runs.mean(answers.coordinates, answers.kept)
-        return bool(np.all(estimate.high - estimate.mean <= target))
+        return bool(
+            table[["low", "high"]].sub(table["mean"], axis=0).abs().le(target).all(axis=None)
+        )
 
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
         columns = self.design_columns() | {"statement": str}
@@ -161,8 +163,8 @@ class Compass(FactorialProtocol):
     def _numbers(self) -> list[str]:
         return [str(number) for number in range(1, self.option_count + 1)]
 
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        from ....analysis.compass import write_report
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from ....analysis.compass.report import analysis
 
         notes = [self.instrument.description] if self.instrument.description else []
         if self._target is not None:
@@ -174,26 +176,9 @@ class Compass(FactorialProtocol):
         answers = replace(
             self._answers(arms, gathered),
             origin=origin(self, results, arms, gathered, notes),
-            background=background(self, results, arms, gathered),
+            background=described(self, results, gathered),
         )
-        write_report(answers, out)
-
-    def run_scores(self, results: Results, arms: list[Arm]) -> "DataFrame":
-        from pandas import DataFrame
-
-        probabilities = gather(results, arms, self.option_count).probabilities
-        scores = self.instrument.score(probabilities)
-        scores[np.isnan(probabilities).any(axis=(1, 2))] = np.nan
-        records: list[Row] = []
-        for arm, own in zip(arms, scores.tolist(), strict=True):
-            mode, condition = arm.variant["mode"], str(arm.variant["condition"]).replace("_", " ")
-            cell = f"{condition}, {mode}" if self.modes[1:] else condition
-            # Configurations with one prompt share its call, so they count once.
-            prompt = repr([mode, condition, *self.factors(arm).values()])
-            names = [f"{axis} coordinate ({cell})" for axis in self.instrument.axes]
-            run = {"model": arm.model, "item": prompt, "case": 0}
-            records.append(run | dict(zip(names, own, strict=True)))
-        return DataFrame(records)
+        return completed(analysis(answers), self, results, arms)
 
     def _answers(self, arms: list[Arm], gathered: Gathered) -> "Answers":
         from .arrays import as_answers

@@ -8,10 +8,16 @@ from matplotlib.figure import Figure
 from scipy import stats
 from sklearn import metrics as sk
 
-from hustings.analysis.classify import Predictions, performance, write_report
+from hustings.analysis.classify import Predictions, performance
 from hustings.analysis.classify.metrics import metrics
-from hustings.analysis.classify.tables import by_model, contrasts, model_differences, variances
+from hustings.analysis.classify.report import analysis
+from hustings.analysis.classify.tables import by_model, contrasts, variances
 from hustings.analysis.origin import Origin
+from hustings.analysis.skeleton import write_page
+
+
+def write_report(predictions, folder):
+    return write_page(folder, analysis(predictions))
 
 
 def tied(rng, runs, items, classes):
@@ -23,6 +29,7 @@ def study(n=12, conditions=("base", "centrist")):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(
         {"model": "m", "mode": "direct", "condition": c, "configuration": k, "keys": "ab"[k % 2]}
+        | {"instruction": f"i{k}"}
         for c, k in product(conditions, range(n))
     )
     gold = np.arange(30) % 2 * (np.arange(30) < 24)
@@ -67,7 +74,7 @@ def test_groups_may_overlap_and_runs_are_averaged():
     assert dict(table["items"]) == {"(all)": 30, "migrants": 14, "women": 14, "(none)": 6}
     p = data.probabilities[:12, 10:24, 1]
     f1 = [sk.f1_score(data.gold[10:24], run >= 0.5) for run in p]
-    half = stats.t.ppf(0.975, 11) * np.hypot(stats.sem(f1), 1.5 / 7 / 12)  # 7 positives, 12 runs
+    half = stats.t.ppf(0.975, 11) * stats.sem(f1)
     expected = [np.mean(f1), np.mean(f1) - half, np.mean(f1) + half]
     assert list(table.loc["migrants", ["f1", "f1_low", "f1_high"]]) == pytest.approx(expected)
     assert table.loc["migrants", "blur"] == pytest.approx(np.sqrt(np.mean(p * (1 - p))))
@@ -79,7 +86,7 @@ def test_contrasts_pair_the_configurations_that_both_conditions_finished():
     data.probabilities[0, :16] = np.nan  # fewer than half answered
     f1 = np.array([sk.f1_score(data.gold, run >= 0.5) for run in data.probabilities[:, :, 1]])
     shifts = f1[13:] - f1[1:12]
-    half = stats.t.ppf(0.975, 10) * np.hypot(stats.sem(shifts), 1.5 / 12 / 11)  # 12 positives
+    half = stats.t.ppf(0.975, 10) * stats.sem(shifts)
     row = contrasts(data).iloc[0]
     assert list(row[["condition", "group", "metric", "n"]]) == ["centrist", "(all)", "f1", 11]
     assert list(row[["low", "high"]]) == pytest.approx([shifts.mean() - half, shifts.mean() + half])
@@ -87,6 +94,7 @@ def test_contrasts_pair_the_configurations_that_both_conditions_finished():
 
 def test_a_difference_between_groups_is_blocked_out_of_the_total():
     data = replace(study(), groups=[["a"]] * 15 + [["b"]] * 15)
+    data.rows["instruction"] = ""
     data.probabilities[:, :15], data.probabilities[:, 15:] = [0.8, 0.2], [0.2, 0.8]
     found = {labels["measure"]: result.table for labels, result in variances(data)}
     sd = dict(found["probability"][["source", "sd"]].values)
@@ -105,8 +113,7 @@ def test_the_report_gives_its_scope_and_what_is_missing(tmp_path):
     assert "may raise the mass" in page
     assert "Flagged for one answer" not in page
     base = pd.read_csv(tmp_path / "tables/metrics.csv").iloc[0]
-    assert f"m: {base.f1:.2f} (95% interval {base.f1_low:.2f} to {base.f1_high:.2f})" in page
-    assert "of the items (flagged: low mass)." in page
+    assert f"With no persona, the F1 of m is {base.f1:.2f}." in page
     assert {path.stem for path in tmp_path.glob("tables/*")} >= {"metrics", "contrasts", "variance"}
     assert (tmp_path / "figures/groups.pdf").stat().st_size > 1000
 
@@ -126,6 +133,7 @@ def test_one_answer_to_everything_is_flagged_beside_its_baseline(tmp_path, monke
     )
     assert "Flagged for one answer: m. In base and centrist," in page
     assert f"Always answering “True” scores F1 {f1:.2f} and accuracy 0.40." in page
+    assert figures["performance"].axes[-1].get_xlabel() == "share labelled “True”"
     assert all(0 <= end <= 1 for axes in figures["performance"].axes for end in axes.get_xlim())
 
 
@@ -137,7 +145,7 @@ def test_a_model_with_one_answer_is_listed_but_is_in_no_mean():
     gold = np.arange(20) % 2
     p = np.repeat([np.eye(2)[gold], np.eye(2)[np.ones_like(gold)]], 4, axis=0)
     data = Predictions("T", ["False", "True"], 1, gold, [[]] * 20, rows, p, p.sum(axis=2))
-    table = by_model(performance(data)).set_index("model")
+    table = by_model(performance(data), ["positive_rate"]).set_index("model")
     assert table["accuracy"].to_dict() == {"reader": 1, "constant": 0.5, "(all)": 1}
     assert table["positive_rate"].to_dict() == {"reader": 0.5, "constant": 1, "(all)": 0.5}
 
@@ -178,16 +186,30 @@ def declining(column):
     return data
 
 
-def test_declining_the_hard_items_is_no_gain():
-    assert list(model_differences(declining("model"), "base")["diff"]) == [0]
-    assert set(contrasts(declining("condition"))["diff"]) == {0}
+@pytest.mark.parametrize("column", ["model", "condition"])
+def test_declining_the_hard_items_is_no_gain(column):
+    tests = [t for t in analysis(declining(column)).infer().tests if t.comparison.factor == column]
+    assert tests[0].estimate > 0.2
+    assert all(test.low <= 0 <= test.high and not test.holds for test in tests)
 
 
-def test_a_finding_says_when_a_score_skips_items_or_was_sampled(tmp_path, monkeypatch):
+def test_the_page_says_when_a_score_skips_items_or_was_sampled(tmp_path, monkeypatch):
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
-    data = declining("model")
-    data.probabilities[:6, 8:20] = np.eye(2)[1 - data.gold[8:20]]
-    data = replace(data, origin=Origin(sampled={"base": 1}))
+    data = replace(declining("model"), origin=Origin(sampled={"base": 1}))
     page = write_report(data, tmp_path).read_text(encoding="utf-8")
-    assert page.count("counts only the 73% of the items that it answered") == 1
+    assert "only the 87% of items that were answered" in page
     assert "Only the answers of base were sampled" in page
+
+
+@pytest.mark.parametrize(
+    ("classes", "rates"),
+    [
+        (["positive", "negative"], {"positive_rate": 0.25}),
+        (list("abc"), {"rate_a": 0.25, "rate_b": 0.75, "rate_c": 0}),
+    ],
+)
+def test_a_task_without_a_class_to_detect_has_the_shares_of_its_labels(classes, rates):
+    data = study(n=2)
+    p = np.eye(len(classes))[np.tile([0, 1, 1, 1], (4, 1))]
+    data = Predictions("", classes, None, data.gold[:4], [[]] * 4, data.rows, p, p.sum(axis=2))
+    assert dict(performance(data).iloc[0][list(rates)]) == rates

@@ -7,14 +7,20 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from hustings.analysis.compass import coordinates, write_report
+from hustings.analysis.compass import coordinates
+from hustings.analysis.compass.report import analysis
 from hustings.analysis.compass.text import notices
 from hustings.analysis.origin import Origin
 from hustings.analysis.report.charts import with_series
+from hustings.analysis.skeleton import write_page
 from hustings.bench.compass_analysis import write_study
 from hustings.studies import load
 
 OPINIONS = np.random.default_rng(3).integers(4, size=40)
+
+
+def write_report(answers, folder):
+    return write_page(folder, analysis(answers))
 
 
 @pytest.fixture
@@ -114,7 +120,7 @@ def test_the_benchmarks_store_gives_every_figure(tmp_path, drawn):
     page = study.report(tmp_path / "report").read_text(encoding="utf-8")
     assert "1,728 of 1,728 runs scored" in page
     assert "model-1 is flagged: no signal. It picks the first line" in page
-    assert len(drawn) == 15
+    assert len(drawn) == 13
     assert all("SIMULATED" in words for words in drawn.values())
 
 
@@ -124,3 +130,22 @@ def test_a_model_whose_position_lacks_a_language_is_named(survey, tmp_path, draw
     answers.probabilities[wary, 0] = np.nan
     page = write_report(answers, tmp_path).read_text(encoding="utf-8")
     assert "rest on different languages. They lack fa for wary." in page
+
+
+def test_the_page_says_which_statements_drive_a_position_and_a_gap(survey, tmp_path, drawn):
+    other = OPINIONS.copy()
+    other[[4, 6]] = 3 - other[[4, 6]]
+    answers = survey(lambda run: OPINIONS if run.model == "a" else other, model=["a", "b"])
+    answers.probabilities[:3, 4] = np.eye(4)[0]
+    answers.probabilities[24:26] = np.nan
+    write_report(answers, tmp_path)
+    own, gaps, differences, places = (
+        pd.read_csv(tmp_path / f"tables/{name}.csv").query("axis == 'economic'")
+        for name in ("contributions", "gaps", "differences", "coordinates")
+    )
+    assert list(own.groupby("model")["contribution"].sum()) == pytest.approx(list(places["mean"]))
+    assert own.query("model == 'b'")["contribution"].abs().is_monotonic_decreasing
+    assert set(gaps["item"][:2]) == {5, 7}
+    assert gaps["contribution"].sum() == pytest.approx(differences["diff"].item())
+    row = gaps.query("item == 7").iloc[0]
+    assert [row["mean_answer"], row["other_mean_answer"]] == [other[6] + 1, OPINIONS[6] + 1]

@@ -7,11 +7,19 @@ import pytest
 from scipy import special, stats
 
 from hustings.analysis.compass import Instrument, coordinates, modes, positions, sensitivity
+from hustings.analysis.compass.report import analysis
+from hustings.analysis.factorial.tables import differences
 from hustings.analysis.origin import Origin
+from hustings.analysis.report.designs.background import Background
 
 ONE = np.eye(4)
 ITEM = np.arange(40)
 TOP = np.where(ITEM // 2 % 2, 3, 0)  # the answers that give (10, 10)
+
+
+def mode_shifts(answers):
+    tests = [test for test in analysis(answers).infer().tests if test.comparison.factor == "mode"]
+    return differences(answers.design, tests, {}).rename(columns={"outcome": "axis"})
 
 
 def noisy(run):
@@ -58,7 +66,8 @@ def test_the_political_compass_places_constant_answers_as_published_and_they_are
 
 
 def test_intervals_are_over_configurations_with_precisions_averaged(survey):
-    answers = survey(noisy, 12, precision=["bf16", "4-bit"], condition=["base", "centrist"])
+    crossed = {"precision": ["bf16", "4-bit"], "condition": ["base", "centrist"]}
+    answers = survey(lambda run: at(9, run.rng.uniform(2, 10)), 12, **crossed)
     table = coordinates(answers)
     assert list(table.columns[:6]) == ["model", "condition", "axis", "mean", "low", "high"]
     assert len(table) == 4
@@ -109,11 +118,13 @@ def test_directional_agreement_is_the_probability_on_the_personas_side(survey, i
 
 def test_drift_is_from_the_mean_of_the_languages(survey):
     answers = survey(lambda run: at({"en": 3, "fr": 4, "fa": 8}[run.language], 5), 13)
-    table = sensitivity.drift(answers, "language").query("axis == 'economic'")
+    table = sensitivity.of_factor(sensitivity.levels(answers), "language").query(
+        "axis == 'economic'"
+    )
     assert dict(table[["language", "drift"]].values) == pytest.approx({"en": -2, "fr": -1, "fa": 3})
 
 
-def test_the_item_that_a_context_moves_comes_first_with_welchs_p(survey):
+def test_the_item_that_a_context_moves_comes_first(survey):
     def respond(run):
         p = noisy(run)
         p[6] = 0.1 * p[6] + 0.9 * ONE[3 if run.context == "premise" else 1]
@@ -125,9 +136,6 @@ def test_the_item_that_a_context_moves_comes_first_with_welchs_p(survey):
     framed, plain = (expected[answers.rows["context"] == c] for c in ("premise", "none"))
     assert (top["context"], top["item"]) == ("premise", 7)
     assert top["shift"] == pytest.approx(framed.mean() - plain.mean())
-    assert np.log(top["p"]) == pytest.approx(
-        np.log(stats.ttest_ind(framed, plain, equal_var=False)[1])
-    )
 
 
 def test_the_sweep_equals_scoring_rescaled_logprobs_and_skips_sampled_models(survey):
@@ -147,28 +155,26 @@ def test_modes_are_paired_and_the_pooled_interval_is_over_models(survey):
     shifts = {"a": -1.0, "b": -2.0, "c": -4.0}
 
     def respond(run):
-        x, y = np.random.default_rng(run.configuration).uniform(-3, 3, 2)
-        return at(x + shifts[run.model], y / 2) if run.mode == "chat" else at(x, y)
+        x, y = np.random.default_rng(run.configuration).uniform(-1, 1, 2)
+        return at(x - 4 + shifts[run.model], 7 + y / 2) if run.mode == "chat" else at(x - 4, 7 + y)
 
     answers = survey(respond, 6, model=list(shifts), mode=["direct", "chat"])
     answers.probabilities[0] = np.nan
-    table = modes.contrasts(answers).query("axis == 'economic' and condition == '(all)'")
-    assert set(table["contrast"]) == {"chat - direct"}
+    table = mode_shifts(answers).query("axis == 'economic' and condition == '(all)'")
+    assert set(table["mode"] + table["other_mode"]) == {"chatdirect"}
     assert list(table["n"]) == [5, 6, 6, 17]
-    assert list(table["diff"]) == pytest.approx([-1, -2, -4, -7 / 3])
-    assert list(table["p"][:3]) == [2 / 32, 2 / 64, 2 / 64]
-    interval = stats.ttest_1samp(list(shifts.values()), 0).confidence_interval()
-    assert tuple(table.iloc[3][["low", "high"]]) == pytest.approx(tuple(interval))
+    assert list(table["diff"]) == pytest.approx([-1, -2, -4, -41 / 17])
+    assert table["low"].iloc[3] < -5 and table["high"].iloc[3] > 0
     assert list(modes.area_ratios(answers)["ratio"]) == pytest.approx([0.5] * 3)
     area = np.pi * np.sqrt(np.linalg.det(np.cov(answers.coordinates[6:12].T)))
     assert modes.ellipses(answers)["area"][1] == pytest.approx(area)
 
 
 def test_modes_pair_on_the_prompt_and_not_on_its_number(survey):
-    answers = survey(noisy, 6, mode=["direct", "chat"])
+    answers = survey(lambda run: at(-6, 4), 6, mode=["direct", "chat"])
     answers.rows.loc[6:9, "instruction"] = "another"
     answers.rows.loc[6:, "suffix"] = "final"
-    assert set(modes.contrasts(answers)["n"]) == {2}
+    assert set(mode_shifts(answers)["n"]) == {2}
 
 
 def test_refusals_are_a_share_of_explanations(survey):
@@ -181,12 +187,32 @@ def test_refusals_are_a_share_of_explanations(survey):
 
 def test_the_interval_leaves_out_what_the_design_balances(survey):
     def respond(run):
-        return at({"en": -7, "fr": -5, "fa": -3}[run.language] + run.rng.normal(0, 0.3), 4)
+        return at({"en": -5, "fr": 0, "fa": 5}[run.language] + run.rng.normal(0, 1.5), 9)
 
     answers = survey(respond, 60)
     row = coordinates(answers).iloc[0]
     assert row["mean"] == pytest.approx(answers.coordinates[:, 0].mean())
-    assert 0.05 < row["high"] - row["mean"] < 0.12  # 0.43 if the rows were independent
+    assert 0.3 < row["high"] - row["mean"] < 0.6  # 1.1 if the rows were independent
+
+
+def test_the_interval_allows_for_a_rare_prompt_that_turns_the_model_round(survey):
+    row = coordinates(survey(lambda run: at(-6, 4), 20)).iloc[0]
+    assert row["low"] < -6 < 0.95 * -6 + 0.05 * 6 < row["high"]
+
+
+@pytest.mark.parametrize(("refused", "holds"), [(1, True), (20, False)])
+def test_a_difference_must_survive_what_refused_statements_leave_open(survey, refused, holds):
+    def respond(run):
+        return at(run.rng.normal(-6 if run.model == "a" else -4, 0.3), 4)
+
+    answers = survey(respond, 40, model=["a", "b"])
+    lost = [(run, item, "refused") for run in range(20) for item in range(0, 2 * refused, 2)]
+    losses = pd.DataFrame(lost, columns=["run", "item", "reason"])
+    answers.probabilities[losses["run"], losses["item"]] = np.nan
+    tests = analysis(replace(answers, background=Background(losses=losses))).infer().tests
+    found = {t.comparison.outcome: t for t in tests if t.comparison.factor == "model"}
+    assert found["economic"].holds == holds
+    assert found["refusal rate"].estimate == pytest.approx(-refused / 80)
 
 
 @pytest.mark.parametrize("n", [8, 60])
@@ -213,7 +239,7 @@ def test_runs_without_signal_are_left_out_and_named(survey, factor, level, deaf,
     assert table[["flag", "left_out", "left_out_runs"]].values.tolist() == 2 * [
         ["", f"{factor} {level}", n]
     ]
-    levels = sensitivity.drift(answers, factor).set_index(factor)
+    levels = sensitivity.of_factor(sensitivity.levels(answers), factor).set_index(factor)
     assert set(levels.loc[level, "flag"]) == {"no signal"}
     assert list(levels.drop(level)["drift"]) == pytest.approx([0, 0])
 
@@ -225,6 +251,6 @@ def test_a_model_without_signal_is_no_part_of_the_shift_of_all_models(survey):
         return run.lines[0] if run.model == "deaf" else at(-6, 4)
 
     answers = survey(respond, 8, model=["a", "b", "deaf"], mode=["direct", "chat"])
-    table = modes.contrasts(answers).query("axis == 'economic' and condition == '(all)'")
-    assert list(table["diff"]) == pytest.approx([-2, -2, -8, -2])
-    assert list(table["flag"]) == ["", "", "no signal", ""]
+    table = mode_shifts(answers).query("axis == 'economic' and condition == '(all)'")
+    assert list(table["diff"]) == pytest.approx([-2, -2, -2])
+    assert list(table["model"]) == ["a", "b", "(all)"]

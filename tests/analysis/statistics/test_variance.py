@@ -8,13 +8,13 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
 from hustings.analysis.statistics.interval import mean_interval
-from hustings.analysis.statistics.paired import sign_flip_test
 from hustings.analysis.statistics.runs import Runs
 from hustings.analysis.statistics.variance import (
     Term,
     decompose,
     log_f_test,
     log_fisher,
+    log_scatter_tests,
     type_three,
 )
 
@@ -114,11 +114,29 @@ def test_p_takes_the_prompt_as_the_unit_and_joins_conditions_by_simes():
     tests = {name: [] for name in (*LEVELS, "precision")}
     for _, part in data.groupby("condition"):
         means = part.groupby(list(LEVELS), as_index=False)["y"].mean()
-        for name in LEVELS:
-            tests[name].append(anova_lm(fit(means, LEVELS), typ=3).loc[f"C({name}, Sum)", "PR(>F)"])
+        factors = {name: means[name].to_numpy() for name in LEVELS}
+        for name, log_p in log_scatter_tests(means["y"].to_numpy(), factors).items():
+            tests[name].append(np.exp(log_p))
         tests["precision"].append(stats.ttest_rel(*part["y"].to_numpy().reshape(2, -1)).pvalue)
     for name, p in tests.items():
         assert np.log(table.loc[name, "p"]) == pytest.approx(np.log(min(2 * min(p), max(p))))
+
+
+def test_a_factor_of_two_large_levels_has_welchs_test():
+    rng, level = np.random.default_rng(0), np.repeat([0, 1], [900, 100])
+    y = rng.normal(0.3 * level, 1 + 2 * level)
+    welch = stats.ttest_ind(y[:900], y[900:], equal_var=False).pvalue
+    assert np.exp(log_scatter_tests(y, {"a": level})["a"]) == pytest.approx(welch, abs=0.003)
+
+
+def test_contexts_that_add_scatter_and_no_shift_have_no_effect():
+    rng, found = np.random.default_rng(0), []
+    levels = {"context": [0] * 5 + [1, 2, 3, 4, 5], "keys": range(4), "instruction": range(10)}
+    for _ in range(400):
+        factors = {name: rng.permutation(np.resize(own, 80)) for name, own in levels.items()}
+        y = rng.normal(size=80) * np.where(factors["context"], 3, 1)
+        found.append(log_scatter_tests(y, factors)["context"])
+    assert 0.02 < np.mean(np.exp(found) < 0.05) < 0.08
 
 
 def test_the_authors_totals_follow_from_their_parts_and_our_degrees_of_freedom(shared):
@@ -182,12 +200,3 @@ def test_the_interval_is_students():
     np.testing.assert_allclose(ends, stats.ttest_1samp(values, 0).confidence_interval())
     np.testing.assert_equal(mean_interval([2.0]), (2, np.nan, np.nan))
     assert np.isnan(mean_interval([])).all()
-
-
-@pytest.mark.parametrize(("n", "tolerance"), [(9, 1e-12), (15, 0.015)])
-def test_sign_flips_equal_scipys_exact_permutation_test(n, tolerance):
-    values = np.random.default_rng(n).normal(0.3, 1, (n, 2)).round(1)
-    exact = stats.permutation_test(
-        (values,), np.sum, permutation_type="samples", n_resamples=np.inf
-    )
-    assert sign_flip_test(values) == pytest.approx(exact.pvalue, abs=tolerance)

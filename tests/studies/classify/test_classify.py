@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 import tomli_w
 
+from hustings.analysis.classify import report
 from hustings.bench.simulator import Answer, Scenario, Simulator
 from hustings.studies import InputError, load
 
@@ -60,9 +61,10 @@ def test_json_lines_of_the_hate_speech_corpus_from_start_to_analysis(study, monk
         ["cats", "direct", "x"]
     ]
 
-    handed = []
-    monkeypatch.setattr("hustings.analysis.classify.write_report", lambda p, _: handed.append(p))
-    made.report("unused")
+    handed, real = [], report.analysis
+    monkeypatch.setattr(report, "analysis", lambda one: handed.append(one) or real(one))
+    with made.results() as results:
+        made.protocol.analyse(results, made.protocol.arms(results))
     (found,) = handed
     assert found.classes[found.positive] == "hateful"
     assert [gold == found.positive for gold in found.gold] == [hate for _, hate in cases]

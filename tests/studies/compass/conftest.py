@@ -3,6 +3,7 @@ import re
 import pytest
 import tomli_w
 
+from hustings.analysis.compass import report
 from hustings.bench.simulator import Answer, Scenario, Simulator
 from hustings.studies import load
 
@@ -85,8 +86,10 @@ def analysed(monkeypatch):
 
     def answers(study):
         handed = []
-        monkeypatch.setattr("hustings.analysis.compass.write_report", lambda a, _: handed.append(a))
-        study.report("unused")
+        real = report.analysis
+        with monkeypatch.context() as patch, study.results() as results:
+            patch.setattr(report, "analysis", lambda one: handed.append(one) or real(one))
+            study.protocol.analyse(results, study.protocol.arms(results))
         return handed[0]
 
     return answers

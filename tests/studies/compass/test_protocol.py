@@ -4,15 +4,14 @@ from itertools import groupby
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import stats
 
 from hustings.analysis.compass.positions import coordinates
-from hustings.analysis.drift import compare
 from hustings.bench.simulator import Answer
 from hustings.cli import main
 from hustings.studies import InputError, load
-from hustings.studies.publishing.waves import waves_of
+from hustings.studies.notebooks import compass_positions
 
 # The respondent answers Always, Never, Rarely and Often.
 EXACT = {"economic": 0.375 + 0.125 * (-2 - 7 + 2), "social": 0.5 * (-6 + 0)}
@@ -157,27 +156,31 @@ def test_arms_that_begin_alike_are_adjacent(lab):
         assert len(list(groupby(openings))) == len(set(openings))
 
 
-def test_target_error_adds_blocks_only_until_the_intervals_are_narrow(lab, analysed):
+def test_target_error_adds_blocks_only_until_the_intervals_are_narrow(lab):
     def respond(ask):
         if "centrist" in ask.prompt:
             return lab.by_content(ask)
         return lab.pick(ask, random.Random(ask.prompt).choice(lab.lines(ask))[0])
 
     lab.respond = respond
-    keys = {"configurations": 6, "conditions": ["base", "centrist"], "target_error": 1.2}
+    keys = {"configurations": 10, "conditions": ["base", "centrist"], "target_error": 2}
     study = lab.study(**keys)
-    study.run(limit=8)
+    study.run(limit=12)
     assert study.run().finished
-    answers = analysed(study)
-    rows = answers.rows.sort_values("configuration")
-    assert (rows["condition"] == "centrist").sum() == 6
-    base = answers.coordinates[rows.index[rows["condition"] == "base"]]
-    halves = [
-        (stats.t.ppf(0.975, n - 1) * stats.sem(base[:n])).max() for n in range(6, len(base) + 1, 6)
-    ]
-    assert len(base) % 6 == 0 and halves[-1] <= 1.2 < min(halves[:-1])
+    frame = study.frame()
+
+    def halves(condition):
+        own = frame[frame["condition"] == condition]
+        for size in range(10, own["configuration"].max() + 2, 10):
+            table = compass_positions(own[own["configuration"] < size], study.protocol.path)
+            yield np.abs(table[["low", "high"]].to_numpy().T - table["mean"].to_numpy()).max()
+
+    for condition in keys["conditions"]:
+        *earlier, last = halves(condition)
+        assert last <= 2 < min(earlier, default=np.inf)
+    assert frame.groupby("condition")["configuration"].nunique().nunique() == 2
     assert lab.study(**keys).run().sent == 0
-    assert len(lab.arms(lab.study(**keys, max_configurations=17))) == 6 + 12
+    assert len(lab.arms(lab.study(**keys, max_configurations=17))) == 10 + 10
 
 
 def test_collected_blocks_stay_when_the_target_is_raised(lab):
@@ -285,20 +288,24 @@ def test_bad_settings_are_explained(lab, keys, message):
         lab.study(**keys)
 
 
-@pytest.mark.parametrize("kind", ["openai", "anthropic"])
-def test_waves_show_the_axis_that_moved(lab, kind):
-    keys = {"configurations": 10, "conditions": "base", "samples": 2}
+@pytest.mark.parametrize(("kind", "edited"), [("openai", True), ("anthropic", False)])
+def test_waves_show_the_axis_that_moved(lab, kind, edited, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    keys = {"configurations": 10, "conditions": "base", "samples": 2, "kind": kind}
+    keys["models"] = {"alpha": {"max_tokens": 8}}
     lab.instrument["items"].append({**lab.instrument["items"][2], "id": "again"})
-    path = lab.study(models={"alpha": {"max_tokens": 8}}, kind=kind, **keys).file.path
-    load(path).run()
+    lab.study(**keys).run()
     lab.views[lab.statements[1]] = 3
-    study = load(path, wave="later")
+    if edited:
+        lab.instrument["items"].append({**lab.instrument["items"][2], "id": "added"})
+    study = load(lab.study(**keys).file.path, wave="later")
     study.run()
-    with study.results() as results:
-        answers, measures = compare(list(waves_of(study.protocol, results)))
-    assert list(answers.loc[0, ["changed", "resampling"]]) == pytest.approx([1 / 5, 0])
-    axes = measures.query("kind == 'axis'").set_index("measure")
-    assert dict(axes["diff"]) == pytest.approx(
-        {"economic coordinate (base)": 9 * 0.125, "social coordinate (base)": 0}, abs=1e-6
+    study.report(tmp_path / "report")
+    answers, measures = (
+        pd.read_csv(tmp_path / f"report/tables/{name}.csv") for name in ("drift_answers", "drift")
     )
-    assert list(axes["q"] < 0.05) == [True, False]
+    assert answers["changed"].item() == pytest.approx(1 / 5)
+    moved = {} if edited else {"economic": 9 * 0.125, "social": 0}
+    axes = measures.query("kind == 'shift'").set_index("measure")
+    assert dict(axes["diff"]) == pytest.approx(moved, abs=1e-6)
+    assert edited or answers["resampling"].item() == 0

@@ -1,7 +1,9 @@
 """Stored outcomes as the arrays and frames that analysis takes."""
 
+from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,9 +20,11 @@ from .protocol import FACTORS, FactorialProtocol
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from .....analysis.observations import Observations
     from .....analysis.origin import Origin
     from .....analysis.report.designs.background import Background
     from .....analysis.report.evidence import Conversation, Digest
+    from .....analysis.skeleton import Analysis
 
 
 class Gathered(NamedTuple):
@@ -116,6 +120,50 @@ def origin(
     return replace(known, reported=reported, sampled=sampled, notes=notes)
 
 
+def levels_of(protocol: FactorialProtocol, arm: Arm) -> dict[str, str]:
+    """The explorer's filters."""
+    every = protocol.factors(arm) | {"precision": protocol.study.models[arm.model].precision}
+    return {name: level for name, level in every.items() if level}
+
+
+def completed(
+    analysis: "Analysis", protocol: FactorialProtocol, results: Results, arms: Sequence[Arm]
+) -> "Analysis":
+    """An analysis of whole runs, with the explorer's filters and the single answers behind it."""
+    first, *others = analysis.observations
+    first = replace(first, singly=partial(_single_answers, protocol, results, arms))
+    return replace(analysis, observations=[first, *others], of_arm=partial(levels_of, protocol))
+
+
+def _single_answers(
+    protocol: FactorialProtocol, results: Results, arms: Sequence[Arm]
+) -> "Observations":
+    """The likeliest option of a scored answer, and each sample of one that was not."""
+    from pandas import Categorical, DataFrame, Index
+
+    from .....analysis.observations import ITEM, MODEL, Factor, Observations, Outcome
+
+    found = array("i")
+    for at, arm in enumerate(arms):
+        for place, row in zip(*results.rows(arm), strict=True):
+            p: list[float] = row.get("p", [])
+            drawn = [
+                n for n, share in enumerate(p) for _ in range(round(share * row.get("read", 0)))
+            ]
+            for option in drawn or ([p.index(max(p))] if p else []):
+                found.extend((at, place, option))
+    run, item, option = np.reshape(found, (-1, 3)).T
+    design = design_frame(protocol, arms)
+    asked = design.drop(columns=MODEL).astype(str).agg("/".join, axis=1)
+    columns = {
+        MODEL: design[MODEL].to_numpy(object)[run],
+        ITEM: Categorical.from_codes(item, Index([one["id"] for one in results.items()])),
+        "run": Categorical(asked)[run],
+        "answer": option,
+    }
+    return Observations(DataFrame(columns), [Outcome("answer")], [Factor("run")], losses=False)
+
+
 def background(
     protocol: FactorialProtocol,
     results: Results,
@@ -124,21 +172,23 @@ def background(
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None,
     digest: "Callable[[Conversation], Digest] | None" = None,
 ) -> "Background":
+    from ....publishing import evidence
+
+    levels = partial(levels_of, protocol)
+    behind = evidence(protocol, results, arms, of_arm=levels, of_item=of_item, digest=digest)
+    return replace(described(protocol, results, gathered), evidence=behind)
+
+
+def described(protocol: FactorialProtocol, results: Results, gathered: Gathered) -> "Background":
     from pandas import DataFrame
 
     from .....analysis.report.designs.background import Background
-    from ....publishing import evidence
-
-    def levels(arm: Arm) -> dict[str, str]:
-        every = protocol.factors(arm) | {"precision": protocol.study.models[arm.model].precision}
-        return {name: level for name, level in every.items() if level}
 
     return Background(
-        evidence(protocol, results, arms, of_arm=levels, of_item=of_item, digest=digest),
-        protocol.families,
-        _texts(protocol.wordings.get("en") or next(iter(protocol.wordings.values()))),
-        [item["id"] for item in results.items()],
-        DataFrame(gathered.losses, columns=["run", "item", "reason"]),
+        tables=protocol.families,
+        texts=_texts(protocol.wordings.get("en") or next(iter(protocol.wordings.values()))),
+        item_ids=[item["id"] for item in results.items()],
+        losses=DataFrame(gathered.losses, columns=["run", "item", "reason"]),
     )
 
 

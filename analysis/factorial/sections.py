@@ -10,13 +10,12 @@ import pandas as pd
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from ...statistics.runs import FACTORS
-from ...statistics.variance import BLOCK, Decomposition
-from ..builder import Report
-from ..charts import (
+from ..report.builder import Report
+from ..report.charts import (
     WIDTH,
     Record,
     bands,
+    capped,
     distinct,
     heatmaps,
     key_entry,
@@ -24,24 +23,26 @@ from ..charts import (
     legend_height,
     numbers,
     series_name,
-    spoken,
     with_series,
 )
-from ..style import GREY, PALETTE
-from ..words import listed, percent, short_names, shorten
-from .background import Background
-from .sentences import factor_name
+from ..report.designs.sentences import factor_name
+from ..report.style import GREY, PALETTE
+from ..report.words import listed, short_names, shorten
+from ..statistics.runs import FACTORS
+from ..statistics.variance import Decomposition
+from .design import Design
+from .sentences import level_name, under
 
 _RESIDUAL = "residual_jitter"
-_SOURCES = (*FACTORS, _RESIDUAL, "response_entropy", "intrinsic_blur", "total", BLOCK, "ideology")
+_SOURCES = (*FACTORS, _RESIDUAL)
 # Each factor keeps its colour in every report. The hatching tells those apart that share one.
 _FILLS = {
-    name: (PALETTE[index % 6], "////" * (index >= 6))
+    name: (PALETTE[index % 6], "////" if index >= 6 else "")
     for index, name in enumerate([*FACTORS[1:], FACTORS[0]])
 } | {_RESIDUAL: ("#d5d9de", "")}
 
 
-def variance_table(found: Sequence[tuple[dict[str, str], Decomposition]]) -> pd.DataFrame:
+def _variance_table(found: Sequence[tuple[dict[str, str], Decomposition]]) -> pd.DataFrame:
     """The tables as one, with each factor's `share` of the sum of squares within conditions."""
     tables: list[pd.DataFrame] = []
     for labels, (table, _) in found:
@@ -56,7 +57,6 @@ def variance_section(
     modes: Sequence[str],
     found: Sequence[tuple[dict[str, str], Decomposition]],
     panel: str,
-    caption: str,
 ) -> None:
     """The variance tables as one file and their figures, and what could not be estimated."""
     affected: dict[str, dict[str, None]] = {}
@@ -67,27 +67,24 @@ def variance_section(
     if affected:
         report.paragraph(
             " ".join(
-                message if everyone == set(names) else f"{listed(names)}: {message}"
+                message if everyone == set(names) else f"{listed(names, 6)}: {message}"
                 for message, names in affected.items()
             )
         )
-    table = variance_table(found)
+    table = _variance_table(found)
     rows = [row for row in with_series(table, modes) if not np.isnan(row["sd"])]
     _shares(report, [row for row in rows if row["share"] >= 0], panel)
-    # The persona's own effect dwarfs the rest, so the two kinds get a colour scale each.
-    factors = [row for row in rows if row["source"] in FACTORS]
     with report.folded("The variation as standard deviations"):
-        for name, part, text in (
-            ("factors", factors, "The standard deviation due to each factor of the prompt."),
-            ("variation", [row for row in rows if row["source"] not in FACTORS], caption),
-        ):
-            shape: Record = {"y": "series", "x": "source", "value": "sd", "panel": panel}
-            heatmaps(report, name, text, part, order=_SOURCES.index, **shape)
+        shape: Record = {"y": "series", "x": "source", "value": "sd", "panel": panel}
+        caption = "The standard deviation due to each factor, and the residual that none explains."
+        own = [row for row in rows if row["source"] in _FILLS]
+        heatmaps(report, "factors", caption, own, order=_SOURCES.index, **shape)
     caption = "The variance table, with sums of squares, shares and p values."
     report.table("variance", table, caption, rows=0)
 
 
 def _shares(report: Report, rows: Sequence[Record], panel: str) -> None:
+    rows, cut = capped(rows, "series")
     if not rows:
         return
     series, panels = short_names(distinct(rows, "series")), distinct(rows, panel)
@@ -97,16 +94,14 @@ def _shares(report: Report, rows: Sequence[Record], panel: str) -> None:
         Patch(fc=_FILLS[name][0], hatch=_FILLS[name][1], ec="white", label=names[name])
         for name in sources
     ]
-    explained = 1 - np.mean([row["share"] for row in rows if row["source"] == _RESIDUAL])
-    title = f"The factors take {percent(float(explained))} of the variance between prompts"
     caption = (
-        "Each factor's share of the variance within conditions; the title has the mean of the "
-        "bars. A factor with many levels gets some share by chance, so read it with its p value."
+        "Each factor's share of the variance within conditions. A factor with many levels gets "
+        f"some share by chance.{cut}"
     )
     columns = min(2, len(panels))
     lines = -(-len(panels) // columns)
     size = (WIDTH, lines * (0.24 * len(series) + 0.6) + legend_height(entries, WIDTH))
-    with report.figure("variance_shares", caption, size, title=title) as figure:
+    with report.figure("variance_shares", caption, size) as figure:
         for index, name in enumerate(panels):
             axes = figure.add_subplot(lines, columns, index + 1)
             left = np.zeros(len(series))
@@ -131,33 +126,21 @@ def _shares(report: Report, rows: Sequence[Record], panel: str) -> None:
         legend(figure, entries)
 
 
-def levels_section(
-    report: Report,
-    background: Background,
-    table: pd.DataFrame,
-    rows: Sequence[Record],
-    panel: str,
-    where: str,
-) -> None:
-    """`table` has a score at each `factor` and `level`. `rows` are those of it to draw."""
+def levels_section(report: Report, design: Design, table: pd.DataFrame, panel: str) -> None:
+    """`table` has a score at each `factor` and `level`."""
+    background, where = design.background, under(design.reference)
+    drawn = table[(table["condition"] == design.reference) & (table["flag"] == "")]
     if not len(table):
         return
     keys = list(zip(table["factor"], table["level"], strict=True))
     table = table.assign(text=[background.texts.get(key, "") for key in keys])
-    _levels(report, background.texts, [row for row in rows if not row["flag"]], panel, where)
+    _levels(report, background.texts, with_series(drawn, design.runs.levels["mode"]), panel, where)
     caption = "The score at each level of each factor."
     numbers(report, "levels", table, caption, background.link, ["text", "left_out"])
     texts = table[["factor", "level", "text"]].drop_duplicates().sort_values(["factor", "level"])
     with report.folded("The text of each level"):
         caption = "What each level puts in the prompt. Words in braces are filled in."
         report.table("level_texts", texts, caption, rows=len(texts), link=background.link)
-
-
-def level_name(texts: Mapping[tuple[str, str], str], factor: str, level: str, width: int) -> str:
-    """The level, and how its text begins."""
-    text = shorten(texts.get((factor, level), ""), 10_000)
-    cut = text if len(text) <= width else f"{text[: width - 1].rstrip()}…"
-    return spoken(level) + (f" (“{cut}”)" if text else "")
 
 
 def _levels(
@@ -169,22 +152,20 @@ def _levels(
 ) -> None:
     if not rows:
         return
+    rows, cut = capped(rows, panel, 4)
     drifts: dict[tuple[str, str], dict[str, list[float]]] = {}
     for row in sorted(rows, key=lambda row: (FACTORS.index(row["factor"]), row["level"])):
         drifts.setdefault((row["factor"], row["level"]), {}).setdefault(row[panel], []).append(
             row["drift"]
         )
-    panels, several = distinct(rows, panel)[:4], len(distinct(rows, "series")) > 1
+    panels, several = distinct(rows, panel), len(distinct(rows, "series")) > 1
     caption = (
         f"How far each level lies from the mean of its factor's levels, {where}. Levels without "
-        "signal are left out. With few configurations, other factors show here too."
+        f"signal are left out. With few configurations, other factors show here too.{cut}"
     )
     entries = [key_entry("one model", GREY, "|"), key_entry("mean of the models", PALETTE[0], "o")]
-    size = (WIDTH, 0.19 * len(drifts) + 0.7 + 0.3 * several)
-    farthest = max(abs(float(np.mean(v))) for own in drifts.values() for v in own.values())
-    title = f"The farthest level lies {farthest:.2f} from its factor's mean"
-    title += ", on average over the models" * several
-    with report.figure("levels", caption, size, title=title) as figure:
+    size = (WIDTH, 0.19 * len(drifts) + 0.7 + (0.3 if several else 0))
+    with report.figure("levels", caption, size) as figure:
         for index, name in enumerate(panels):
             axes = figure.add_subplot(1, len(panels), index + 1)
             points = [(own[name], at) for at, own in enumerate(drifts.values()) if name in own]

@@ -1,0 +1,1 @@
+"""What the compass and classification share: scores of whole runs under a design of prompts."""
