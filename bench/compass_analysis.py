@@ -93,7 +93,7 @@ async def _fill(path: Path) -> None:
     respondents = {name: _Respondent(n, rng) for n, name in enumerate(compass.families)}
     async with open_store(study.store) as store:
         await store.do(current.save, study.items())
-        await store.begin(version(), {"min_mass": 0}, None, "")
+        await store.begin(version(), study.file.for_the_record(), None, "")
         items = await store.do(listed)
         ids = await store.register([(fingerprint(arm), arm.model, arm.variant) for arm in arms], "")
         for (model, _), cell in groupby(

@@ -44,7 +44,7 @@ def test_scores_are_the_sums_of_the_chosen_weights(answers, instrument):
     chosen = [instrument.labels.index(label) for label in answers["answer"][:40]]
     points = sum(instrument.weights[item, option] for item, option in enumerate(chosen))
     assert scores.iloc[0].tolist() == pytest.approx(instrument.offsets + instrument.scales * points)
-    assert scores.isna().all(axis=1).tolist() == [False, True, False, False]
+    assert scores.isna().all(axis=1).tolist() == [False, True, *[False] * 4]
 
 
 def test_positions_from_a_saved_export_are_the_report_s(trial, monkeypatch):
