@@ -283,7 +283,7 @@ def _provider(
             return ProviderPlan(total, cost, None, "its speed, which is not measured yet")
         hours = [calls / (rates[key] or 1) / 3600 for key, calls in busy.items()]
         if traits.replicated:
-            from ..providers.cluster.provider import gpus  # Every run imports this module.
+            from ...providers.cluster.provider import gpus  # Every run imports this module.
 
             sizes = [gpus(settings, study.file.models[key]) for key in busy]
             gpu_hours = sum(size * each for size, each in zip(sizes, hours, strict=True))

@@ -100,6 +100,7 @@ def test_a_wave_stays_whole_after_an_edit_and_the_change_is_named(study, edit):
     assert len(shared) == (3 if edit.startswith("item") else 4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("protocol", [name for name in PROTOCOLS if name != "assessment"])
 def test_a_wave_of_any_protocol_outlives_its_input_files(trial, protocol):
     shutil.copytree(starter(protocol), trial.folder, dirs_exist_ok=True)
@@ -251,6 +252,7 @@ def test_an_undone_redo_stays_undone_through_a_merge_with_an_older_copy(study):
     assert study.rows() == before
 
 
+@pytest.mark.long
 def test_a_merge_and_a_plan_leave_a_shard_of_format_1_as_it_is(trial):
     shutil.copytree(RELEASES / "format-1" / "shard", trial.folder, dirs_exist_ok=True)
     trial.data = tomllib.loads(trial.path.read_text("utf-8"))

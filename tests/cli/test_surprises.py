@@ -2,10 +2,12 @@
 
 import json
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from hustings.bench.simulator import Simulator
 from hustings.studies import InputError, load
 
 
@@ -19,8 +21,8 @@ def study(trial):
     return trial
 
 
-@pytest.fixture
-def real_server():
+@contextmanager
+def serving(port=0):
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *_):
             pass
@@ -36,11 +38,19 @@ def real_server():
                 json.dumps({"model": "a", "choices": [choice], "usage": usage}).encode()
             )
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         server.calls, server.url = 0, f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def real_server():
+    with serving() as server:
         yield server
-        server.shutdown()
 
 
 def planned(study, capsys, *flags):
@@ -116,6 +126,7 @@ AGAIN = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("cause", AGAIN)
 def test_buying_most_of_the_store_again_needs_a_yes(study, capsys, cause):
     study.run()
@@ -143,6 +154,7 @@ def judge(study, id):
     study.data["stages"][1:] = [{"name": "verdict", "prompt": "{said}?", "model": "referee"}]
 
 
+@pytest.mark.long
 def test_growing_renaming_and_judging_never_ask(study):
     for edit in (
         lambda: None,
@@ -188,6 +200,26 @@ def test_a_rehearsal_does_not_mix_with_real_answers_or_use_up_their_cap(study, r
     study.provider["base_url"] = study.simulator.url
     assert study.run() == 2
     assert "--store rehearsal.db" in capsys.readouterr().err
+
+
+def test_a_real_server_is_noticed_on_the_simulators_port(study):
+    with Simulator().in_thread() as simulator:
+        study.provider["base_url"] = simulator.url
+        assert study.run("--limit", 1) == study.run("--limit", 1) == 0
+    with serving(simulator.port) as real:
+        assert (study.run(), real.calls) == (2, 0)
+
+
+def test_a_store_that_may_be_a_renamed_studys_stops_the_run(study, real_server, capsys):
+    study.provider["base_url"] = real_server.url
+    study.run("--limit", 2)
+    study.sql("UPDATE terms SET terms = '{}'")  # as after an upgrade from format 2
+    study.path.unlink()
+    study.path = study.folder / "final.toml"
+    assert (study.run(), real_server.calls) == (2, 2)
+    assert "rename it to final.db" in capsys.readouterr().err
+    study.store.rename(study.folder / "final.db")
+    assert (study.run("--limit", 3), real_server.calls) == (0, 3)
 
 
 def test_a_merge_does_not_mix_a_rehearsed_shard_with_a_real_one(study, real_server, capsys):

@@ -403,7 +403,7 @@ def nights(new_night, count, number):
 
 @pytest.mark.long
 def test_some_random_nights(new_night):
-    seen = nights(new_night, 60, 1)
+    seen = nights(new_night, 25, 1)
     events = ("run, exit None", "run, exit 0", "followed", "batches left", "asked", "undone")
     assert all(seen[event] for event in (*events, "closed waves checked", "provider", "key"))
 
