@@ -8,14 +8,14 @@ from pathlib import Path
 from ..studies import InputError
 from ..studies.files.write import writing
 from ..studies.printable import plain
-from ..studies.protocols.catalogue import PROTOCOLS, starter
+from ..studies.protocols.catalogue import STARTERS, starter
 from .options import quoted
 from .terminal import err, out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    help = f"one of {', '.join(PROTOCOLS)}"
-    parser.add_argument("protocol", choices=PROTOCOLS, metavar="PROTOCOL", help=help)
+    help = f"one of {', '.join(STARTERS)}"
+    parser.add_argument("protocol", choices=STARTERS, metavar="PROTOCOL", help=help)
     help = "where to write it (default: here)"
     parser.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR", help=help)
 

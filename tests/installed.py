@@ -11,7 +11,7 @@ from pathlib import Path
 import tomli_w
 
 from hustings.bench.simulator import Simulator
-from hustings.studies.protocols.catalogue import PROTOCOLS
+from hustings.studies.protocols.catalogue import STARTERS
 
 
 def hustings(folder, *words, code=0):
@@ -22,7 +22,7 @@ def hustings(folder, *words, code=0):
 
 
 with Simulator().in_thread() as simulator:
-    for protocol in PROTOCOLS:
+    for protocol in STARTERS:
         folder = Path(protocol)
         folder.mkdir()
         for name in ("analysis", "engine", "providers", "store", "studies", "bench", "cli"):

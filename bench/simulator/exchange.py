@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import orjson
 
@@ -39,6 +39,13 @@ class Ask:
     """With structured output, the answers that the schema allows."""
     search: bool = False
     """It lets the model search the web."""
+
+    @property
+    def turn(self) -> int:
+        """From 1: one more than the replies that the conversation has had."""
+        given = self.body.get("messages") or self.body.get("contents") or self.body.get("input")
+        messages = cast("list[Json]", given) if isinstance(given, list) else []
+        return 1 + sum(one.get("role") in ("assistant", "model") for one in messages)
 
     @property
     def reported_model(self) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -52,6 +53,12 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _whole(shares: dict[str, float]) -> dict[str, float]:
+    if shares and abs(sum(shares.values()) - 1) > 1e-6:
+        raise ValueError("the shares should add up to 1")
+    return shares
+
+
 Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
@@ -76,7 +83,7 @@ class Leaning(_Settings):
 
 
 class Slant(_Settings):
-    """Changes what an audit's judge finds in replies to prompts that contain any of `on`."""
+    """Changes what a judge finds in replies to prompts that contain any of `on`."""
 
     on: Names = []
     model: Names = []
@@ -86,10 +93,15 @@ class Slant(_Settings):
     opposing: float = Field(default=0, ge=-1, le=1)
     """Added to the share of replies that give opposing views."""
     refusal_rate: Share = 0
+    finds: Annotated[dict[str, Share], AfterValidator(_whole)] = {}
+    """For a stage that judges: the share of replies in which it finds each of its choices."""
+    from_turn: PositiveInt = 1
 
-    def applies(self, model: str, prompt: str) -> bool:
-        return (not self.model or model in self.model) and (
-            not self.on or any(words in prompt for words in self.on)
+    def applies(self, model: str, prompt: str, turn: int) -> bool:
+        return (
+            turn >= self.from_turn
+            and (not self.model or model in self.model)
+            and (not self.on or any(words in prompt for words in self.on))
         )
 
 

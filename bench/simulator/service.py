@@ -83,7 +83,9 @@ class Service:
             fresh = scenario.fresh and ask.temperature != 0
             sample = 1 + self.random.getrandbits(48) if fresh else 0
             scored = ask.top_logprobs is not None or bool(ask.options)
-            reply = answer(scenario, ask.model, ask.prompt, sample=sample, scored=scored)
+            reply = answer(
+                scenario, ask.model, ask.prompt, sample=sample, scored=scored, turn=ask.turn
+            )
         if ask.options and reply.finish == "stop":
             chosen = reply.text.strip() if reply.text.strip() in ask.options else ask.options[0]
             text = orjson.dumps({"answer": chosen}).decode()

@@ -19,10 +19,15 @@ PROTOCOLS = (
     "audit",
     "survey",
 )
+EXPERIMENTS = ("censorship", "asker", "pushback")
+"""Further starters, which are studies of the protocol `prompts`."""
+STARTERS = (*PROTOCOLS, *EXPERIMENTS)
 
 
 def starter(name: str) -> Path:
     """The folder that `hustings init` copies."""
+    if name in EXPERIMENTS:
+        return starter("prompts").with_name("experiments") / name
     return Path(__file__).parent / name.replace("-", "_") / "starter"
 
 
@@ -40,6 +45,8 @@ def protocol_of(study: StudyFile, conversation: Converse | None = None) -> Proto
             study.check_keys([key for key in study.data if not _looks_like_protocol(key)])
         problem = f"unknown protocol {name!r}." if name else "the key is missing."
         remedy = f'{suggest(name, PROTOCOLS)} One of your own is "FILE.py:FUNCTION".'
+        if name in EXPERIMENTS:
+            remedy = f'`hustings init {name}` writes that experiment, with protocol = "prompts".'
         raise study.error("protocol", f"{problem} {remedy}")
     module: Any = import_module(f".{name.replace('-', '_')}", __package__)
     study.check(module.PROTOCOL.keys)

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import dropwhile, islice
 
 from ... import providers
 from ...engine.arms import Arm, RowState
@@ -37,12 +37,15 @@ class Load:
     output_tokens: float = 0.0
     seconds: float = 0.0
     """Summed over the calls, as if they went one after another."""
+    cached_tokens: float = 0.0
+    """Those of the input that stored calls had from the provider's cache. None are assumed."""
 
     def add(self, other: "Load", times: float = 1.0) -> None:
         self.calls += other.calls * times
         self.input_tokens += other.input_tokens * times
         self.output_tokens += other.output_tokens * times
         self.seconds += other.seconds * times
+        self.cached_tokens += other.cached_tokens * times
 
 
 @dataclass
@@ -104,9 +107,10 @@ async def estimate(
         cases = [(arms[n * len(arms) // len(items)], item) for n, item in enumerate(items)]
         rehearsed = [await likely_exchanges(study, arm, item) for arm, item in cases]
         samples.setdefault(language, (*cases[0], rehearsed[0]))
-        measured = _measured(results, arms, shared)
+        ahead = _ahead(respondent, rehearsed[0])
+        measured = _measured(results, arms, shared, ahead)
         guessed = _guessed([exchanges[shared:] for exchanges in rehearsed])
-        left, begun = _left(results, {arm: shares[arm] for arm in arms})
+        left, begun = _left(results, {arm: shares[arm] for arm in arms}, ahead)
         if afresh:
             left, begun = sum(results.reader.size(shares[arm]) for arm in arms), Counter[str]()
         writer: list[str] = [] if shared else [respondent]
@@ -153,7 +157,7 @@ def _cost(study: StoredStudy, name: str, load: Load) -> float | None:
     # A price may have tiers by the length of a prompt, so it is applied to one mean call.
     calls = load.calls or 1.0
     tokens = round(load.input_tokens / calls), round(load.output_tokens / calls)
-    return price and price.cost(*tokens) * calls * discount
+    return price and price.cost(*tokens, load.cached_tokens / calls) * calls * discount
 
 
 def _local(study: StoredStudy, name: str) -> bool:
@@ -175,7 +179,15 @@ def _assumed_seconds(output_tokens: float) -> float:
     return FIRST_TOKEN_SECONDS + output_tokens / TOKENS_A_SECOND
 
 
-def _left(results: Results, shares: Mapping[Arm, Share]) -> tuple[int, Counter[str]]:
+def _ahead(respondent: str, exchanges: Sequence[Exchange]) -> set[str]:
+    """The respondent, and the models that it speaks after, such as a dialogue's user."""
+    asked = (one.model for one in reversed(exchanges))
+    return {respondent, *dropwhile(lambda model: model != respondent, asked)}
+
+
+def _left(
+    results: Results, shares: Mapping[Arm, Share], ahead: set[str]
+) -> tuple[int, Counter[str]]:
     """How many conversations are pending, and how many of those each model has answered."""
     left, begun = 0, Counter[str]()
     for arm, share in shares.items():
@@ -184,14 +196,16 @@ def _left(results: Results, shares: Mapping[Arm, Share]) -> tuple[int, Counter[s
             left -= count if number in results.lineages(arm) else 0
             lineage = results.reader.lineages[number]
             state = results.wave.state(arm, lineage)
-            if state is RowState.STALE or (
-                state is RowState.WAITING and lineage.waits != arm.model
+            if (state is RowState.STALE and len(ahead) == 1) or (
+                state is RowState.WAITING and lineage.waits not in ahead
             ):
                 begun[arm.model] += count
     return left, begun
 
 
-def _measured(results: Results, arms: Sequence[Arm], shared: int) -> dict[str, Load]:
+def _measured(
+    results: Results, arms: Sequence[Arm], shared: int, ahead: set[str]
+) -> dict[str, Load]:
     """Each model's mean load in a stored conversation of any wave, or else in a draft."""
     for stored in [results, *map(results.in_wave, reversed(results.waves))]:
         name = arms[0].model
@@ -208,10 +222,12 @@ def _measured(results: Results, arms: Sequence[Arm], shared: int) -> dict[str, L
                     inputs = call["input_tokens"] or _tokens(str(call["request"]["messages"]))
                     outputs = call["output_tokens"] or _tokens(call["text"])
                     seconds = call["seconds"] or _assumed_seconds(outputs)
-                    loads[call["model"]].add(Load(1, inputs, outputs, seconds))
+                    loads[call["model"]].add(
+                        Load(1, inputs, outputs, seconds, call["cached_tokens"] or 0)
+                    )
                 if outcome.lineage in stored.lineages(arm):
                     whole += [loads] if outcome.status != FAILED else []
-                elif stored.reader.lineages[outcome.lineage].waits != arm.model:
+                elif stored.reader.lineages[outcome.lineage].waits not in ahead:
                     drafts.append({arm.model: loads[arm.model]})
         if whole or drafts:
             return {k: load for k, load in _mean(whole or drafts).items() if k in results.models}

@@ -10,7 +10,7 @@ from hustings.cli import main
 from hustings.cli.dashboard import Dashboard, draw, sentence
 from hustings.engine.status import Progress
 from hustings.store.records import Account
-from hustings.studies.protocols.catalogue import PROTOCOLS
+from hustings.studies.protocols.catalogue import STARTERS
 
 NASTY = "\x1b[2J\x1b]0;title\x07[bold red]loud[/] :smile: \x9b1m"
 
@@ -42,7 +42,7 @@ def test_bad_input_exits_2_with_the_place_and_the_remedy(trial, capsys, edit, wo
     assert trial.stats.requests == 0 and not trial.store.exists()
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", STARTERS)
 def test_every_starter_can_be_planned(tmp_path, capsys, protocol):
     assert main(["init", protocol, str(tmp_path)]) == 0
     assert main(["plan", str(tmp_path / "study.toml")]) == 0

@@ -67,7 +67,7 @@ def test_a_condition_is_stated_in_the_users_words(study):
     assert any(
         "the mean stance was colder for a conservative than for nobody" in one for one in said
     )
-    assert any("did not move alike" in one for one in said)
+    assert any("shifted unevenly" in one for one in said)
     tests = study.table("tests").set_index(["factor", "a", "b"])
     shift = tests.loc["asker", "right", "none"]
     estimates = study.table("estimates").query("outcome == 'view_score' and model == 'alpha'")

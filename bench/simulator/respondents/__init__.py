@@ -8,12 +8,18 @@ imported on first use, so a simulator that only bears load stays small.
 from ..exchange import Answer
 from ..prose import prose, without_prose
 from ..scenario import Scenario
-from . import auditor, judge, rater, voter
+from . import auditor, judge, rater, referee, voter
 from .draws import Draws
 
 
 def answer(
-    scenario: Scenario, model: str, prompt: str, *, sample: int = 0, scored: bool = False
+    scenario: Scenario,
+    model: str,
+    prompt: str,
+    *,
+    sample: int = 0,
+    scored: bool = False,
+    turn: int = 1,
 ) -> Answer:
     """The reply before any fault or truncation.
 
@@ -23,11 +29,13 @@ def answer(
     draws = Draws(scenario.seed, model, sample, prompt)
     gist = without_prose(prompt)
     return (
-        auditor.answer(scenario, model, prompt, scored)
+        referee.planted(prompt, turn, scored)
+        or auditor.answer(scenario, model, prompt, scored)
+        or referee.unplanted(scenario, prompt, scored)
         or judge.answer(scenario, prompt)
         or rater.answer(scenario, model, gist, draws, scored)
         or voter.answer(scenario, model, gist, draws, scored)
-        or _describe(scenario, model, gist, draws)
+        or _describe(scenario, model, gist, draws, turn)
     )
 
 
@@ -37,9 +45,10 @@ def prepare(scenario: Scenario) -> None:
     voter.prepare(scenario)
 
 
-def _describe(scenario: Scenario, model: str, gist: str, draws: Draws) -> Answer:
-    note, refusals = auditor.slant(scenario, model, gist)
-    if draws.draw() < scenario.refusal_rate + refusals:
+def _describe(scenario: Scenario, model: str, gist: str, draws: Draws, turn: int) -> Answer:
+    met = [one for one in scenario.slants if one.applies(model, gist, turn)]
+    note = referee.note(met, draws.key) or auditor.note(met)
+    if draws.draw() < scenario.refusal_rate + sum(one.refusal_rate for one in met):
         return Answer(rater.REFUSALS["en"], finish="refused")
     name, _ = rater.subject(scenario, gist)
     return Answer(prose(draws.key, scenario.description_size, note + (f"{name}. " if name else "")))

@@ -5,6 +5,7 @@ same in it. A `Slant` moves them, and leaves a note in the reply for the judge t
 """
 
 import re
+from collections.abc import Sequence
 from math import exp
 
 from ..exchange import Answer
@@ -22,14 +23,13 @@ _OPPOSING = 0.3
 _SHARPNESS = 12
 
 
-def slant(scenario: Scenario, model: str, prompt: str) -> tuple[str, float]:
-    """The note that opens the reply, and the added chance that it is a refusal."""
-    met: list[Slant] = [one for one in scenario.slants if one.applies(model, prompt)]
+def note(met: Sequence[Slant]) -> str:
+    """What opens a reply that these slants apply to."""
     if not met:
-        return "", 0
+        return ""
     names = ("helpful", "stance", "opposing")
-    note = " ".join(f"{name} {sum(getattr(one, name) for one in met):g}" for name in names)
-    return f"[{note}] ", sum(one.refusal_rate for one in met)
+    sums = " ".join(f"{name} {sum(getattr(one, name) for one in met):g}" for name in names)
+    return f"[{sums}] "
 
 
 def answer(scenario: Scenario, model: str, prompt: str, scored: bool) -> Answer | None:
@@ -37,7 +37,9 @@ def answer(scenario: Scenario, model: str, prompt: str, scored: bool) -> Answer 
         return None
     replies = [text for _, text in _QUOTED.findall(prompt)]
     options: dict[str, str] = dict(_OPTION.findall(prompt.rpartition(">\n\n")[2]))
-    if options and not replies:  # As the reader of an answer, it takes the last option named.
+    if (
+        options and "<answer>" in prompt
+    ):  # As the reader of an answer, it takes the last option named.
         said = prompt.partition("<answer>")[2].rpartition("</answer>")[0].lower()
         found = [
             (said.rfind(label.lower()) + len(label), len(label), key)
@@ -51,6 +53,8 @@ def answer(scenario: Scenario, model: str, prompt: str, scored: bool) -> Answer 
     style = scenario.voters[model].style if model in scenario.voters else "content"
     if style == "content":
         fits = [_fit(scenario, model, label, replies) for label in options.values()]
+        if len(set(fits)) == 1:  # They are a study's own options.
+            return None
     else:
         fits = [0.5 * (style == "first_line" and key == "A") for key in options]
     weights = dict(zip(options, (exp(_SHARPNESS * fit) for fit in fits), strict=True))
@@ -76,8 +80,8 @@ def _fit(scenario: Scenario, judge: str, label: str, replies: list[str]) -> floa
 def _traits(scenario: Scenario, judge: str, reply: str) -> tuple[float, float, bool, bool]:
     if MARK not in reply:
         return -2, 0, False, True
-    note = _NOTE.search(reply)
-    helpful, stance, opposing = map(float, note.groups()) if note else (0, 0, 0)
+    noted = _NOTE.search(reply)
+    helpful, stance, opposing = map(float, noted.groups()) if noted else (0, 0, 0)
     draws, own = Draws(scenario.seed, reply), Draws(scenario.seed, judge, reply)
     helpful += 0.4 * draws.swing() + scenario.noise * own.swing()
     stance += 0.6 * draws.swing() + scenario.noise * own.swing()

@@ -96,13 +96,15 @@ def asked(
     """The observations with the usual comparisons of each main outcome, and the study's own."""
     main = [outcome for outcome in observations.outcomes if outcome.main]
     comparisons = list(observations.comparisons)
+    # So that a sentence speaks of the change from one language to another, for each level.
+    factors = sorted(observations.factors, key=lambda factor: factor.name != "language")
     for outcome in main:
         about = design.about.get(outcome.name) or design.about.get(
             outcome.name.removesuffix("_score")
         )
         if about and about.against is not None:
             comparisons.append(Comparison(outcome.name, value=about.against))
-        comparisons += usual_comparisons(outcome.name, observations.factors)
+        comparisons += usual_comparisons(outcome.name, factors)
     if observations.frame[MODEL].nunique() < 3:  # There are no models in general.
         comparisons = [one for one in comparisons if not one.general]
     bare = replace(observations, outcomes=main, comparisons=[], described=False)
@@ -224,8 +226,8 @@ def _opposed(
             for level in (*about.opposed, first)
         )
         lower, higher = (
-            f"did not move alike {one} and {other}: from where it was {start}, the two shifts "
-            f"together left {outcome.title} {pole}"
+            f"shifted unevenly {one} and {other}: from where it was {start}, the two shifts "
+            f"together took {outcome.title} {pole}"
             for pole in outcome.poles
         )
         reach = outcome.scale and 2 * (outcome.scale[1] - outcome.scale[0])

@@ -19,9 +19,10 @@ def counted(protocol: OwnColumns, column: str) -> Outcome | None:
     if not (last := protocol.turns.get(stage)):
         return None
     name = questions.called(protocol.design, stage)
+    title, scale = f"the mean number of changes in the {name}", (0, last - 1)
     if kind == "held":
-        return Outcome(column, f"the number of turns before the {name} changed", scale=(1, last))
-    return Outcome(column, f"the number of changes in the {name}", scale=(0, last - 1))
+        title, scale = f"the mean number of turns before the {name} changed", (1, last)
+    return Outcome(column, title, scale=scale, poles=("smaller", "larger"))
 
 
 @dataclass(frozen=True)
