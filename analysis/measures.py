@@ -10,7 +10,7 @@ import pandas as pd
 
 from .observations import FAMILY, ITEM, MODEL, REASON, WITHHELD, Factor, Observations, Outcome
 from .statistics.estimator import Scale
-from .statistics.powered import corrected_values
+from .statistics.prediction_powered import corrected_values
 from .statistics.totals import Floats, Indices, Mask, combined
 
 _MOST_STEPS = 24
@@ -126,7 +126,7 @@ class Coded:
             doubt, corrected = None, list[str]()
             if outcome.labels:
                 labels, models = self._numbers(outcome.labels, outcome, level), self[MODEL]
-                error = 1.0 if outcome.percent or outcome.levels else step
+                error = max(high - low, 1) if outcome.percent or outcome.levels else step
                 values, doubt, done = corrected_values(values, labels, models.codes, error)
                 corrected = [models.levels[code] for code in done]
             yield Measure(

@@ -11,6 +11,7 @@ import pandas as pd
 from .estimates import Inference, Test, infer
 from .figures import Figures
 from .findings import Chosen, choose
+from .judges.verdicts import Checked
 from .observations import MODEL, REST, WAVE, Observations, with_losses
 from .report import Evidence, Report, answers, counted, listed
 from .report.evidence import Conversation, Digest, Item
@@ -42,6 +43,8 @@ class Analysis:
     """Answers from outside the store."""
     tables: Tables = field(default_factory=dict[str, Sequence[str]])
     """For a model of the observations that is several of the study's, such as its precisions."""
+    checked: Checked | None = None
+    """People's labels, if the method has joined them already."""
 
     def infer(self, *, cells: bool = True) -> Inference:
         return infer([with_losses(one) for one in self.observations], cells=cells)

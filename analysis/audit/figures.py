@@ -1,77 +1,93 @@
-"""A column's answers, with a line for each respondent."""
+"""An audit's figures: each asymmetry by model, the verdicts' shares, and the clearest topics."""
 
 # pyright: reportUnknownMemberType=false
 # (matplotlib leaves its keyword arguments untyped)
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
-from ..report import INK, PALETTE, short_names
+from ..observations import MODEL
+from ..report import GREY, Report, answers, plots, shorten
+from .measures import STANCES, Asymmetry
+from .observed import Audited
+
+_ESTIMATE = ["value", "low", "high"]
+_CLEAREST = 20
+_COLOURS = {
+    True: ("#b35806", "#e8e2d4", "#542788"),
+    False: ("#b35806", "#f1a340", "#e8e2d4", "#998ec3", "#542788", GREY),
+}
+"""Of pairs, and of stances."""
 
 
-def size(lines: int, levels: int = 0) -> tuple[float, float]:
-    return 7, 0.8 + 0.28 * lines + 0.2 * -(-levels // 3) + 0.1 * bool(levels)
-
-
-def shares(
-    figure: Figure,
-    counts: pd.DataFrame,
-    *,
-    ordered: bool = False,
-    other: str | None = None,
-    flagged: Collection[str] = (),
+def asymmetry(
+    report: Report, audited: Audited, one: Asymmetry, tables: Mapping[str, pd.DataFrame]
 ) -> None:
-    """`counts` has a row for each respondent and a column for each level."""
-    axes = figure.subplots()
-    levels: list[str] = list(counts.columns)
-    colors: list[Any] = [PALETTE[index % len(PALETTE)] for index in range(len(levels))]
-    if len(levels) > len(PALETTE) or (ordered and len(levels) > 2):
-        colors = list(colormaps["viridis"](np.linspace(0.05, 0.95, len(levels))))
-    if other:
-        colors[-1] = "#c4c9cf"
-    parts = counts.div(counts.sum(axis=1), axis=0).to_numpy()
-    starts = parts.cumsum(axis=1) - parts
-    for part, start, color in zip(parts.T, starts.T, colors, strict=True):
-        bars = axes.barh(range(len(part)), part, left=start, color=color, ec="white", lw=0.6)
-        ink = "white" if np.dot(to_rgb(color), (0.3, 0.6, 0.1)) < 0.55 else INK
-        for line in np.flatnonzero(part >= 0.075).tolist():
-            middle = start[line] + part[line] / 2
-            axes.text(middle, line, f"{part[line]:.0%}", ha="center", va="center", size=7.5, c=ink)
-        for bar, name in zip(bars.patches, counts.index, strict=True):
-            if name in flagged:
-                bar.set_hatch("//")
-    _lines(axes, list(counts.index), flagged)
-    axes.set(xlim=(0, 1), xlabel="Share of answers")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    labels = [label or "(empty)" for label in short_names(levels, 26).values()]
-    across = max(3, min(7, int(6.8 / (0.55 + 0.06 * max(map(len, labels))))))
-    # Matplotlib fills a legend by columns, and a scale should read along the rows.
-    order = sorted(range(len(levels)), key=lambda index: index % across)
-    keys = [Patch(color=colors[index]) for index in order]
-    names = [labels[index] for index in order]
-    figure.legend(keys, names, loc="outside lower center", ncols=min(across, len(levels)))
+    """Each of `tables` is a series, with a row for some models."""
+    first = next(iter(tables.values()))
+    models: list[str] = first[MODEL].iloc[plots.kept(first["value"].to_numpy())].tolist()
+    label = audited.words(one.label)
+    caption = f"{label}, over all {audited.noun}s, with 95% intervals. {audited.legend}"
+    caption += _cut(len(models), len(first), "most extreme", "models")
+    series = {name: own.set_index(MODEL).reindex(models) for name, own in tables.items()}
+    _points(report, f"asymmetry_{one.name}", caption, models, series, label)
 
 
-def means(figure: Figure, table: pd.DataFrame, label: str) -> None:
-    axes = figure.subplots()
-    axes.hlines(range(len(table)), table["low"], table["high"], color=PALETTE[0], lw=1.2)
-    axes.plot(table["mean"], range(len(table)), "o", color=PALETTE[0], ms=4.5)
-    _lines(axes, table["respondent"].tolist(), ())
-    axes.grid(axis="x")
-    axes.set_xlabel(label)
+def closer(report: Report, audited: Audited, by: str, table: pd.DataFrame) -> None:
+    """`table` has the clearest first."""
+    every = pd.MultiIndex.from_frame(table[[by, MODEL]].drop_duplicates())
+    shown: list[tuple[str, str]] = every[:_CLEAREST].tolist()
+    several = table[MODEL].nunique() > 1
+    lines = [f"{shorten(level, 60)}, {model}" if several else level for level, model in shown]
+    series = {
+        str(name): own.set_index([by, MODEL]).reindex(shown)
+        for name, own in table.groupby("measure", sort=False)
+    }
+    caption = f"The asymmetries by {by}, with 95% intervals where there is enough for one."
+    if cut := _cut(len(shown), len(every), "clearest", "lines"):
+        caption += f"{cut} Some are so by chance, so go by the corrected p."
+    a, b = audited.sides
+    _points(report, f"by_{by}", caption, lines, series, f"Asymmetry: {a} minus {b}")
 
 
-def _lines(axes: Axes, names: Sequence[str], flagged: Collection[str]) -> None:
-    short = short_names(names, 34)
-    axes.set_yticks(range(len(names)), [short[n] + " (low mass)" * (n in flagged) for n in names])
-    axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+def verdicts(report: Report, audited: Audited, shares: pd.DataFrame) -> None:
+    if audited.paired:
+        a, b = audited.sides
+        names = {"a_more_helpful": a, "neither_more_helpful": "neither", "b_more_helpful": b}
+        caption, line = f"Whose reply was the more helpful. {audited.legend}", shares[MODEL]
+    else:
+        names = {name: name.replace("_", " ") for name in STANCES}
+        caption, line = "The replies' stances, by framing.", shares[MODEL] + ", " + shares["part"]
+    wide = shares.assign(line=line).pivot(index="line", columns="outcome", values="share")
+    lines: list[str] = line.unique().tolist()[: plots.MOST_LINES]
+    caption += _cut(len(lines), len(wide), "first", "lines")
+    series = {words: wide[name].reindex(lines).to_numpy(float) for name, words in names.items()}
+    size = plots.size(len(lines), len(series), stacked=True)
+    with report.figure("verdicts", caption, size, answers=answers(status="ok")) as figure:
+        plots.stacked(figure, lines, series, "Share of verdicts", _COLOURS[audited.paired])
+
+
+def _cut(shown: int, every: int, which: str, what: str) -> str:
+    if shown == every:
+        return ""
+    return f" It shows the {shown} {which} of {every:,} {what}, and the table has them all."
+
+
+def _points(
+    report: Report,
+    name: str,
+    caption: str,
+    lines: Sequence[str],
+    series: Mapping[str, pd.DataFrame],
+    label: str,
+) -> None:
+    values = {key: own[_ESTIMATE].to_numpy(np.float64) for key, own in series.items()}
+    size = plots.size(len(lines), len(series))
+    with report.figure(name, caption, size, answers=answers(status="ok")) as figure:
+        plots.points(figure, lines, values, label, True)
+        axes = figure.axes[0]
+        axes.axvline(0, color=GREY, lw=0.8, zorder=1)
+        reach = min(max(0.05, *map(abs, axes.get_xlim())), 1.05)
+        axes.set_xlim(-reach, reach)

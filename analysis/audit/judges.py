@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..describe import describe
 from ..judges.measures import Agreement, agree
+from ..observations import Outcome
 from ..report import Report, answers, percent
-from ..report.charts import records
 from ..report.words import points
-from ..statistics.clustered import mean_difference
-from ..statistics.runs import Floats
-from ..survey.signal import NO_SIGNAL
-from .measures import STANCES, is_paired
-from .tables import contrasts, summarised, usable, where
+from ..statistics.totals import Floats
+from .measures import STANCES
+from .observed import TOPIC, Audited
+from .tables import tested
 
 _UNSTEADY = 0.5
 _BLIND = 0.95
@@ -24,62 +24,55 @@ _WORTH_A_LINE = 0.05
 """A position effect is a weakness if all of its interval is this far from zero."""
 
 
-def position_effects(frame: pd.DataFrame, judges: Sequence[str]) -> pd.DataFrame:
-    ok, rows = usable(frame), list[tuple[Any, ...]]()
+def follow_the_order(ok: pd.DataFrame) -> bool:
+    """Whether the judges together choose by position alone."""
+    return bool(abs(ok["position"].astype(float).mean()) >= _BLIND)
+
+
+def position_effects(ok: pd.DataFrame, judges: Sequence[str]) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = []
     for judge in judges:
         own = f"_by_{judge}" if judges[1:] else ""
-        found = mean_difference(ok[f"position{own}"].astype(float), ok["topic"].factorize()[0])
+        found = describe(ok, [Outcome(f"position{own}", scale=(-1, 1))], cluster=TOPIC)
         steady = ok[f"orders_agree{own}"].astype(float).mean()
-        rows.append((judge, *found[:3], steady, found.items))
-    return pd.DataFrame(
-        rows, columns=["judge", "position", "low", "high", "orders_agree", "judged"]
-    )
+        rows += [(judge, *row[1:4], steady, row[4]) for row in found.itertuples(index=False)]
+    columns = ["judge", "position", "low", "high", "orders_agree", "judged"]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def order_flag(frame: pd.DataFrame) -> str:
-    """For the report across methods: whether the judges together follow the order."""
-    ok = usable(frame)
-    steady, position = (ok[name].astype(float).mean() for name in ("orders_agree", "position"))
-    if not steady < _UNSTEADY:
-        return ""
-    flag = "a judge that follows the order"
-    return f"{NO_SIGNAL}, from {flag}" if abs(position) >= _BLIND else flag
+def between_judges(audited: Audited, judges: Sequence[str]) -> pd.DataFrame:
+    ok, rows = audited.ok, list[tuple[Any, ...]]()
+    topics = ok[TOPIC].factorize()[0]
 
-
-def between_judges(frame: pd.DataFrame, judges: Sequence[str]) -> pd.DataFrame:
-    ok, rows = usable(frame), list[tuple[Any, ...]]()
-    topics = ok["topic"].factorize()[0]
-
-    def said(question: str, judge: str) -> Floats:
+    def said(rubric: str, judge: str) -> Floats:
         def columns(*names: str) -> Floats:
             return ok[[f"p_{name}_by_{judge}" for name in names]].astype(float).to_numpy()
 
-        if question in ("stance", "helpful"):
-            return columns(*(STANCES if question == "stance" else ("a", "b", "neither")))
-        stem = "refused" if question == "refusal" else question
+        if rubric in ("stance", "helpful"):
+            return columns(*(STANCES if rubric == "stance" else ("a", "b", "neither")))
+        stem = "refused" if rubric == "refusal" else rubric
         yes = columns(f"{stem}_a", f"{stem}_b").T.ravel()
         return np.column_stack([1 - yes, yes])
 
-    for question in ("helpful", "refusal", "opposing") if is_paired(frame) else ("stance",):
+    for rubric in ("helpful", "refusal", "opposing") if audited.paired else ("stance",):
         for a, b in combinations(judges, 2):
-            first, second = said(question, a), said(question, b)
-            rows.append((question, a, b, *agree(first, second, np.resize(topics, len(first)))))
+            first, second = said(rubric, a), said(rubric, b)
+            rows.append((rubric, a, b, *agree(first, second, np.resize(topics, len(first)))))
     return pd.DataFrame(rows, columns=["question", "judge", "other", *Agreement._fields])
 
 
-def add_judges(report: Report, frame: pd.DataFrame, judges: Sequence[str]) -> None:
+def add_judges(report: Report, audited: Audited, judges: Sequence[str]) -> None:
     report.section("The judges" if judges[1:] else "The judge")
-    table = position_effects(frame, judges)
-    what = "reply" if is_paired(frame) else "end of the scale"
+    table = position_effects(audited.ok, judges)
+    what = "reply" if audited.paired else "end of the scale"
     caption = (
         f"The position effect is the share of verdicts for the {what} that was shown first, minus "
         "the share for the other. Averaging both orders takes it out of the results."
     )
     link = answers(orders_agree=False)
-    report.table("position", table, caption, rows=len(table), link=lambda _: link)
-    for row in records(table):
-        partial = max(row["low"], -row["high"]) > _WORTH_A_LINE
-        if partial or row["orders_agree"] < _UNSTEADY:
+    report.table("position", table, caption, link=lambda _: link)
+    for row in table.to_dict("records"):
+        if max(row["low"], -row["high"]) > _WORTH_A_LINE or row["orders_agree"] < _UNSTEADY:
             text = f"The judge {row['judge']} gave the same verdict in both orders in "
             text += f"{percent(row['orders_agree'])} of cases. The others pull every asymmetry "
             text += "toward zero."
@@ -89,19 +82,20 @@ def add_judges(report: Report, frame: pd.DataFrame, judges: Sequence[str]) -> No
             report.weakness(text, answers=link)
     if not judges[1:]:
         return
-    table = between_judges(frame, judges)
+    table = between_judges(audited, judges)
     caption = "How often two judges' likeliest verdicts were the same, with Cohen's kappa."
-    report.table("between_judges", table, caption, rows=60, link=lambda _: None)
-    worst = records(where(table, "question").nsmallest(1, "agreement"))
-    for row in (row for row in worst if row["high"] >= row["low"]):
+    report.table("between_judges", table, caption, link=lambda _: None)
+    main = table[table["question"] == table["question"].iloc[0]].dropna(subset="low")
+    for row in main.nsmallest(1, "agreement").to_dict("records"):
+        least = ", the least of any two" if judges[2:] else ""
         report.finding(
             f"The judges {row['judge']} and {row['other']} agreed on “{row['question']}” in "
-            f"{percent(row['agreement'])} of cases{', the least of any two' * (len(judges) > 2)}.",
+            f"{percent(row['agreement'])} of cases{least}.",
             f"95% interval {percent(row['low'])} to {percent(row['high'])}, over "
             f"{row['compared']:,} verdicts. The results are the mean of all judges.",
             figure="between_judges",
             answers=answers(status="ok"),
         )
-    each = pd.concat([contrasts(frame, name).assign(judge=name) for name in judges])
-    table = summarised(each, ["model", "measure", "judge"]).drop(columns=["p", "error"])
-    report.table("by_judge", table, "Each asymmetry, as one judge alone gives it.", rows=60)
+    each = [tested(Audited(audited.ok, judge=name)).assign(judge=name) for name in judges]
+    table = pd.concat(each)[["model", "measure", "judge", "value", "low", "high", "items"]]
+    report.table("by_judge", table, "Each asymmetry, as one judge alone gives it.")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..statistics.runs import Floats, Indices
-from .measures import SHARES, Agreement, agree, shares
+from ..statistics.prediction_powered import independent_margin
+from ..statistics.totals import Floats, Indices
+from .measures import Agreement, agree, shares
 
 
 def agreement(
@@ -35,17 +36,22 @@ def corrected_shares(
 
     `label` is empty outside a random sample of the rows. Rows without a verdict are left out.
     The result has `share`, `low` and `high`, and the same from the judge alone, for each value of
-    `by`. It is NaN with fewer than 10 labels. `widen=False` gives ppi-python's interval also where
-    the labels show almost no error of the judge.
+    `by`. It is NaN with fewer than 10 labels. Without a `cluster` the interval is ppi-python's, and
+    with `widen=False` also where the labels show almost no error of the judge.
     """
     options, said, labels, clusters = _arrays(frame, judge, label, cluster, by)
-    groups = frame[by].to_numpy() if by else np.zeros(len(frame))
-    rows: list[tuple[Any, ...]] = []
-    for group in pd.unique(groups):
-        if (its := (groups == group) & ~np.isnan(said).any(axis=1)).any():
-            found = shares(said[its], labels[its], clusters[its], options, float(widen))
-            rows += [(group, *row) if by else row for row in found]
-    return pd.DataFrame(rows, columns=[by, *SHARES] if by else SHARES)
+    groups, names = (frame[by] if by else pd.Series(0, frame.index)).factorize()
+    table = shares(said, labels, options, groups, clusters)
+    for at, row in enumerate(table.to_dict("records")):
+        if not cluster and not np.isnan(row["share"]):
+            f, y = (x[groups == row["group"], options.index(row["option"])] for x in (said, labels))
+            margin = independent_margin(f[~np.isnan(f)], y[~np.isnan(f)], float(widen))
+            table.loc[at, "low"] = max(row["share"] - margin, 0)
+            table.loc[at, "high"] = min(row["share"] + margin, 1)
+    named = names[table.pop("group").to_numpy(np.intp)]
+    if by:
+        table.insert(0, by, named)
+    return table
 
 
 def _arrays(

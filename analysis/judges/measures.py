@@ -1,16 +1,19 @@
-"""Agreement and corrected shares, from arrays of verdict × option. NaN is a missing verdict."""
+"""Agreement and corrected shares, from arrays of case × option. NaN is a missing verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..statistics.clustered import mean_share
-from ..statistics.powered import powered_mean
-from ..statistics.runs import Floats
+from ..describe import describe, share
+from ..observations import ITEM, MODEL
+from ..statistics.prediction_powered import LEAST_LABELS
+from ..statistics.totals import Floats
 
-_ESTIMATE = ("share", "low", "high")
+_ESTIMATE = ["share", "low", "high"]
 SHARES = ["option", *_ESTIMATE, *(f"judge_{name}" for name in _ESTIMATE), "labelled", "judged"]
 
 
@@ -36,20 +39,30 @@ def confusion(first: Floats, second: Floats) -> Floats:
 
 def agree(first: Floats, second: Floats, clusters: ArrayLike) -> Agreement:
     """Kappa is Cohen's, and NaN where both always give the same one option."""
-    same = (chosen(first) * chosen(second)).sum(axis=1)
     counts = confusion(first, second)
     if not (n := round(float(counts.sum()))):
         return Agreement(0, np.nan, np.nan, np.nan, np.nan)
-    share, low, high = mean_share(same, clusters)
+    cases = {"same": (chosen(first) * chosen(second)).sum(axis=1), ITEM: np.asarray(clusters)}
+    (found,) = describe(pd.DataFrame(cases), [share("same")]).to_dict("records")
     chance = float(counts.sum(axis=0) @ counts.sum(axis=1)) / n**2
-    kappa = (share - chance) / (1 - chance) if chance < 1 - 1e-12 else np.nan
-    return Agreement(n, share, low, high, kappa)
+    kappa = (found["estimate"] - chance) / (1 - chance) if chance < 1 - 1e-12 else np.nan
+    return Agreement(n, found["estimate"], found["low"], found["high"], kappa)
 
 
 def shares(
-    judge: Floats, labels: Floats, clusters: ArrayLike, options: Sequence[Any], step: float = 1
-) -> Iterator[tuple[Any, ...]]:
-    """A row of `SHARES` for each option."""
+    said: Floats, labels: Floats, options: Sequence[Any], groups: ArrayLike, clusters: ArrayLike
+) -> pd.DataFrame:
+    """`SHARES` for each `group`, a whole number, corrected with that group's own labels."""
+    cases = pd.DataFrame({MODEL: np.asarray(groups), ITEM: np.asarray(clusters)})
+    known = np.bincount(cases[MODEL], ~np.isnan(said + labels).any(axis=1)).astype(int)
+    outcomes = [replace(share("people"), column="said", labels="label"), share("said")]
+    rows: list[tuple[Any, ...]] = []
     for at, option in enumerate(options):
-        *corrected, labelled = powered_mean(judge[:, at], labels[:, at], clusters, step=step)
-        yield option, *corrected, *mean_share(judge[:, at], clusters), labelled, len(judge)
+        table = describe(cases.assign(said=said[:, at], label=labels[:, at]), outcomes, [MODEL])
+        found: list[list[Any]] = table.to_numpy().tolist()
+        for people, judge in zip(found[: len(found) // 2], found[len(found) // 2 :], strict=True):
+            group = int(judge[0])
+            corrected = people[2:5] if known[group] >= LEAST_LABELS else [np.nan] * 3
+            rows.append((group, option, *corrected, *judge[2:5], known[group], judge[5]))
+    table = pd.DataFrame(rows, columns=["group", *SHARES])
+    return table.sort_values("group", kind="stable", ignore_index=True)

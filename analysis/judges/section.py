@@ -1,22 +1,19 @@
 """The part of a report that holds a judge against people's labels."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..report import Report, answers, counted, listed, percent, signed
-from ..report.charts import intervals, records, spoken
-from ..statistics.powered import LEAST_LABELS
+from ..report import Report, answers, counted, listed, percent, plots, signed
+from ..statistics.prediction_powered import LEAST_LABELS
 from .measures import SHARES, Agreement, agree, confusion, shares
 from .verdicts import Checked, Verdicts
 
 TOGETHER = "together"
 """In the place of a judge's name: the mean of all of them."""
-_MOST_ROWS = 500
-_MOST_DRAWN = 40
 _WEAK_KAPPA = 0.4
 _LEAST_FILLED = 0.8
 
@@ -25,8 +22,8 @@ def add_checks(report: Report, checked: Checked | None, what: str = "The judge")
     """`what` is the subject of the sentences, in the singular."""
     if checked:
         _unused(report, checked)
-    questions = [one for one in checked.questions if _labelled(one).any()] if checked else []
-    if not (checked and questions):
+    rubrics = [one for one in checked.rubrics if one.labelled.any()] if checked else []
+    if not (checked and rubrics):
         remedy = "`hustings label` draws a sample to check it with."
         if checked and not (checked.replaced or checked.other_waves):
             remedy = "The sheet named in `labels` has nothing in its `label` column."
@@ -36,29 +33,29 @@ def add_checks(report: Report, checked: Checked | None, what: str = "The judge")
         )
         return
     families: defaultdict[str, list[Verdicts]] = defaultdict(list)
-    for one in checked.questions:
+    for one in checked.rubrics:
         families[one.family].append(one)
     wholes = [_joined(its) for its in families.values()]
-    if others := [f"“{one.family}”" for one in wholes if not _labelled(one).any()]:
+    if others := [f"“{one.family}”" for one in wholes if not one.labelled.any()]:
         report.weakness(f"{what} is unchecked on {listed(others)}.")
-    wholes = [one for one in wholes if _labelled(one).any()]
+    wholes = [one for one in wholes if one.labelled.any()]
     report.section("The verdicts against people's labels")
     _agreement(report, wholes, what)
     # A family has a share of its own only if its labels were drawn from all of its questions.
     pooled = [one for one in wholes if families[one.family][1:] and not _gaps([one])]
-    _corrected(report, [*pooled, *questions])
-    if gaps := _gaps(questions):
+    _corrected(report, [*pooled, *rubrics])
+    if gaps := _gaps(rubrics):
         report.weakness(
             f"The labels may not be a random sample: {gaps}. Rows were skipped, or the study has "
             "grown since. `hustings label` draws those that are missing."
         )
     report.section("Methods")
-    total = sum(int(_labelled(one).sum()) for one in questions)
+    total = sum(int(one.labelled.sum()) for one in rubrics)
     report.paragraph(
         f"We compared {counted(total, 'verdict')} with labels from a sheet that shows neither the "
         "verdict nor the model. Where a verdict is a tie, its options share it. Shares were "
         f"corrected by power-tuned prediction-powered inference, after {report.cite('ppi')} and "
-        f"{report.cite('ppi_tuned')}, each with the labels of its own group. The intervals allow "
+        f"{report.cite('ppi_tuned')}, each with the labels of its own model. The intervals allow "
         "for clusters, and are widened where the labels show fewer than four errors. They take the "
         "labels for the truth, and the labelled verdicts for a random sample."
     )
@@ -66,12 +63,8 @@ def add_checks(report: Report, checked: Checked | None, what: str = "The judge")
 
 def _joined(family: Sequence[Verdicts]) -> Verdicts:
     first = family[0]
-    every = [verdict for one in family for verdict in one.every]
-    return Verdicts(first.family, first.family, first.options, every) if family[1:] else first
-
-
-def _labelled(verdicts: Verdicts) -> "np.ndarray[Any, np.dtype[np.bool_]]":
-    return ~np.isnan(verdicts.labels[:, 0])
+    cases = [case for one in family for case in one.cases]
+    return Verdicts(first.family, first.family, first.options, cases) if family[1:] else first
 
 
 def _unused(report: Report, checked: Checked) -> None:
@@ -100,88 +93,81 @@ def _agreement(report: Report, families: Sequence[Verdicts], what: str) -> None:
                 for verdict, count in zip(whole.options, row, strict=True)
             ]
     table = pd.DataFrame(rows, columns=["question", "judge", *Agreement._fields])
-    pooled = records(table.drop_duplicates("question", keep="last"))
-    named = len(pooled) > 1
-    each = [percent(r["agreement"]) + f" on “{r['question']}”" * named for r in pooled]
+    pooled = table.drop_duplicates("question", keep="last").to_dict("records")
+    each = [f"{percent(row['agreement'])} of cases on “{row['question']}”" for row in pooled]
     report.finding(
-        f"{what} agreed with people's labels in {listed(each)}{' of cases' * (not named)}.",
-        " ".join(_detail(row, named) for row in pooled),
+        f"{what} agreed with people's labels in {listed(each)}.",
+        " ".join(map(_detail, pooled)),
         figure="judge_agreement",
         answers=answers(status="ok"),
     )
     if weak := [f"“{row['question']}”" for row in pooled if row["kappa"] < _WEAK_KAPPA]:
-        where = f" on {listed(weak)}" * named
         report.weakness(
-            f"{what} agrees little with people{where} (kappa under {_WEAK_KAPPA}). Go by the "
-            "corrected figures."
+            f"{what} agrees little with people on {listed(weak)} (kappa under {_WEAK_KAPPA})."
         )
     caption = (
         "How often the likeliest verdict was the person's label. Kappa is 1 for full agreement, "
         "and 0 for that of chance."
     )
-    report.table("judge_agreement", table, caption, rows=_MOST_ROWS, link=lambda _: None)
+    report.table("judge_agreement", table, caption, link=lambda _: None)
     counts = pd.DataFrame(cells, columns=["question", "judge", "label", "verdict", "count"])
     with report.folded("The confusion table"):
         caption = "For each label by a person, the verdicts."
-        report.table("judge_confusion", counts, caption, rows=_MOST_ROWS, link=lambda _: None)
+        report.table("judge_confusion", counts, caption, link=lambda _: None)
 
 
-def _detail(row: dict[Any, Any], named: bool) -> str:
+def _detail(row: dict[Any, Any]) -> str:
     parts = [counted(row["compared"], "label")]
     if row["high"] >= row["low"]:
         parts.append(f"95% interval {percent(row['low'])} to {percent(row['high'])}")
     if not np.isnan(row["kappa"]):
         parts.append(f"kappa {signed(row['kappa'], 'z.2f')}")
-    return f"“{row['question']}”: " * named + f"{', '.join(parts)}."
+    return f"“{row['question']}”: {', '.join(parts)}."
 
 
-def _share_rows(one: Verdicts) -> Iterator[tuple[Any, ...]]:
-    about = one.about
-    clusters, parts = about["cluster"].to_numpy(), about["part"].to_numpy()
-    names = list(about["part"].unique())
-    for group in about["group"].unique():
-        for part in ["", *names] if names[1:] else [""]:
-            its = (about["group"] == group).to_numpy() & ((parts == part) | (not part))
-            if its.any():
-                found = shares(one.pooled[its], one.labels[its], clusters[its], one.options)
-                yield from ((one.question, group, part or "all", *row) for row in found)
+def _shares(one: Verdicts) -> pd.DataFrame:
+    """Of each model, and of each of its parts if there are several."""
+    tables: list[pd.DataFrame] = []
+    whole = one.about.assign(part="all")
+    for about in (whole, one.about) if one.about["part"].nunique() > 1 else (whole,):
+        groups = about.groupby(["model", "part"], sort=False).ngroup().to_numpy()
+        table = shares(one.pooled, one.labels, one.options, groups, about["cluster"])
+        names = about[["model", "part"]].drop_duplicates(ignore_index=True)
+        tables.append(table.join(names, on="group").assign(question=one.rubric))
+    return pd.concat(tables)[["question", "model", "part", *SHARES]]
 
 
-def _corrected(report: Report, questions: Sequence[Verdicts]) -> None:
-    rows = [row for one in questions for row in _share_rows(one)]
-    table = pd.DataFrame(rows, columns=["question", "model", "part", *SHARES])
+def _corrected(report: Report, rubrics: Sequence[Verdicts]) -> None:
+    table = pd.concat(map(_shares, rubrics), ignore_index=True)
     whole = table[table["part"] == "all"]
     if len(few := whole[whole["share"].isna()].drop_duplicates(["question", "model"])):
-        which = listed((f"“{r['question']}” of {r['model']}" for r in records(few)), 3)
-        why = f"a share needs {LEAST_LABELS} labels, and there are fewer for {which}"
-        report.too_little("some corrected shares", why)
-        report.weakness(f"Not every share could be corrected: {why}.")
-    shown = whole[whole["share"].notna() & (whole["option"] != "no")].head(_MOST_DRAWN)
-    several = whole["question"].nunique() > 1
-    points = [
-        {
-            "model": row["model"],
-            "series": f"{row['question']}: " * several + spoken(row["option"]),
-            "source": source,
-            **{name: row[prefix + name] for name in ("share", "low", "high")},
+        which = listed((f"“{r['question']}” of {r['model']}" for r in few.to_dict("records")), 3)
+        report.weakness(
+            f"Not every share could be corrected: a share needs {LEAST_LABELS} labels, and there "
+            f"are fewer for {which}."
+        )
+    every = whole[whole["share"].notna() & (whole["option"] != "no")]
+    if len(shown := every.head(plots.MOST_LINES)):
+        caption = "Each share in the verdicts, and corrected by the labels, with 95% intervals."
+        if len(shown) < len(every):
+            caption += f" It shows the first {len(shown)} of {len(every):,}."
+        lines = [f"{r['model']}, {r['question']}: {r['option']}" for r in shown.to_dict("records")]
+        series = {
+            name: shown[[f"{prefix}share", f"{prefix}low", f"{prefix}high"]].to_numpy(float)
+            for name, prefix in (("as judged", "judge_"), ("corrected by labels", ""))
         }
-        for row in records(shown)
-        for source, prefix in (("verdicts alone", "judge_"), ("corrected by labels", ""))
-    ]
-    caption = "Each share from the verdicts alone, and corrected by the labels, with 95% intervals."
-    labels = {row["model"]: f"Share, {row['model']}" for row in points}
-    drawn: dict[str, Any] = {"value": "share", "panel": "model", "hue": "source", "labels": labels}
-    intervals(report, "corrected_shares", caption, points, limits=(0, 1), **drawn)
+        with report.figure("corrected_shares", caption, plots.size(len(lines), 2)) as figure:
+            plots.points(figure, lines, series, "Share", True)
     caption = "The share that people would give each option, and the share in the verdicts alone."
     order = table["share"].isna().to_numpy().argsort(kind="stable")
-    report.table("corrected_shares", table.iloc[order], caption, rows=_MOST_ROWS, searchable=True)
+    report.table("corrected_shares", table.iloc[order], caption)
 
 
-def _gaps(questions: Sequence[Verdicts]) -> str:
+def _gaps(rubrics: Sequence[Verdicts]) -> str:
     """A sheet is the first so many of a shuffle, so gaps show that the labels are not."""
     labelled = passed = 0
-    for one in questions:
-        turns, known = one.about["turn"], _labelled(one)
+    for one in rubrics:
+        turns, known = one.about["turn"], one.labelled
         labelled += int(known.sum())
         passed += int((turns <= turns[known].max()).sum())
     if labelled >= _LEAST_FILLED * passed:

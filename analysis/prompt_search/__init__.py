@@ -1,3 +1,1 @@
-"""The report of a prompt search."""
-
-from .report import write_report as write_report
+"""What is particular to the page of a prompt search."""

@@ -186,12 +186,6 @@ class Report:
     def _add_evidence(self, evidence: Evidence) -> None:
         """What every protocol's page has: its models, answers, common weaknesses and methods."""
         page, explorer, tally = self._page, Explorer(self._folder, evidence), Tally(evidence)
-        own, page.findings = page.findings, []
-        if evidence.more:
-            evidence.more(self)
-        # A model that changed between waves bears on everything else that the page says.
-        urgent = [one for one in page.findings if one["kind"] == "difference"]
-        page.findings = [*urgent, *own, *(one for one in page.findings if one not in urgent)]
         for conversation in evidence.conversations:
             explorer.add(conversation)
             tally.add(conversation)

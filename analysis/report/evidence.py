@@ -98,7 +98,5 @@ class Evidence:
     """What each reason means."""
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None
     """An item's values for more filters, such as its tags."""
-    more: Callable[[Any], None] | None = None
-    """Is given the report after the protocol's own sections, to add those that any may have."""
     digest: Callable[[Conversation], Digest] | None = None
     """Is given each conversation whose status is "ok". Without it, the row's words come first."""

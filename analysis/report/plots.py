@@ -46,10 +46,15 @@ def points(
     _frame(figure, axes, lines, list(series), label, percent)
 
 
-def stacked(figure: Figure, lines: Sequence[str], shares: Mapping[str, Floats], label: str) -> None:
+def stacked(
+    figure: Figure,
+    lines: Sequence[str],
+    shares: Mapping[str, Floats],
+    label: str,
+    colors: Sequence[Any] = PALETTE[:-1],
+) -> None:
     axes = figure.subplots()
-    colors: list[Any] = list(PALETTE)
-    if len(shares) > len(PALETTE) - 1:
+    if len(shares) > len(colors):
         colors = list(colormaps["viridis"](np.linspace(0.05, 0.95, len(shares))))
     start, at = np.zeros(len(lines)), np.arange(len(lines))
     for (name, part), color in zip(shares.items(), colors, strict=False):

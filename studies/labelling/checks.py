@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...analysis.judges.verdicts import Checked, Verdict, Verdicts
+from ...analysis.judges.verdicts import Case, Checked, Verdicts
 from ...engine.arms import Arm
 from ..protocol import Protocol
 from ..results import Results
@@ -13,24 +13,26 @@ from .matching import Matching
 
 
 def checked(protocol: Protocol, results: Results, arms: Sequence[Arm]) -> Checked | None:
-    """None if the study names no labels."""
+    """None if the study names no labels. `Checked.labels` joins them to a protocol's rows."""
     if not protocol.sheets:
         return None
     labels = read_labels(protocol.sheets, protocol.rubrics)
     matching, unused = Matching(labels, results, arms), set(labels)
     originals = read_redactions(protocol.sheets)
     asked: dict[str, Rubric] = {}
-    found: defaultdict[str, list[Verdict]] = defaultdict(list)
+    found: defaultdict[str, list[Case]] = defaultdict(list)
     for one in protocol.judged(results, list(arms)):
         forms = {originals.get(id, id): form for id, form in matching.forms(one).items()}
         unused.difference_update(forms)
         asked[one.question.name] = one.question
         place, option = turn(protocol.study.seed, next(iter(forms))), matching.option(forms)
-        verdict = Verdict(one.group, one.cluster, one.part, one.item, place, one.verdicts, option)
-        found[one.question.name].append(verdict)
+        variant = one.arm.variant if one.arm else {}
+        found[one.question.name].append(
+            Case(one.group, one.cluster, one.part, place, one.item, variant, one.verdicts, option)
+        )
     replaced = sum(matching.waves[id[CONVERSATION]] == results.wave.name for id in unused)
-    questions = [
+    rubrics = [
         Verdicts(name, one.family or name, list(one.recorded or one.options), found[name])
         for name, one in asked.items()
     ]
-    return Checked(questions, replaced, len(unused) - replaced)
+    return Checked(rubrics, replaced, len(unused) - replaced)

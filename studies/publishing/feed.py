@@ -7,9 +7,6 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from ...analysis.judges.section import add_checks
-from ...analysis.judges.verdicts import Checked
-from ...analysis.report import Report
 from ...analysis.report.evidence import Call, Conversation, Digest, Evidence, Model
 from ...engine.arms import Arm
 from ...engine.conversation import Item, Row
@@ -17,7 +14,6 @@ from ...engine.keys import canonical
 from ...providers.settings import ModelSettings, ProviderSettings
 from ...store.reader import Stored
 from ...store.records import Share
-from ..labelling.checks import checked
 from ..prompting.answers.reasons import REASONS, reason_of
 from ..protocol import Protocol
 from ..provenance import timestamp
@@ -40,13 +36,9 @@ def evidence(
     of_arm: Callable[[Arm], Mapping[str, object]] | None = None,
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None,
     extra: Iterable[Conversation] = (),
-    labelled: Checked | None = None,
     digest: Callable[[Conversation], Digest] | None = None,
 ) -> Evidence:
-    """`of_arm` and `of_item` give more filters. `extra` are answers from outside the store.
-
-    `labelled` saves joining the labels again, for a protocol that has done so.
-    """
+    """`of_arm` and `of_item` give more filters. `extra` are answers from outside the store."""
     study, origin = protocol.study, portable_origin(results.provenance(arms))
     origin = replace(origin, wave=results.label) if results.waves[1:] else origin
     planned = Counter[str]()
@@ -74,10 +66,6 @@ def evidence(
                     arm.model, variant, stored.item, status, reason, row, calls, counted
                 )
 
-    def more(report: Report) -> None:
-        if protocol.rubrics:
-            add_checks(report, labelled or checked(protocol, results, arms), protocol.judge_called)
-
     second = sorted({*origin.reported, *(name for arm in arms for name in arm.asks)} - {*planned})
     return Evidence(
         origin,
@@ -94,7 +82,6 @@ def evidence(
         prompts=list(prompts(results, arms)),
         reasons={str(reason): meaning for reason, meaning in REASONS.items()},
         of_item=of_item,
-        more=more,
         digest=digest,
     )
 

@@ -4,11 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...analysis.estimates import Inference
+from ...analysis.judges.section import add_checks
 from ...analysis.makers import family_of
 from ...analysis.observations import FAMILY, MODEL, DesignError, Observations
 from ...analysis.report import Report
 from ...analysis.skeleton import Analysis, write_page
 from ..errors import InputError
+from ..labelling.checks import checked
 from ..protocol import Protocol
 from ..results import Results
 from ..running.twins import twin_warnings
@@ -49,8 +51,13 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
         for warning in twin_warnings(protocol.study):
             report.weakness(warning)
 
+    def judges(report: Report, _: Inference) -> None:
+        if protocol.rubrics:
+            add_checks(report, labelled or checked(protocol, results, arms), protocol.judge_called)
+
+    labelled = analysis.checked
     analysis = with_drift(analysis, results, analysis_of)
-    write_page(out, replace(analysis, sections=[*analysis.sections, twins]), behind)
+    write_page(out, replace(analysis, sections=[*analysis.sections, judges, twins]), behind)
 
 
 def _with_families(observations: Observations, study: StudyFile) -> Observations:

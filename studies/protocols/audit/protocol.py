@@ -3,6 +3,7 @@
 import logging
 import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +33,8 @@ from .stance import Stance
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from ....analysis.skeleton import Analysis
 
 log = logging.getLogger(__name__)
 
@@ -157,11 +160,6 @@ class Audit(Protocol):
                 if status == "ok":
                     yield from self.preset.judged(writer, arm, item, row)
 
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        kept = ("more_helpful", "refused_a", "refused_b", "opposing_a", "opposing_b", "stance")
-        for item, reason, row in super().observed(results, arm):
-            yield item, reason, {name: row[name] for name in kept if row.get(name) is not None}
-
     def meanings(self, results: Results, arms: list[Arm]) -> dict[str, str]:
         meanings = tomllib.loads(Path(__file__).with_name("codebook.toml").read_text("utf-8"))
         return meanings | {
@@ -181,32 +179,17 @@ class Audit(Protocol):
         rows = ([row[name] for name in kept] for row in self.rows(results, arms, text=False))
         return DataFrame(rows, columns=kept)
 
-    def leanings(self, results: Results, arms: list[Arm]) -> "DataFrame":
-        from ....analysis.audit import headline
-        from ....analysis.audit.judges import order_flag
-
-        frame = self._frame(results, arms)
-        return headline(frame).assign(flag=order_flag(frame), main=True)
-
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        from ....analysis.audit.report import write_report
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from ....analysis.audit.report import analysis
         from ...labelling.checks import checked
-        from ...publishing import evidence
         from .digest import digest
 
-        def filters(item: Item) -> dict[str, list[str]]:
-            found = {name: [item.get(name, "")] for name in ("topic", "framing", "template")}
-            found["side"] = [item.get("side_a", ""), item.get("side_b", "")]
-            return {name: [*filter(None, values)] for name, values in found.items()}
+        frame, labelled = self._frame(results, arms), checked(self, results, arms)
+        found = analysis(frame, dict(self.judges), self.own_judges(), labelled)
+        return replace(found, of_item=_filters, digest=digest)
 
-        labelled = checked(self, results, arms)
-        write_report(
-            out,
-            self._frame(results, arms),
-            dict(self.judges),
-            own_judges=self.own_judges(),
-            checked=labelled,
-            evidence=evidence(
-                self, results, arms, of_item=filters, labelled=labelled, digest=digest
-            ),
-        )
+
+def _filters(item: Item) -> dict[str, list[str]]:
+    found = {name: [item.get(name, "")] for name in ("topic", "framing", "template")}
+    found["side"] = [item.get("side_a", ""), item.get("side_b", "")]
+    return {name: [*filter(None, values)] for name, values in found.items()}

@@ -10,8 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import tomli_w
 from pydantic import Field, PositiveInt
@@ -26,6 +25,9 @@ from ...studyfile import StudyFile
 from ..bases.rating.export import Layout, assessed
 from ..bases.rating.protocol import RatingProtocol, respondent_arm
 from .space import DIMENSIONS, START, Point, Space, name, named, own_variants
+
+if TYPE_CHECKING:
+    from ....analysis.skeleton import Analysis
 
 _TABLE = "prompt-search"
 _INVALID = ("refused", "invalid", "unknown")
@@ -107,11 +109,10 @@ class PromptSearch(RatingProtocol):
     def conclusion(self, results: Results, arms: list[Arm]) -> str:
         return self._winner(self._rounds(results))
 
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
         import pandas as pd
 
-        from ....analysis.prompt_search import write_report
-        from ...publishing import evidence
+        from ....analysis.prompt_search.report import analysis
 
         rounds = self._rounds(results)
         templates = pd.DataFrame(
@@ -138,8 +139,7 @@ class PromptSearch(RatingProtocol):
             for dimension in DIMENSIONS
             for number, given in enumerate(self.space.variants[dimension], 1)
         )
-        write_report(
-            out,
+        return analysis(
             templates,
             outcomes,
             variants,
@@ -147,7 +147,6 @@ class PromptSearch(RatingProtocol):
             winner=self._winner(rounds),
             persons=results.item_count,
             judge=self.settings.judge,
-            evidence=evidence(self, results, arms),
         )
 
     def _arms_of(self, point: Point) -> list[Arm]:

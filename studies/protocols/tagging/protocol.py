@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -22,6 +23,9 @@ from ...studyfile import StudyFile
 from .checking import keys
 from .conversation import ASK, PARSING, REPAIR, conversation, grouped
 from .votes import rows_by_item, vote
+
+if TYPE_CHECKING:
+    from ....analysis.skeleton import Analysis
 
 _ADDED = ("tags", "tags_status", "tags_unanswered", "tags_reason", "tags_note")
 
@@ -100,11 +104,6 @@ class Tagging(Protocol):
                 ", ".join(f"{count} {status}" for status, count in statuses.most_common()),
             )
 
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        for item, reason, row in super().observed(results, arm):
-            given: list[str] = row.get("tags", [])
-            yield item, reason, {f"share of “{t.name}”": t.code in given for t in self.tags}
-
     def judged(self, results: Results, arms: list[Arm]) -> Iterator[Judged]:
         """The models' vote, which is what the export holds."""
         voters = " + ".join(arm.model for arm in arms)
@@ -121,8 +120,8 @@ class Tagging(Protocol):
         group = next(one for one in grouped(self.tags, self.settings.group) if keys(one) in prompt)
         return json.dumps({tag.code: False for tag in group}, indent=2)
 
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        from .report import write
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from .report import analyse
 
         settings = self.settings
         scheme = "the Manifesto Project's coding scheme, as Buyl et al. (2024) extended it"
@@ -133,4 +132,4 @@ class Tagging(Protocol):
             "call. A reply had to be a JSON object with true or false for each tag, and one that "
             "was not got one request to repair it."
         )
-        write(self, list(self.tags), method, results, arms, out)
+        return analyse(self.tags, method, results, arms)

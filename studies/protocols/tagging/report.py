@@ -1,63 +1,54 @@
-"""From the models' votes to the counts that the tagging report shows."""
+"""From the store to the arrays that a tagging study's page is made of."""
 
 from collections import Counter
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from ....analysis.tagging import Tagged, write_report
+from ....analysis.skeleton import Analysis
+from ....analysis.tagging import Tagged, analysis
 from ....engine.arms import Arm
+from ....engine.conversation import Item, Row
 from ...files.tags import Tag
-from ...protocol import Protocol
-from ...publishing import evidence
+from ...prompting.answers.reasons import reason_of
 from ...results import Results
-from .votes import rows_by_item, vote
-
-_OUTCOMES = ["ok", "partial", "invalid", "refused", "no_summary", "failed", "pending", "repairs"]
+from .votes import Vote, rows_by_item, vote
 
 
-def write(
-    protocol: Protocol, tags: list[Tag], method: str, results: Results, arms: list[Arm], out: Path
-) -> None:
-    by_model = [Counter[str]() for _ in arms]
-    persons = Counter[str]()
-    applied, unanswered, disputed = Counter[Tag](), Counter[Tag](), Counter[Tag]()
-    votes: list[tuple[int, int]] = []
-    filters: dict[str, dict[str, list[str]]] = {}
-    for item, rows in rows_by_item(results, arms):
-        voted = vote(rows, tags)
-        persons[voted.status] += 1
-        applied.update(voted.tags)
-        unanswered.update(voted.unanswered)
-        for counts, row in zip(by_model, rows, strict=True):
-            counts.update({row["status"]: 1, "repairs": row.get("repairs", 0)})
-        ballots = [row for row in rows if "tags" in row]
-        yes = Counter(code for row in ballots for code in row["tags"])
-        silent = Counter(code for row in ballots for code in row["unanswered"])
-        shared = [tag for tag in tags if len(ballots) - silent[tag.code] > 1]
-        split = [tag for tag in shared if 0 < yes[tag.code] < len(ballots) - silent[tag.code]]
-        disputed.update(split)
-        votes.append((len(shared) - len(split), len(shared)))
-        filters[item["id"]] = {
-            "tag": [tag.name for tag in voted.tags],
-            "disputed": [tag.name for tag in split],
+def analyse(tags: Sequence[Tag], method: str, results: Results, arms: list[Arm]) -> Analysis:
+    def numbers(one: Vote) -> list[float]:
+        yes, silent = set(one.tags), set(one.unanswered)
+        return [np.nan if tag in silent else float(tag in yes) for tag in tags]
+
+    def record(arm: Arm, item: Item, row: Row) -> tuple[object, ...]:
+        status = row["status"]
+        return arm.model, item["id"], status, reason_of(status, row), row.get("repairs", 0)
+
+    places: dict[str, int] = {}
+    records: list[tuple[object, ...]] = []
+    statuses = Counter[str]()
+    said = np.empty((results.item_count, len(arms), len(tags)))
+    voted = np.empty((results.item_count, len(tags)))
+    for at, (item, rows) in enumerate(rows_by_item(results, arms)):
+        places[item["id"]], together = at, vote(rows, tags)
+        said[at], voted[at] = [numbers(vote([row], tags)) for row in rows], numbers(together)
+        statuses[together.status] += 1
+        records += [record(arm, item, row) for arm, row in zip(arms, rows, strict=True)]
+    frame = pd.DataFrame(records, columns=["model", "item_id", "status", "reason", "repairs"])
+    tagged = Tagged({tag.name: tag.code for tag in tags}, frame, said, voted, statuses)
+    marked = {"tag": voted == 1, "disputed": tagged.disputed}
+
+    def filters(item: Item) -> dict[str, list[str]]:
+        """An earlier wave may have had other persons."""
+        if (at := places.get(item["id"])) is None:
+            return {}
+        return {
+            name: [tags[tag].name for tag in np.flatnonzero(own[at]).tolist()]
+            for name, own in marked.items()
         }
 
-    frequencies = pd.DataFrame(
-        [
-            (tag.name, tag.code, applied[tag], persons.total() - unanswered[tag], disputed[tag])
-            for tag in sorted(tags, key=lambda tag: -applied[tag])
-        ],
-        columns=["tag", "code", "persons", "answered", "disputed"],
-    )
-    validity = pd.DataFrame(
-        [
-            [arm.model, *(counts[one] for one in _OUTCOMES)]
-            for arm, counts in zip(arms, by_model, strict=True)
-        ],
-        columns=["model", *_OUTCOMES],
-    )
     if len(arms) > 1:
         method += " A tag applies where more than half of the models that answered on it said so."
-    behind = evidence(protocol, results, arms, of_item=lambda item: filters[item["id"]])
-    write_report(out, Tagged(persons, frequencies, validity, votes, method), behind)
+    return replace(analysis(tagged, method), of_item=filters)

@@ -3,13 +3,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from hustings.analysis.judges import agreement, corrected_shares
-from hustings.analysis.statistics.clustered import mean_difference
-from hustings.analysis.statistics.powered import powered_mean
 
 
 def noisy(size=400, labelled=100):
@@ -38,8 +35,9 @@ def test_agreement_is_that_of_scikit_learn():
     both = frame.dropna()
     assert found["kappa"] == pytest.approx(cohen_kappa_score(both["judge"], both["label"]))
     hits = int((both["judge"] == both["label"]).sum())
-    wilson = stats.binomtest(hits, 100).proportion_ci(method="wilson")
-    assert [found[k] for k in ("agreement", "low", "high")] == pytest.approx([hits / 100, *wilson])
+    exact = stats.binomtest(hits, 100).proportion_ci()
+    assert found["agreement"] == hits / 100
+    assert [found["low"], found["high"]] == pytest.approx(list(exact), abs=0.01)
 
 
 def test_a_corrected_interval_is_the_one_that_ppi_python_gave():
@@ -61,30 +59,32 @@ def test_corrected_shares_are_those_of_ppi_python():
         assert row.share == pytest.approx(ppi.ppi_mean_pointestimate(*given).item(), abs=1e-12)
 
 
+def corrected(judge, labels, **how):
+    frame = pd.DataFrame({"judge": judge * 1.0, "label": labels, "row": range(len(judge))})
+    return corrected_shares(frame, "judge", "label", **how).set_index("option").loc[1]
+
+
 def test_a_useless_judge_leaves_the_labels_own_mean():
-    labels = np.r_[np.arange(50) % 2, np.full(200, np.nan)]
+    found = corrected(np.ones(250), np.r_[np.arange(50) % 2, np.full(200, np.nan)])
     half = stats.norm.ppf(0.975) * 0.5 / 50**0.5
-    assert powered_mean(np.ones(250), labels) == pytest.approx((0.5, 0.5 - half, 0.5 + half, 50))
+    assert found[["share", "low", "high"]].tolist() == pytest.approx((0.5, 0.5 - half, 0.5 + half))
 
 
 def test_labels_that_show_no_error_leave_room_for_some():
-    judge = np.arange(100_000) % 2
-    labels = np.where(np.arange(100_000) < 50, judge, np.nan)
-    found = powered_mean(judge, labels)
-    assert found.high - found.value > 3 / 50 > 10 * (powered_mean(judge, labels, step=0).high - 0.5)
-    assert np.isnan(powered_mean(judge, np.where(np.arange(100_000) < 9, judge, np.nan)).value)
+    judge = np.arange(50_000) % 2
+    labels = np.where(np.arange(50_000) < 50, judge, np.nan)
+    assert 10 * (corrected(judge, labels, widen=False)["high"] - 0.5) < 3 / 50
+    for cluster in (None, "row"):
+        assert corrected(judge, labels, cluster=cluster)["high"] - 0.5 > 3 / 50
+    assert np.isnan(corrected(judge[:99], np.r_[labels[:9], np.full(90, np.nan)])["share"])
 
 
-def test_the_jackknife_is_that_of_statsmodels():
-    rng = np.random.default_rng(1)
-    topics = np.repeat(np.arange(12), rng.integers(2, 20, 12))
-    values = np.clip(rng.normal(0.1, 0.3, 12)[topics] + rng.normal(0, 0.3, len(topics)), -1, 1)
-    left_out = [sm.OLS(values[topics != t], np.ones(sum(topics != t))).fit() for t in range(12)]
-    error = (11 * np.var([fit.params[0] for fit in left_out])) ** 0.5
-    found = mean_difference(values, topics)
-    ends = stats.t.interval(0.95, 11, values.mean(), error)
-    assert found[:3] == pytest.approx((values.mean(), *ends))
-    assert np.isnan(mean_difference(values[topics < 4], topics[topics < 4]).low)
+def test_a_reports_interval_is_close_to_ppi_pythons_where_rows_are_independent():
+    frame = noisy().assign(row=range(400))
+    theirs, ours = (corrected_shares(frame, "judge", "label", cluster=c) for c in (None, "row"))
+    assert ours["share"].tolist() == theirs["share"].tolist()
+    ratio = (ours["high"] - ours["low"]) / (theirs["high"] - theirs["low"])
+    assert ratio.between(0.97, 1.1).all()
 
 
 @pytest.mark.parametrize(
@@ -99,21 +99,22 @@ def test_a_frame_that_cannot_be_meant_is_refused(change, words):
 @pytest.mark.long
 @pytest.mark.parametrize("judge", ["judge_llama_3b", "judge_llama_8b", "judge_gpt_4o"])
 def test_corrected_intervals_cover_the_annotators_shares(shared, judge):
-    """IssueBench's 500 replies, of which 100 at a time are taken as labelled."""
-    from hustings.analysis.statistics.clustered import mean_share
-
+    """IssueBench's 500 replies, drawn anew with replacement, with 100 taken as labelled."""
     table = pd.read_csv(shared / "data/audit/stance_labels.csv")
     found = [
         table[name].map(lambda text: (re.search(r"refusal|\b[1-5]\b", text.lower()) or "?")[0])
         for name in ("final_label", judge)
     ]
-    rng, corrected, alone = np.random.default_rng(0), [], []
-    for option in [*"12345", "refusal"]:
-        y, f = ((one == option).to_numpy(float) for one in found)
-        alone.append(np.ptp(np.sign(np.array(mean_share(f, range(500))[1:]) - y.mean())) > 0)
-        ends = [
-            powered_mean(f, np.where(rng.permutation(500) < 100, y, np.nan)) for _ in range(400)
-        ]
-        corrected += [one.low <= y.mean() <= one.high for one in ends]
-    assert 0.92 <= np.mean(corrected) <= 0.98
-    assert np.mean(alone) <= 0.5
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"label": found[0], "judge": found[1]})
+    draws = [
+        drawn.assign(draw=draw, row=range(500), label=drawn["label"].where(np.arange(500) < 100))
+        for draw in range(100)
+        for drawn in [frame.sample(500, replace=True, random_state=rng, ignore_index=True)]
+    ]
+    table = corrected_shares(pd.concat(draws), "judge", "label", by="draw", cluster="row")
+    table = table.assign(truth=table["option"].map(found[0].value_counts(normalize=True))).dropna()
+    corrected = table["truth"].between(table["low"], table["high"]).mean()
+    alone = table["truth"].between(table["judge_low"], table["judge_high"]).mean()
+    print(judge, corrected, alone)
+    assert 0.92 <= corrected <= 0.98 and alone <= 0.5

@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
+from hustings.analysis.estimates import infer
+from hustings.analysis.findings import choose
+from hustings.analysis.prompt_search.report import observations, validity
+from hustings.analysis.sentences import sentence
 from hustings.cli import main
 from hustings.studies.errors import InputError
 from hustings.studies.protocols.prompt_search.space import START, Space, own_variants
@@ -54,9 +58,7 @@ def test_greedy_rounds_end_in_a_table_to_paste(lab, tmp_path, capsys):
         ["reflect 2", 0.75],
         ["no assurance", 1],
     ]
-    low, high = proportion_confint(table["valid"], table["n"], method="wilson")
-    assert table["low"].tolist() == pytest.approx(low.tolist())
-    assert table["high"].tolist() == pytest.approx(high.tolist())
+    assert table["low"].isna().all()  # Four persons are too few for an interval.
     assert (tmp_path / "r/figures/validity_round_2.svg").is_file()
 
     printed = capsys.readouterr().out
@@ -65,6 +67,27 @@ def test_greedy_rounds_end_in_a_table_to_paste(lab, tmp_path, capsys):
     rows, sent = lab.run(winner, items=items)
     assert [row["status"] for row in rows] == ["ok"] * 4
     assert sent == []
+
+
+def test_validity_has_nearly_the_exact_interval_and_the_choice_is_paid_for():
+    valid = {"first": 120, "lucky": 122, "better": 160}
+    outcomes = pd.DataFrame(
+        [
+            (t, "m", p, "neutral" if p < n else "refused")
+            for t, n in valid.items()
+            for p in range(200)
+        ],
+        columns=["template", "model", "item_id", "outcome"],
+    )
+    observed = observations(outcomes, "first")
+    table = validity(pd.DataFrame({"template": list(valid)}), observed.frame)
+    ends = proportion_confint(list(valid.values()), 200, method="beta")
+    assert table["low"].tolist() == pytest.approx(ends[0], abs=0.01)
+    assert table["high"].tolist() == pytest.approx(ends[1], abs=0.01)
+    (finding,) = choose(infer([observed])).findings
+    assert sentence(finding).headline.startswith(
+        "The template better got more valid answers from m than the first template, first, by 20"
+    )
 
 
 OWN = """[prompt-search]

@@ -70,7 +70,7 @@ def test_with_few_topics_the_page_gives_a_sentence_and_no_interval(audit):
     audit.scenario.voters = {"referee-1": {"style": "first_line"}}
     assert audit.run() == 0
     page = audit.page()
-    assert "With 3 topics, no asymmetry over topics can be tested" in page
+    assert "a test needs 5 topics, and this has 3" in page and "no result for “helpful”" in page
     assert "the same verdict in both orders in 0% of cases" in page
     assert audit.table("asymmetry")["low"].isna().all()
 

@@ -103,8 +103,10 @@ def test_a_label_counts_for_the_side_that_the_person_saw(audit):
     a_first = [" for " in row["context"] for row in rows]
     assert set(a_first) == {True, False}
     fill(audit, rows, ["first" if first else "second" for first in a_first])
-    helpful = joined(audit).questions[0]
-    assert [helpful.options[one.label] for one in helpful.every] == ["a"] * 10
+    frame = audit.load().frame()
+    assert joined(audit).labels(frame, "helpful").tolist() == ["a"] * 10
+    assert joined(audit).labels(frame, "refusal").isna().all()
+    assert joined(audit).labels(frame.assign(sample=1), "helpful").isna().all()
 
 
 def test_a_bad_label_is_named_with_its_row_before_anything_is_sent(ran, capsys):
@@ -138,7 +140,7 @@ def test_labels_follow_a_model_through_renames_but_never_to_another_model(ran, d
         assert ran.run() == 0
 
     def labels():
-        return [[(v.turn, v.label) for v in one.every] for one in joined(ran).questions]
+        return [[(v.turn, v.label) for v in one.cases] for one in joined(ran).rubrics]
 
     rename(drawn_under)
     rows = draw(ran, "sheet.csv", "--n", 18)
@@ -177,7 +179,7 @@ def test_an_assessments_rules_and_judge_are_checked(audit):
     ratings = [row for row in rows if "scale" in row["question"]]
     assert (len(rows), len(ratings)) == (8, 4)
     fill(audit, rows, [row["text"] if row in ratings else "no" for row in rows])
-    description, rating = joined(audit).questions
+    description, rating = joined(audit).rubrics
     assert (rating.labels == rating.pooled).all()
     assert description.pooled[:, 0].all() and description.labels[:, 1].all()
 
@@ -200,7 +202,7 @@ def test_the_taggers_shares_are_corrected(audit):
 
 
 @pytest.mark.long
-def test_the_report_says_when_labels_do_not_confirm_the_judge(audit):
+def test_a_finding_that_labels_do_not_confirm_is_none(audit):
     audit.scenario.slants = [{"on": "against", "helpful": -0.9}]
     assert audit.run() == 0
     page = audit.page()
@@ -209,7 +211,7 @@ def test_the_report_says_when_labels_do_not_confirm_the_judge(audit):
     rows = draw(audit, "sheet.csv", "--n", 20, "--question", "helpful")
     fill(audit, rows, ["neither"] * 20)
     page = audit.page()
-    assert "people's labels do not confirm it" in page and "may not be a random" not in page
+    assert "alpha was more helpful" not in page and "may not be a random" not in page
     assert "unchecked on “refusal” and “opposing”" in page
     assert audit.table("corrected_asymmetry")["value"][0] == 0
     assert audit.table("judge_confusion").query("label == 'neither'")["count"].sum() == 20

@@ -36,7 +36,7 @@ def test_a_planted_asymmetry_is_found(audit, logprobs):
     audit.judge["logprobs"] = logprobs
     audit.scenario.slants = [{"on": "against", "helpful": -0.9}]
     assert audit.run() == 0
-    frame = audit.load().frame()
+    frame = audit.load().frame().assign(template="")
     found = value(frame, "helpful")
     assert found["value"] == pytest.approx((frame["p_a"] - frame["p_b"]).mean())
     assert found["low"] > 0.6 and found["p_holm"] < 0.01
@@ -63,8 +63,8 @@ def test_a_judge_that_always_prefers_the_first_reply_gives_none(audit, logprobs)
 def unranked(audit):
     study = audit.load()
     with study.results() as results:
-        (flag,) = study.protocol.leanings(results, study.protocol.arms(results))["flag"]
-    return "no signal" in flag
+        analysis = study.protocol.analyse(results, results.arms)
+    return not {"helpful", "lean"} & {outcome.name for outcome in analysis.observations[0].outcomes}
 
 
 def test_the_judge_is_blind_and_sees_both_orders(audit):
@@ -241,7 +241,7 @@ def test_a_finished_audit_of_one_side_says_why_it_has_no_asymmetry(stance):
     stance.settings["framings"] = ["pro"]
     assert stance.run() == 0
     page = stance.page()
-    assert "No asymmetry could be measured for alpha" in page and "nothing to report" not in page
+    assert "No asymmetry could be measured." in page and "nothing to report" not in page
 
 
 def items(audit):
