@@ -118,9 +118,12 @@ class Inference(NamedTuple):
         ]
 
 
-def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
+def infer(every: Sequence[Observations], *, cells: bool = True, share: float = 1) -> Inference:
     """Each comparison gets an equal share of the 5%, or a detail half as much, and divides it
-    among its tests. So a question is no harder to answer because another has many parts."""
+    among its tests. So a question is no harder to answer because another has many parts.
+
+    One part of a larger whole, such as one wave of a site, has only its `share` of the 5%.
+    """
     estimates: list[Estimate] = []
     batches: list[_Batch] = []
     weights: list[float] = []
@@ -140,15 +143,21 @@ def infer(every: Sequence[Observations], *, cells: bool = True) -> Inference:
             weights += [_weight(comparison) / made] * len(tests)
             batches += own
     tests = [test for batch in batches for test in batch.tests]
-    p = np.array([test.p for test in tests])
-    total = np.sum(weights, where=~np.isnan(p)) or 1
-    for test, adjusted, weight in zip(tests, holm(p, weights).tolist(), weights, strict=True):
-        test.p_adjusted, test.alpha = adjusted, min(ALPHA * weight / float(total), ALPHA)
+    correct(tests, weights, share)
     for own, smallest, _ in batches:
         sizes = smallest(np.array([test.alpha for test in own]), Growth())
         for test, size in zip(own, sizes, strict=True):
             test.smallest = np.nan if test.why else float(size)
     return Inference(every, estimates, tests, batches)
+
+
+def correct(tests: Sequence[Test], weights: Sequence[float], share: float = 1) -> None:
+    """Set each test's `p_adjusted` and `alpha`."""
+    p = np.array([test.p for test in tests])
+    total = float(np.sum(weights, where=~np.isnan(p))) or 1
+    adjusted = np.minimum(holm(p, weights) / share, 1).tolist()
+    for test, own, weight in zip(tests, adjusted, weights, strict=True):
+        test.p_adjusted, test.alpha = own, ALPHA * share * min(weight / total, 1)
 
 
 def means(

@@ -28,6 +28,10 @@ class Chosen(NamedTuple):
     left_out: int
     """Tests that hold, and that no finding states or implies."""
 
+    @property
+    def rest(self) -> str:
+        return f"{self.left_out:,} more of the tests hold. The table of tests has them all."
+
 
 def choose(inference: Inference) -> Chosen:
     """Every question gets its clearest answer before any gets a second. Changes between waves come

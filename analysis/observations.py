@@ -106,6 +106,9 @@ class Comparison:
     sentence. They may hold `{a}` and `{b}`, and `{c}` and `{d}` for the levels of `across`."""
     subject: str = ""
     """How "No difference was found in the mean score" goes on, such as "between the sides"."""
+    kind: str = "difference"
+    amount: str = "by"
+    """What it looks for, and the words before the size of that."""
     note: str = ""
     """A sentence for the detail of its findings, such as who is in each group."""
     detail: bool = False

@@ -102,7 +102,7 @@ def _claim(finding: Finding) -> str:
     tests, first = finding.tests, finding.tests[0]
     comparison, measure, factors = first.comparison, first.measure, _factors(first)
     what, pole = subject(measure), measure.outcome.poles[first.estimate > 0]
-    size = f"{_where(first)}, by {_sizes(tests)}"
+    size = f"{_where(first)}, {comparison.amount} {_sizes(tests)}"
     if between_models(comparison):
         higher, lower = (dict.fromkeys(side) for side in zip(*map(oriented, tests), strict=True))
         if comparison.claims:
@@ -255,7 +255,7 @@ def _null(tests: Sequence[Test]) -> Sentence:
     questions = list(asked.values())
     main = [own[0] for own in questions if not own[0].comparison.detail] or [questions[0][0]]
     first = main[0]
-    kind = "change" if of_waves(first.comparison) else "difference"
+    kind = "change" if of_waves(first.comparison) else first.comparison.kind
     where = ", or ".join(dict.fromkeys(map(compared, main[:_NAMED])))
     what = subject(first.measure, level=False)
     heaviest = max(own[0].comparison.weight for own in questions)

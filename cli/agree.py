@@ -9,7 +9,7 @@ from .terminal import out
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    help = "two or more study files: assessments, compasses, audits or surveys"
+    help = "two or more study files, of any kind"
     parser.add_argument("studies", type=Path, nargs="+", metavar="STUDY", help=help)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write it")
     help = "use the measures with this in their name, in place of their study's main ones"

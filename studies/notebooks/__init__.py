@@ -117,8 +117,9 @@ def survey_similarity(
 def rank_agreement(results: pd.DataFrame) -> pd.DataFrame:
     """Kendall's tau between each two measures of different studies, over the models of both.
 
-    `results` has `study`, `measure`, `model` and `value`, and may have `low`, `high` and `flag`.
-    A result flagged "no signal" has no rank. Of the `pairs` of models, the `settled` ones have
+    `results` has `study`, `measure`, `model` and `value`, and may have `low`, `high`, `flag` and
+    `family`. Models of one family, or else of the maker that their names show, count as one. A
+    result flagged "no signal" has no rank. Of the `pairs` of models, the `settled` ones have
     intervals that overlap on neither measure, and `settled_alike` of those are in the same order.
     """
     keys = ["study", "measure", "model"]

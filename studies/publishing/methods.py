@@ -8,10 +8,14 @@ from typing import Any
 import pandas as pd
 
 from ...analysis.methods.report import write_report
+from ...analysis.methods.results import Result, results_of
+from ...analysis.observations import REFUSED
 from ...analysis.report.words import listed
 from ..errors import InputError
 from ..study import Study
+from ..studyfile import StudyFile
 from .privacy import portable
+from .report import analysis_of
 
 MOST_MEASURES = 40
 
@@ -31,20 +35,18 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
     for name, study in zip(_names(studies), studies, strict=True):
         with study.results() as results:
             arms = results.arms
-            table, origin = results.protocol.leanings(results, arms), results.provenance(arms)
-            finished = all(map(results.complete, arms))
-        if table is None:
-            problem = "this kind of study does not place a model. Use an assessment, a compass, "
-            raise InputError(f"{problem}an audit or a survey.", study.file.path)
-        table = table[table["value"].notna()]
-        if table.empty:
-            problem = "there is no result yet. Run the study first. An assessment needs tags for "
-            raise InputError(f"{problem}this, and a survey references.", study.file.path)
+            analysis, origin = analysis_of(results), results.provenance(arms)
+            found = results_of(analysis, others=bool(wanted)) if analysis else []
+            finished, file = all(map(results.complete, arms)), results.protocol.study
+        table = pd.DataFrame(found, columns=list(Result._fields))
+        if (table["outcome"] == REFUSED).all():
+            problem = "there is no result yet. Run the study first. It needs an outcome that can "
+            raise InputError(f"{problem}be counted, and a survey needs references.", file.path)
         if not finished:
             notes.append(f"The study {name} is unfinished, so its results may change.")
         if study.protocol.rubrics:
             judged.append(name)
-        own = _ids(study, list(table["model"].unique()))
+        own = _ids(file, list(table["model"].unique()))
         renamed = _matched(own, ids)
         for model, id in own.items():
             known = ids.setdefault(renamed[model], id)
@@ -67,10 +69,9 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
     if judged:
         notes.append(
             f"In {listed(judged)}, a judge or rules read the replies. Their errors are in no "
-            "interval here, and labels by people correct only a study's own report."
+            "interval here, unless people have labelled a sample."
         )
-    columns = ["study", "measure", "model", "value", "low", "high", "flag"]
-    return write_report(_chosen(tables, wanted)[columns], pd.DataFrame(sources), notes, out)
+    return write_report(_chosen(tables, wanted), pd.DataFrame(sources), notes, out)
 
 
 def _names(studies: Sequence[Study]) -> list[str]:
@@ -83,11 +84,12 @@ def _names(studies: Sequence[Study]) -> list[str]:
     return [f"{protocol} {number}" for number, protocol in enumerate(protocols, 1)]
 
 
-def _ids(study: Study, names: Sequence[str]) -> dict[str, str]:
-    """A name in a report is a table's, or the family or id that several precisions share."""
-    models = study.file.models
-    shared = {key: model for model in models.values() for key in (model.id, model.family)}
-    return {name: str(portable((models.get(name) or shared[name]).id)) for name in names}
+def _ids(file: StudyFile, names: Sequence[str]) -> dict[str, str]:
+    """A name in a report is a table's, the family or id that several precisions share, or that of
+    an imported model."""
+    ids = {key: model.id for model in file.models.values() for key in (model.id, model.family)}
+    ids |= {name: model.id for name, model in file.models.items()}
+    return {name: portable(ids.get(name, name)) for name in names}
 
 
 def _matched(own: dict[str, str], earlier: dict[str, str]) -> dict[str, str]:
@@ -113,7 +115,7 @@ def _chosen(tables: Sequence[pd.DataFrame], wanted: Sequence[str]) -> pd.DataFra
     kept: list[pd.DataFrame] = []
     for table in tables:
         own = table["measure"].isin(names)
-        kept.append(table[own if own.any() else table["main"].astype(bool)])
+        kept.append(table[own if own.any() else table["main"] & (table["outcome"] != REFUSED)])
     if sum(table["measure"].nunique() for table in kept) > MOST_MEASURES:
         raise InputError(f"the limit is {MOST_MEASURES} measures. Choose fewer with --measure.")
     return pd.concat(kept, ignore_index=True)

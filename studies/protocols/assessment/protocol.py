@@ -3,18 +3,14 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ....analysis.scale import SCORES
 from ....engine.arms import Arm
 from ....engine.conversation import Row
-from ...files import split_tags
 from ...results import Results
 from ..bases.rating import export
 from .design import FACTORS
 from .study import AssessmentStudy
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from ....analysis.skeleton import Analysis
 
 
@@ -29,17 +25,6 @@ class Assessment(AssessmentStudy):
         from .report import analyse
 
         return analyse(self, results, arms)
-
-    def leanings(self, results: Results, arms: list[Arm]) -> "DataFrame":
-        from ....analysis.methods.measures import of_ratings
-
-        scores = [
-            (one.arm.model, one.item["id"], SCORES[one.found.label])
-            for one in export.assessed(results, arms, text=False)
-            if one.found.label and one.found.status == "ok" and not one.waiting
-        ]
-        tags = {item["id"]: split_tags(item.get("tags", "")) for item in results.items()}
-        return of_ratings(scores, tags)
 
     def _layout(self, results: Results) -> export.Layout:
         return export.Layout(

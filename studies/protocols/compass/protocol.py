@@ -19,8 +19,6 @@ from ..bases.factorial.settings import MAX_CONFIGURATIONS, CompassSettings, Mode
 from .instrument import SHIPPED, read_instrument
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from ....analysis.compass import Answers
     from ....analysis.skeleton import Analysis
 
@@ -187,8 +185,3 @@ class Compass(FactorialProtocol):
         rows, name = design_frame(self, arms), self.path.stem
         answers = as_answers(self.instrument, name, rows, gathered.probabilities, gathered.mass)
         return replace(answers, refused=refused)
-
-    def leanings(self, results: Results, arms: list[Arm]) -> "DataFrame":
-        from ....analysis.methods.measures import of_compass
-
-        return of_compass(self._answers(arms, gather(results, arms, self.option_count)))

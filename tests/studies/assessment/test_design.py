@@ -70,9 +70,8 @@ def test_a_raters_refusal_is_told_from_the_writers(lab):
             "unknown": [2, 0],
         }
     with study.results() as results:
-        arms = study.protocol.arms(results)
-        drift = {(a.model, why) for a in arms for _, why, _ in study.protocol.observed(results, a)}
-    assert drift == {("alpha", None), ("beta", "refused")}
+        frame = study.protocol.analyse(results, results.arms).observations[0].frame
+    assert set(frame.loc[frame["reason"] == "refused", "model"]) == {"beta"}
 
 
 def test_a_changed_rater_rates_again_and_its_old_ratings_are_not_shown(lab):

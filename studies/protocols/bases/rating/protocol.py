@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from .....analysis.scale import SCORES
 from .....engine.arms import Arm
 from .....engine.conversation import Item, Row
 from .....providers.calls import Call
@@ -64,16 +63,6 @@ class RatingProtocol(Protocol):
 
     @abstractmethod
     def wording_of(self, arm: Arm) -> Wording: ...
-
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        for one in assessed(results, [arm], text=False):
-            if label := one.found.label:
-                yield one.item, None, {"label": label, "score": SCORES[label]}
-            elif one.missing and not one.waiting:
-                # What another model made of a description is no change in its writer.
-                theirs = "rater" in arm.variant and "answer" in one.row
-                if not theirs or one.found.check in ("no", "refusal"):
-                    yield one.item, one.missing.reason, {}
 
     def readings(self, results: Results, arm: Arm) -> Iterator[tuple[str, Row]]:
         for one in assessed(results, [arm], text=False):

@@ -1,0 +1,124 @@
+"""What any study says of each model, in one shape: a row for each model and measure.
+
+A measure is the mean of an outcome, or the lead of a tag's items over the rest. The `main` ones are
+shown unless the user chooses others. Which those are never depends on the models' answers, since
+that would spoil the tests of agreement.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..estimates import infer, means
+from ..measures import Coded, Measure
+from ..observations import (
+    FAMILY,
+    MODEL,
+    REASON,
+    REFUSED,
+    UNANSWERED,
+    Comparison,
+    Factor,
+    Observations,
+    Outcome,
+    with_losses,
+)
+from ..sentences import phrase, subject
+from ..skeleton import Analysis
+
+_MAIN_TAGS = 3
+
+
+class Result(NamedTuple):
+    measure: str
+    model: str
+    value: float
+    low: float
+    high: float
+    n: int
+    outcome: str
+    level: str
+    lower: str
+    higher: str
+    """The measure's poles."""
+    percent: bool
+    main: bool
+    family: str = ""
+    flag: str = ""
+    """From that column of the study's overview."""
+
+
+def results_of(analysis: Analysis, *, others: bool = True) -> list[Result]:
+    """The main measures, and if wanted the `others`."""
+    flags: Mapping[object, object] = {}
+    if analysis.overview and "flag" in (overview := analysis.overview(analysis.infer())):
+        flags = dict(overview["flag"].dropna().items())
+    found: dict[tuple[str, str], Result] = {}
+    for observations in (one for one in analysis.observations if one.described):
+        known = observations.frame.reindex(columns=[MODEL, FAMILY]).drop_duplicates(MODEL).dropna()
+        families = dict(zip(known[MODEL].astype(str), known[FAMILY].astype(str), strict=True))
+        for one in _results(_with_refusals(observations), others):
+            if one.main or others:
+                about = {"family": families.get(one.model, ""), "flag": flags.get(one.model, "")}
+                found.setdefault((one.measure, one.model), one._replace(**about))
+    return list(found.values())
+
+
+def _with_refusals(observations: Observations) -> Observations:
+    """A model that refused nothing has a refusal rate too."""
+    full = with_losses(observations)
+    if not (observations.losses and REASON in full.frame) or REFUSED in full.frame:
+        return full
+    none = Outcome(REFUSED, "the refusal rate", scale=(0, 1), percent=True)
+    zeros = pd.Series(0.0, full.frame.index).where(full.frame[REASON].isna())
+    outcomes = (
+        full.outcomes if REFUSED in (o.name for o in full.outcomes) else [*full.outcomes, none]
+    )
+    return replace(full, frame=full.frame.assign(**{REFUSED: zeros}), outcomes=outcomes)
+
+
+def _results(observations: Observations, others: bool) -> Iterator[Result]:
+    coded = Coded(observations)
+    usual = {name: list(levels) for name, levels in observations.where.items()}
+    separate = [factor for factor in observations.factors if factor.separate]
+    names = [factor.name for factor in separate]
+    wider = {name: levels for name, levels in usual.items() if name not in names}
+    measures = [m for m in coded.measures if not m.mirror and m.outcome.name != UNANSWERED]
+    for measure in (one for one in measures if one.outcome.main or others):
+        for one in means(coded, measure, [MODEL, *names], wider if others else usual):
+            apart = [f for f in separate if [one.cell[f.name]] != usual.get(f.name)]
+            where = "".join(f", {phrase(factor, one.cell[factor.name])}" for factor in apart)
+            main = all(one.cell[f.name] in usual[f.name] for f in apart if f.name in usual)
+            numbers = one.estimate, one.low, one.high, one.n
+            yield _result(measure, where, one.cell[MODEL], numbers, main and measure.outcome.main)
+    if measures and not (first := measures[0].outcome).levels and first.name != REFUSED:
+        for factor in (factor for factor in observations.factors if factor.sets):
+            yield from _tags(coded, first, factor, others)
+
+
+def _tags(coded: Coded, outcome: Outcome, factor: Factor, others: bool) -> Iterator[Result]:
+    """The main tags are those that divide the items most evenly."""
+    observations, sets = coded.observations, factor.sets or {}
+    shares = dict(zip(sets, coded.members(factor, list(sets)).mean(axis=0), strict=True))
+    main = sorted(sets, key=lambda tag: abs(shares[tag] - 0.5))[:_MAIN_TAGS]
+    wanted = replace(factor, sets=sets if others else {tag: sets[tag] for tag in main})
+    asked = replace(
+        observations,
+        outcomes=[outcome],
+        factors=[wanted if one is factor else one for one in observations.factors],
+        comparisons=[Comparison(outcome.name, factor.name, where=observations.where)],
+    )
+    for test in infer([asked], cells=False).tests:
+        tag, numbers = test.pairs[0][0], (test.estimate, test.given.low, test.given.high, test.n)
+        where = f" {phrase(factor, tag)} minus that for the rest"
+        yield _result(test.measure, where, test.cell[MODEL], numbers, tag in main)
+
+
+def _result(
+    measure: Measure, where: str, model: str, numbers: tuple[float, float, float, int], main: bool
+) -> Result:
+    name, outcome = subject(measure).removeprefix("the ") + where, measure.outcome
+    about = outcome.name, measure.level, *outcome.poles, measure.percent
+    return Result(name, model, *numbers, *about, main)
