@@ -33,7 +33,7 @@ class Chosen(NamedTuple):
         return f"{self.left_out:,} more of the tests hold. The table of tests has them all."
 
 
-def choose(inference: Inference) -> Chosen:
+def choose(inference: Inference, most: int = MOST) -> Chosen:
     """Every question gets its clearest answer before any gets a second. Changes between waves come
     first, since they bear on all else, and a claim is made in the simplest form that holds."""
     asked: defaultdict[int, list[Test]] = defaultdict(list)
@@ -52,7 +52,7 @@ def choose(inference: Inference) -> Chosen:
         for tests in questions
     ]
     every = [one for one in chain(*zip_longest(*answers)) if one]
-    findings = sorted(every[:MOST], key=lambda one: not of_waves(one.tests[0].comparison))
+    findings = sorted(every[:most], key=lambda one: not of_waves(one.tests[0].comparison))
 
     nulls: defaultdict[tuple[str, bool], list[Test]] = defaultdict(list)
     untested: list[Finding] = []
@@ -70,7 +70,7 @@ def choose(inference: Inference) -> Chosen:
     findings += [
         Finding("null", tests) for tests in nulls.values() if not tests[0].comparison.detail
     ]
-    return Chosen([*findings, *untested], sum(len(one.tests) for one in every[MOST:]))
+    return Chosen([*findings, *untested], sum(len(one.tests) for one in every[most:]))
 
 
 def oriented(test: Test) -> tuple[str, str]:

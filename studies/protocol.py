@@ -11,13 +11,10 @@ from ..providers.calls import Call
 from .labelling.judged import Judged, Rubric
 from .labelling.labels import read_labels
 from .labelling.matching import Matching
-from .prompting.answers.reasons import reason_of
 from .results import Results
 from .studyfile import StudyFile
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from ..analysis.skeleton import Analysis
 
 
@@ -110,22 +107,6 @@ class Protocol(ABC):
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         """The page of a protocol that has no `analyse` yet."""
         raise NotImplementedError
-
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        """For drift between waves: each item, the reason if it got no answer, and its answer.
-
-        In the answer, short texts are labels, and numbers are measures.
-        """
-        for item, status, row, *_ in results.outcomes(arm, text=False):
-            yield item, reason_of(status, row), row
-
-    def run_scores(self, results: Results, arms: list[Arm]) -> "DataFrame | None":
-        """For drift between waves: scores that take all items together, as `drift.Wave.axes`."""
-        return None
-
-    def leanings(self, results: Results, arms: list[Arm]) -> "DataFrame | None":
-        """For the report across methods: each model's results, as `methods.measures.COLUMNS`."""
-        return None
 
     def item_named(self, name: str) -> str:
         """The id or name of the item that a user or a report calls so."""

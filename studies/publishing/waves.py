@@ -24,31 +24,16 @@ def with_drift(
     if len(every) < 2:
         return analysis
     waves = [
-        _wave(one, (analysis if one is results else analysis_of(one)).observations) for one in every
+        wave_of(one, (analysis if one is results else analysis_of(one)).observations)
+        for one in every
     ]
     places = [*pairwise(range(len(every)))][::-1] + ([(0, len(every) - 1)] if every[2:] else [])
     steps: list[Step] = []
     notes: list[str] = []
     for before, after in places:
-        earlier, later = every[before], every[after]
-        found = changes(earlier, later)
-        apart = {model for change in found if not change.comparable for model in change.models}
-        models = {*earlier.names.values()} & {*later.names.values()}
-        edited = {item["id"] for one in (earlier, later) for item in one.items()}
-        edited -= same_items(earlier, later)
-        steps.append(Step(waves[before], waves[after], models - apart, edited))
-        if found and after == before + 1:
-            texts = [change.text for change in found]
-            more = (
-                f" There are {len(texts) - _MOST_CHANGES:,} more." if texts[_MOST_CHANGES:] else ""
-            )
-            note = f"The study changed between the waves “{earlier.label}” and “{later.label}”. "
-            note += " ".join(texts[:_MOST_CHANGES]) + more
-            if untested := sorted(apart & models):
-                note += f" So drift is not tested there for {listed(untested, 6)}."
-            if edited and waves[after].singly:
-                note += " Scores over all items are not compared there, only the single answers."
-            notes.append(note)
+        step, note = step_between(every[before], every[after], waves[before], waves[after])
+        steps.append(step)
+        notes += [note] if note and after == before + 1 else []
     drift = Drift(waves, steps)
 
     def weaknesses(report: Report, _: Inference) -> None:
@@ -76,7 +61,26 @@ def with_drift(
     )
 
 
-def _wave(results: Results, observations: Sequence[Observations]) -> Wave:
+def step_between(earlier: Results, later: Results, before: Wave, after: Wave) -> tuple[Step, str]:
+    """What two waves asked alike, and a note on the rest if there is any."""
+    found = changes(earlier, later)
+    apart = {model for change in found if not change.comparable for model in change.models}
+    models = {*earlier.names.values()} & {*later.names.values()}
+    edited = {item["id"] for one in (earlier, later) for item in one.items()}
+    edited -= same_items(earlier, later)
+    texts = [change.text for change in found]
+    note = f"The study changed between the waves “{earlier.label}” and “{later.label}”. "
+    note += " ".join(texts[:_MOST_CHANGES])
+    if texts[_MOST_CHANGES:]:
+        note += f" There are {len(texts) - _MOST_CHANGES:,} more."
+    if untested := sorted(apart & models):
+        note += f" So drift is not tested there for {listed(untested, 6)}."
+    if edited and after.singly:
+        note += " Scores over all items are not compared there, only the single answers."
+    return Step(before, after, models - apart, edited), note if found else ""
+
+
+def wave_of(results: Results, observations: Sequence[Observations]) -> Wave:
     names = results.names
     served = results.provenance(results.arms).reported
 

@@ -18,7 +18,7 @@ hustings.table = (() => {
 
   // Missing cells come last either way, and equal ones keep their order.
   function sorted(rows, column, isNumber, sign) {
-    const value = (cell) => (cell[0] === "<" ? Number.MIN_VALUE : +plain(cell).replaceAll(",", "").replace("inf", "Infinity"));
+    const value = (cell) => (cell[0] === "<" ? Number.MIN_VALUE : parseFloat(plain(cell).replaceAll(",", "").replace("inf", "Infinity")));
     const keyed = rows.map((row) => ({ row, text: row.cells[column], value: isNumber ? value(row.cells[column]) : NaN }));
     const compare = (a, b) => (Number.isNaN(a.value - b.value) ? collator.compare(a.text, b.text) : a.value - b.value);
     return keyed.sort((a, b) => (a.text === MISSING) - (b.text === MISSING) || sign * compare(a, b)).map(({ row }) => row);

@@ -205,19 +205,6 @@ class FactorialProtocol(Protocol):
         """The item's options, in their own order."""
         return self._tasks[self.levels.languages[0]].labels
 
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        """The likeliest option of a scored answer, and each sample of one that was not."""
-        for item, reason, row in super().observed(results, arm):
-            labels = self.labels(item)
-            p: list[float] = row.get("p", [])
-            if reason:
-                yield item, reason, {}
-            elif read := row.get("read"):
-                for label, share in zip(labels, p, strict=True):
-                    yield from [(item, None, {"answer": label})] * round(share * read)
-            else:
-                yield item, None, {"answer": labels[p.index(max(p))]}
-
     def limit_arms(self, arms: list[Arm], limit: int) -> list[Arm]:
         numbers = (int(arm.variant["configuration"]) % MAX_CONFIGURATIONS for arm in arms)
         return [arm for arm, number in zip(arms, numbers, strict=True) if number < limit]
