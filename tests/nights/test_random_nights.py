@@ -259,8 +259,9 @@ class Nights(RuleBasedStateMachine):
             self.follow(said)
 
     @precondition(lambda self: self.standing)
-    @rule(data=st.data(), resume=st.booleans(), undo=st.booleans())
-    def redo(self, data, resume, undo):
+    @rule(data=st.data(), resume=st.booleans())
+    def redo(self, data, resume):
+        """Every other one is undone."""
         text = data.draw(st.sampled_from(sorted(self.standing.values())))
         (bill,) = [bill for bill in self.vendor.bills if bill.text == text]
         stored, wave = text in self.column("SELECT text FROM calls"), bill.question[0]
@@ -275,7 +276,8 @@ class Nights(RuleBasedStateMachine):
             self.rows(store)
         if resume:
             self.follow(said)
-        if undo and not self.column("SELECT token FROM batches"):
+        self.seen["redone"] += 1
+        if self.seen["redone"] % 2 and not self.column("SELECT token FROM batches"):
             _, name, _, *flags = shlex.split(said.partition("To put them back: ")[2].split("\n")[0])
             self.closed |= kept
             assert self.command(name, *flags)[0] == 0
@@ -292,10 +294,15 @@ class Nights(RuleBasedStateMachine):
         rows = {self.wave: self.answers(self.wave)} if self.finished else {}
         for _ in range(edits.draw(st.integers(0, 3))):
             self.edit(edits.draw(self.edits), edits.draw(models))
+        self.edit(("provider", "key")[self.seen["months"] % 2], None)
         self.wave = f"month {self.seen['months']}"
         self.seen["months"] += 1
         self.run(None, ("", -1), 0.0, ("--limit", 1), False)
         self.closed |= rows
+        if self.seen["months"] % 2:  # A slip of the finger, while that wave is unfinished.
+            code, said = self.command("run", "--wave", f"{self.wave}?")
+            assert (code, "add --yes" in said) == (2, True)
+            self.seen["asked"] += 1
         self.run(shard, ("", -1), 0.0, ("--model", self.names[min(self.respondents)]), False)
         if forget and "" in self.closed:
             bills = self.counted
@@ -405,7 +412,8 @@ def nights(new_night, count, number):
 def test_some_random_nights(new_night):
     seen = nights(new_night, 25, 1)
     events = ("run, exit None", "run, exit 0", "followed", "batches left", "asked", "undone")
-    assert all(seen[event] for event in (*events, "closed waves checked", "provider", "key"))
+    events += ("closed waves checked", "provider", "key")
+    assert [event for event in events if not seen[event]] == []
 
 
 @pytest.mark.slow
