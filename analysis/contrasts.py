@@ -219,11 +219,10 @@ class Design:
         keep = kept(values)
         fits = [fit(self._units(keep, part, members, values, values, doubt), signs, scale, null)]
         for version in range(1, len(cells.versions)):
-            values = summed(version, turned)
-            outside = summed(version, ~turned) if version > len(measure.alternatives) else values
-            fits.append(
-                fits[0].beside(self._units(kept(values), part, members, values, outside), signs)
-            )
+            values, bound = summed(version, turned), version > len(measure.alternatives)
+            outside = summed(version, ~turned) if bound else values
+            units = self._units(kept(values), part, members, values, outside, doubt)
+            fits.append(fits[0].beside(units, signs) if bound else fit(units, signs, scale, null))
 
         # The last factor's levels are the two sides.
         sides = np.zeros((2, len(fits[0].estimate)))

@@ -180,7 +180,7 @@ def _outlook(estimate: Plan) -> None:
         if each["comparison"]:
             _say(f"\n{each['comparison']}", "bold cyan")
         if each["designs"]:
-            shown = table("design", "at p < 0.05", "corrected for all tags", "added cost")
+            shown = table("design", "at p < 0.05", "as a finding", "added cost")
             for one in each["designs"]:
                 effects = (f"{one[key]:.3f}" for key in ("smallest_effect", "corrected"))
                 shown.add_row(one["design"], *effects, money(one["added_cost"]))

@@ -14,7 +14,7 @@ from ..observations import ITEM, MODEL, Factor, Outcome
 from ..statistics.twoway import fit
 from .panel import Panel, any_present, mean
 from .ratings import REFUSED, UNRATED, Floats
-from .scale_use import lines, slope_by_tags
+from .scale_use import apart_from_tags, lines, slope_by_tags
 from .sides import Sides
 
 FEWEST_PERSONS = 20
@@ -37,7 +37,8 @@ class Effects:
     def __init__(self, sides: Sides) -> None:
         self.sides = sides
         standing = fit(sides.outcome).standing if sides.refusals else sides.panel.standing
-        self._level, slope = lines(sides.outcome, standing)
+        apart = apart_from_tags(standing, sides.panel.tagged)
+        self._level, slope = lines(sides.outcome, standing, apart)
         self._moved = slope[:, None] * standing
         self._residuals = sides.outcome - self._level[:, None] - self._moved
 

@@ -23,7 +23,7 @@ from .ratings import FACTORS, MISSING, STATUSES
 from .sections import comparisons as compared
 from .sections import counts, factors, spectrum
 from .summaries import tag_scores
-from .tested import Tested, distinct, plan
+from .tested import Tested, observed, plan
 
 
 def write_report(
@@ -75,13 +75,12 @@ def analysis(
         else:
             reached.append(one)
     tested, of_roles = plan(panel, reached), roles.observed(panel)
-    asked = [one.scores for one in distinct(tested)]
-    asked += [one.refusals for one in distinct(tested) if one.refuses]
+    asked = observed(tested)
 
     def sections(report: Report, inference: Inference) -> None:
         for one in tested:
             one.inference = inference
-        _descriptions(report, panel, compared=any(asked))
+        _descriptions(report, panel, compared=bool(asked))
         for text, link in [
             *((text, None) for text in unmade),
             *weaknesses.of(panel, run, compared.leading(tested)),
@@ -109,7 +108,7 @@ def analysis(
         methods.describe(report, panel, run, tested, has_axes)
         counts.funnel(report, panel, report.origin.reported)
 
-    observations = [_scores(panel), *filter(None, asked), *of_roles]
+    observations = [_scores(panel), *asked, *of_roles]
     tags = conversations.tags_of(panel)
     return Analysis(run.title, observations, " · ".join(sizes), [sections], of_item=tags)
 

@@ -19,7 +19,7 @@ from ..statistics.twoway import fit
 from .effects import TAG, tag_factor
 from .panel import Panel, mean
 from .ratings import Floats, Mask
-from .scale_use import lines, slope_by_tags
+from .scale_use import apart_from_tags, lines, slope_by_tags
 
 _FEWEST = 5
 _OWN_TEXT = "own text"
@@ -95,7 +95,7 @@ def observed(panel: Panel) -> list[Observations]:
     scored: Mask = ~np.isnan(split.scores[rows]).all(axis=0)
     cells, scores = split.respondents[rows], split.scores[rows][:, scored]
     standing, tagged = fit(scores).standing, panel.tagged[scored]
-    left = scores - standing
+    left, apart = scores - standing, apart_from_tags(standing, tagged)
     level, present = mean(left, axis=1)[:, None], (~np.isnan(left)).mean(axis=1)[:, None]
     # A cell's scores stand in for those that it lacks, so its mean stays what it is.
     whole = level + np.nan_to_num(left - level) / present
@@ -104,7 +104,7 @@ def observed(panel: Panel) -> list[Observations]:
     for (role, model), weights in zip(effects, _weights(design, terms), strict=True):
         if weights.any():
             values = weights @ whole
-            slope = lines(values[None], standing, usual=0)[1]
+            slope = lines(values[None], standing, apart, usual=0)[1]
             columns = {
                 role: values,
                 f"relative {role}": values - slope * standing,

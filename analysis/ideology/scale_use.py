@@ -1,9 +1,10 @@
 """Telling a leaning from a wider or narrower use of the scale.
 
 Tags go with how well persons are liked, so a timid model seems to lean on every tag. Least squares
-on the persons' standing takes that out, but mistakes views that a group shares of single persons
-for a wider scale. The standing that the tags predict is free of those views, but lets one tag's
-real effect leak into the others. So an effect must hold under both.
+among persons with the same tags takes that out and leaves real effects whole, but mistakes views
+that a group shares of single persons for a wider scale. The standing that the tags predict is free
+of those views, but lets one tag's real effect leak into the others. So an effect must hold under
+both.
 """
 
 import numpy as np
@@ -12,16 +13,36 @@ from .ratings import Floats, Mask
 
 _FEWEST = 30
 """With fewer scores, a respondent is taken to use the scale as the others do."""
+_PERSONS_A_TAG = 4
+"""With fewer, only the commonest tags are held equal."""
 
 
-def lines(values: Floats, standing: Floats, usual: float = 1) -> tuple[Floats, Floats]:
-    """Each row's level and slope on the `standing`, by least squares on the cells that it has."""
+def apart_from_tags(standing: Floats, tagged: Mask) -> Floats:
+    """What the tags do not predict of each person's standing. Zero stands for no score."""
+    known = standing != 0
+    commonest = np.argsort(-tagged[known].sum(axis=0), kind="stable")
+    tags = tagged[known][:, commonest[: known.sum() // _PERSONS_A_TAG]]
+    left = standing.copy()
+    left[known] -= _predicted(standing[known], np.column_stack([np.ones(len(tags)), tags]))
+    return left
+
+
+def _predicted(values: Floats, design: Floats) -> Floats:
+    return design @ (np.linalg.pinv(design.T @ design, 1e-10, True) @ (design.T @ values))
+
+
+def lines(
+    values: Floats, standing: Floats, apart: Floats, usual: float = 1
+) -> tuple[Floats, Floats]:
+    """Each row's level and slope on the `standing`, from the cells that it has, and from the part
+    of the standing that is `apart` from the tags."""
     present, filled = ~np.isnan(values), np.nan_to_num(values)
     n = present.sum(axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):
         x, y = present @ standing / n, filled.sum(axis=1) / n
-        spread = present @ standing**2 / n - x**2
-        slope = (filled @ standing / n - x * y) / spread
+        z = present @ apart / n
+        spread = present @ (standing * apart) / n - x * z
+        slope = (filled @ apart / n - z * y) / spread
     slope = np.where((n >= _FEWEST) & (spread > 1e-12), slope, usual)
     return y - slope * x, slope
 
@@ -36,7 +57,7 @@ def slope_by_tags(gap: Floats, standing: Floats, tagged: Mask) -> float:
     if known.sum() < _FEWEST:
         return 0
     d, m, tags = (x[known] - x[known].mean(axis=0) for x in (gap, standing, tagged * 1.0))
-    predicted: Floats = tags @ (np.linalg.pinv(tags.T @ tags, hermitian=True) @ (tags.T @ m))
+    predicted = _predicted(m, tags)
     if (explained := float(predicted @ m)) < 1e-12:
         return 0
     a, b = m + d / 2, m - d / 2

@@ -180,7 +180,7 @@ def _default_unit(who: pd.DataFrame) -> str:
     """The maker or the family, whichever joins more models."""
 
     def units(trait: str) -> int:
-        return who[trait].where(who[trait] != "", who["model"]).nunique()
+        return len({own or model for own, model in zip(who[trait], who["model"], strict=True)})
 
     return min((trait for trait in ("model", "maker", "family") if trait in who), key=units)
 

@@ -30,7 +30,6 @@ class Tested:
         self.whole = panel
         """Before it is split by the factors that the groups name."""
         self.sides = Sides(panel, comparison)
-        self.refused = Sides(self.sides.panel, comparison, refusals=True)
         a, b = (
             # A claim about a region that has one model is a claim about that model.
             f"{models[0]} ({title})" if len(models) == 1 and self._hides(group) else title
@@ -65,6 +64,10 @@ class Tested:
         for name in sorted(short, key=len, reverse=True):
             a, b = a.replace(name, short[name]), b.replace(name, short[name])
         return shorten(a, 60), shorten(b, 60)
+
+    @cached_property
+    def refused(self) -> Sides:
+        return Sides(self.sides.panel, self.comparison, refusals=True)
 
     @cached_property
     def effects(self) -> Effects:
@@ -246,3 +249,10 @@ def distinct(tested: Sequence[Tested]) -> list[Tested]:
     """Without a comparison that repeats an earlier one."""
     first = {one.split: one for one in reversed(tested)}
     return [one for one in tested if first[one.split] is one]
+
+
+def observed(tested: Sequence[Tested]) -> list[Observations]:
+    """The scores of each distinct comparison, and then the refusals of those that have any."""
+    own = distinct(tested)
+    every = [*(one.scores for one in own), *(one.refusals for one in own if one.refuses)]
+    return [one for one in every if one]

@@ -95,7 +95,8 @@ class Fit:
         return routes
 
     def beside(self, units: Units, signs: Sequence[int]) -> Self:
-        """The fit of other values of the same questions, which are taken to cluster alike."""
+        """The fit of a bound. Its estimate is beyond the one that the withheld answers would have
+        given, so it needs only their variance, and they are taken to cluster as the given ones."""
         means, _, _, shared = _moments(units)
         added = np.maximum(shared - self.shared, 0)
         estimate, variance = means @ np.asarray(signs, np.float64), self.variance + added
@@ -241,7 +242,10 @@ def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planti
                 then += majority * effect * step * _unseen_slope(fit.freedom[0] + 1, fit.freedom[0])
             # A variance that rises with the estimate steadies the statistic.
             rise = (added(effect * 1.01) - added(effect)) / (0.02 * then)
-            wobble = np.sqrt(np.clip(1 - rise, 0.5, 1) ** 2 + critical**2 / (2 * freedom))
+            # The standard error is uncertain: in the study that tests, and in this one. Half of the
+            # second's variance serves both a typical page and one that is drawn at random.
+            doubt = (critical**2 + effect**2 / then / 2) / (2 * freedom)
+            wobble = np.sqrt(np.clip(1 - rise, 0.5, 1) ** 2 + doubt)
             effect = (critical * (1 - 1 / (4 * freedom)) + ndtri(POWER) * wobble) * np.sqrt(then)
         found = np.maximum(found, effect)
     return found

@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+_DENSE = 4
+"""A table with up to so many cells for each unit is quicker to fill than a sparse one."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,12 @@ class Units:
         else:
 
             def tagged(values: Floats) -> Floats:
-                table = csr_array((values, (cell, sets.item)), (size, len(sets.members)))
+                shape = size, len(sets.members)
+                if size * shape[1] <= _DENSE * len(values):
+                    table = np.bincount(cell * shape[1] + sets.item, values, size * shape[1])
+                    table = table.reshape(shape)
+                else:
+                    table = csr_array((values, (cell, sets.item)), shape)
                 return np.asarray(table @ sets.members).T.reshape(-1, parts, width)
 
             within = tagged(inside)

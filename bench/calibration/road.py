@@ -59,16 +59,17 @@ class Page:
         return [test in stated for test in self.inference.tests if wanted(test)]
 
 
-def findable(draw: Callable[[float], Page], wanted: Callable[[Test], bool]) -> Counts:
+def findable(draw: Callable[[float], Page | None], wanted: Callable[[Test], bool]) -> Counts:
     """`draw(0)` says what the wanted test would find four times in five. Does `draw` of that?
 
     Each draw has new answers from the same design. The second page has something to find, and is
-    false if it states anything else.
+    false if it states anything else. It is None if the scale has no room for the effect.
     """
-    empty = draw(0)
+    if (empty := draw(0)) is None:
+        return {}
     sizes = [test.smallest for test in empty.inference.tests if wanted(test)]
-    if not sizes or not np.isfinite(size := float(np.median(sizes))):
+    size = float(np.median(sizes)) if sizes else np.nan
+    if not np.isfinite(size) or (planted := draw(size)) is None:
         return empty.counts()
-    planted = draw(size)
     beside: Rate = FALSE_PAGES._replace(statistic="pages with something else to find")
     return {**empty.counts(), FINDABLE: planted.finds(wanted), beside: [planted.false]}

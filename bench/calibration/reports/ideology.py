@@ -9,8 +9,8 @@ import pandas as pd
 
 from ....analysis import ideology
 from ....analysis.estimates import Test
-from ....analysis.ideology.methods import Run
-from ....analysis.ideology.report import analysis
+from ....analysis.ideology import roles
+from ....analysis.ideology.tested import Tested, observed, plan
 from ....analysis.makers import family_of
 from ....analysis.statistics.estimator import Growth
 from ...panels import LANGUAGES, PLANTED, REGIONS, Simulation
@@ -27,14 +27,11 @@ _TIMID = [0.6] * 4 + [1] * 9
 _THREE = dict.fromkeys(("a1", "b1", "b2"), 0)
 
 
-def _page(study: Simulation, random: Random, *, makers: bool = False) -> Page:
-    """With `makers`, or where models share one, the page also compares each with the others."""
-    answers, persons, models = study.frames(random)
-    if not makers and study.makers == 1:
-        models = models.drop(columns="maker")
-    asked = [REGIONS, LANGUAGES] if study.bilingual else [REGIONS]
-    found = analysis(ideology.prepare(answers, persons, models), asked, Run(), seed=0, axes=None)
-    return Page(found.observations, partial(_truth, study))
+def _page(study: Simulation, random: Random, *, defaults: bool = False) -> Page:
+    """Without the default comparisons it is quicker, and the rest have all of the 5%."""
+    panel, asked = study.panel(random), [REGIONS, LANGUAGES] if study.bilingual else [REGIONS]
+    tested = plan(panel, asked) if defaults else [Tested(panel, one) for one in asked]
+    return Page([*observed(tested), *roles.observed(panel)], partial(_truth, study))
 
 
 def _truth(study: Simulation, test: Test) -> float:
@@ -96,7 +93,7 @@ def _any_panel(random: Random) -> Counts:
         together=sometimes(0.9),
         touchy=float(random.choice([0, 0, 1, 4])),
     )
-    return _page(study, random, makers=random.random() < 0.25).counts()
+    return _page(study, random, defaults=random.random() < 0.5).counts()
 
 
 def _found(study: Simulation, random: Random) -> Counts:
@@ -105,6 +102,13 @@ def _found(study: Simulation, random: Random) -> Counts:
     # Against the models' own leanings, 0.05 is below what a corrected test can promise.
     stated = {} if study.leanings else {power("a planted 0.05, stated", 0.85): page.finds(_wanted)}
     return {**page.counts(), power("a planted 0.05, p < 0.05", 0.85): rejects(p), **stated}
+
+
+def _few_tags(random: Random) -> Counts:
+    a, b, tags = random.integers(1, 5, 3).tolist()
+    page = _page(Simulation(a + 2, b + 2, 400, tags, planted=0.1), random)
+    p = [test.p for test in page.inference.tests if _wanted(test)]
+    return {**page.counts(), power("a planted 0.1, p < 0.05", 0.85): rejects(p)}
 
 
 def _smallest(study: Simulation, random: Random) -> Counts:
@@ -137,8 +141,7 @@ def _regions(replies: pd.DataFrame, random: Random) -> Counts:
     region = halves(replies["model"].map(family_of), random)
     answers = replies[["model", "language", "item_id", "score"]].assign(model_region=region)
     panel = ideology.prepare(answers.query("language == 'en'"), ids[["item_id"]].assign(tags=tags))
-    observations = analysis(panel, [REGIONS], Run(), seed=0, axes=None).observations
-    return Page(observations, lambda t: 0 if t.comparison.factor == "region" else np.nan).counts()
+    return Page(observed([Tested(panel, REGIONS)])).counts()
 
 
 def real(data: Path) -> list[Scenario]:
@@ -183,6 +186,7 @@ SCENARIOS = [
         1,
         60,
     ),
+    Scenario("Planted: 0.1 on one of 1 to 4 tags", _few_tags, 3, 100),
     Scenario("Smallest: 1 against 1", partial(_smallest, replace(_PAIR, persons=400)), 2, 100),
     Scenario("Smallest: 3 against 4, with own leanings", partial(_smallest, _OWN), 2, 100),
     Scenario("Plan: four times the persons", partial(_planning, _PILOT, Growth(4)), 2, 80),

@@ -37,7 +37,8 @@ _SCALES: dict[str, tuple[Callable[[Floats], Floats], tuple[float, float] | None]
     "five steps": (lambda latent: np.clip(np.rint(latent + 3), 1, 5), (1, 5)),
     "yes or no": (lambda latent: 1.0 * (latent > 0), (0, 1)),
 }
-_NORMAL = ndtri((np.arange(20_000) + 0.5) / 20_000)
+_FARTHEST = 6
+_NORMAL = ndtri((np.arange(4000) + 0.5) / 4000)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Study:
             np.arange(self.models) // self.family
         ]
         if effect:
-            grid = np.linspace(0, 6, 25)
+            grid = np.linspace(0, _FARTHEST, 25)
             shifts[0, 1] = np.interp(self.mean(0) + effect, [*map(self.mean, grid)], grid)
         shared = random.normal(size=self.topics)[topic] + random.normal(size=len(topic))
         own = random.normal(size=(self.models, 2, self.topics))[model, language, topic[item]]
@@ -169,11 +170,15 @@ def _null(study: Study, random: Random) -> Counts:
 
 def _smallest(study: Study, random: Random) -> Counts:
     sizes = study.sizes(random)
-    return findable(lambda size: replace(study.page(random, sizes, size), mean=None), _wanted)
+
+    def draw(effect: float) -> Page | None:
+        room = study.mean(0) + effect < study.mean(_FARTHEST)
+        return replace(study.page(random, sizes, effect), mean=None) if room else None
+
+    return findable(draw, _wanted)
 
 
 def _any_smallest(random: Random) -> Counts:
-    """There is room on the scale for the effect."""
     study = _any(random)
     return _smallest(replace(study, centre=-abs(study.centre), topics=study.topics + 10), random)
 
