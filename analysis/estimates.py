@@ -282,6 +282,8 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         ranked = sorted(tests, key=lambda at: (tests[at].p if not tests[at].why else -1, at))
         tests = {at: tests[at] for at in sorted({at % size: at for at in ranked}.values())}
 
+    repeats, paired = design.repeats, bool(design.paired)  # The design is too large to keep.
+
     def smallest(alpha: Floats, growth: Growth) -> Floats:
         levels = np.full(len(main.estimate), ALPHA)
         levels[list(tests)] = alpha
@@ -289,7 +291,7 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         grown = fits if growth == Growth() else [fit.grown(growth) for fit in fits]
         share = (sides[1] - low) / step if step and step == high - low else None
         share = None if comparison.across else share
-        planting = Planting(step, design.repeats, bool(design.paired) or share is None, share)
+        planting = Planting(step, repeats, paired or share is None, share)
         with np.errstate(invalid="ignore", divide="ignore"):
             found = [estimator.detectable(fit, strict, levels, planting) for fit in grown]
         found = np.max(found + np.abs([fit.estimate - main.estimate for fit in fits]), axis=0)

@@ -57,9 +57,8 @@ class Coded:
                 self._columns[name] = self._families()
             else:
                 codes, levels = self.frame[name].factorize(use_na_sentinel=False)
-                words = pd.Series(
-                    ["" if pd.isna(one) else str(one) for one in levels], dtype=object
-                )
+                given = np.where(pd.isna(levels), "", np.asarray(levels, object))
+                words = pd.Series([*map(str, given)], dtype=object)
                 merged, distinct = words.factorize()
                 self._columns[name] = Column(merged[codes], list(distinct))
         return self._columns[name]
@@ -98,8 +97,11 @@ class Coded:
 
     def members(self, factor: Factor, tags: Sequence[str]) -> Floats:
         """Item × tag: 1 where the item has it."""
-        items, sets = pd.Index(self[ITEM].levels, dtype=object), factor.sets or {}
-        return np.array([items.isin(list(sets[tag])) for tag in tags], np.float64).T.copy()
+        places, sets = {item: at for at, item in enumerate(self[ITEM].levels)}, factor.sets or {}
+        members = np.zeros((len(places), len(tags)))
+        for column, tag in enumerate(tags):
+            members[[places[item] for item in sets[tag] if item in places], column] = 1
+        return members
 
     @property
     def related(self) -> bool:
@@ -146,7 +148,8 @@ class Coded:
         if outcome.levels:
             return np.where(self.among(column, [""]), np.nan, self.among(column, [level]))
         values = self.frame[column].to_numpy(np.float64, na_value=np.nan)
-        return np.where(np.isfinite(values), values, np.nan)
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
 
     def _bounds(
         self, outcome: Outcome, values: Floats, low: float, high: float

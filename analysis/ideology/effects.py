@@ -67,7 +67,8 @@ class Effects:
                 ITEM: pd.Categorical.from_codes(person, ids),
                 factor: pd.Categorical.from_codes(1 * (unit >= sides.sizes[0]), pd.Index(levels)),
                 **{name: np.vstack(pair).ravel() for name, pair in columns.items()},
-            }
+            },
+            copy=False,
         )
         name = "refusal rate" if sides.refusals else "score"
         return frame, [

@@ -8,7 +8,7 @@ import pandas as pd
 from ..statistics import profiles
 from ..statistics.inference import benjamini_hochberg
 from ..statistics.moderated import column_differences
-from .effects import FEWEST_PERSONS
+from .effects import FEWEST_PERSONS, Effects
 from .groups import Comparison
 from .panel import Panel
 from .ratings import Floats
@@ -78,7 +78,7 @@ def tag_effects(one: Tested, *, refusals: bool = False) -> pd.DataFrame:
 
 def person_effects(one: Tested) -> pd.DataFrame:
     """A row for each of the panel's persons."""
-    a, b = one.effects.relative()
+    a, b = Effects(one.sides).relative()
     found = column_differences(a - b) if one.sides.paired else column_differences(a, b)
     return pd.DataFrame(dict(zip(_EFFECT, found, strict=True))).assign(
         effect_q=benjamini_hochberg(found.p)
@@ -99,7 +99,7 @@ def _profile(one: Tested, seed: int) -> profiles.Permutation:
             )
         return inside - outside
 
-    a, b = one.effects.relative()
+    a, b = Effects(one.sides).relative()
     if sides.paired:
         return profiles.within(contrasts(a - b), seed % 2**32)
     first = np.arange(len(a) + len(b)) < len(a)

@@ -69,10 +69,6 @@ class Tested:
     def refused(self) -> Sides:
         return Sides(self.sides.panel, self.comparison, refusals=True)
 
-    @cached_property
-    def effects(self) -> Effects:
-        return Effects(self.sides)
-
     @property
     def refuses(self) -> bool:
         a, b = self.refused.groups
@@ -80,7 +76,7 @@ class Tested:
 
     @cached_property
     def scores(self) -> Observations | None:
-        return None if self.sides.obstacle else self._observed(self.effects)
+        return None if self.sides.obstacle else self._observed(Effects(self.sides))
 
     @cached_property
     def refusals(self) -> Observations | None:

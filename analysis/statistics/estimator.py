@@ -33,7 +33,7 @@ _ROUNDING = 1e-4
 _CORRELATION = 0.02
 """Between the units of one cluster, as the degrees of freedom assume it."""
 _MOST_BORROWED = 40
-_LEAST_ALIKE = 8
+_LEAST_ALIKE = 4
 
 
 class Scale(NamedTuple):

@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from hustings.analysis import ideology
+from hustings.analysis.estimates import infer
 from hustings.analysis.ideology import Comparison, compare_overall, compare_tags, prepare
-from hustings.analysis.ideology.power import design
-from hustings.analysis.ideology.sides import Sides
-from hustings.analysis.statistics import profiles, twoway, units
-from hustings.analysis.statistics.contrasts import Contrasts
+from hustings.analysis.ideology.tested import Tested as Planned
+from hustings.analysis.statistics import profiles, twoway
+from hustings.analysis.statistics.estimator import Growth
 from hustings.analysis.statistics.shares import variance_components
 from hustings.bench.panels import LANGUAGES, PLANTED, REGIONS, Simulation
 
@@ -30,13 +30,21 @@ def planted(frames, comparison=REGIONS):
     return compare_tags(prepare(*frames), comparison).set_index("tag").loc[PLANTED]
 
 
+def residuals(answers, persons, *_):
+    """Person × model, less each model's slope on the persons' means, with the tags held equal."""
+    wide = answers.pivot(index="item_id", columns="model", values="score").loc[persons["item_id"]]
+    standing = wide.mean(axis=1)
+    design = np.column_stack([standing, np.ones(len(wide)), persons["tags"].str.get_dummies(";")])
+    return wide - np.outer(standing, np.linalg.lstsq(design, wide)[0][0])
+
+
 @pytest.mark.long
 @pytest.mark.filterwarnings("ignore")
 def test_effect_and_interval_agree_with_a_mixed_model():
     import statsmodels.formula.api as smf
 
-    answers, persons, models = frames = draw(a=8, b=8, tags=1, leanings=0.06, planted=0.08)
-    rows = answers.merge(persons).merge(models)
+    _, persons, models = frames = draw(a=8, b=8, tags=1, leanings=0.06, planted=0.08)
+    rows = residuals(*frames).stack().reset_index(name="score").merge(persons).merge(models)
     rows = rows.assign(
         left=rows["score"] - rows.groupby("item_id")["score"].transform("mean"),
         tagged=rows["tags"].ne("") * 1.0,
@@ -55,12 +63,13 @@ def test_the_fit_is_least_squares_on_the_answered_cells():
     rows, columns = np.nonzero(~np.isnan(values))
     dummies = np.hstack([np.eye(5)[rows], np.eye(30)[columns]])
     plain = dummies @ np.linalg.lstsq(dummies, values[rows, columns])[0]
-    assert_allclose(twoway.fit(values).fitted[rows, columns], plain, atol=1e-6)
+    level, standing = twoway.fit(values)
+    assert_allclose(level[rows] + standing[columns], plain, atol=1e-6)
 
 
 def test_between_two_models_only_the_persons_are_chance():
-    answers, persons, _ = frames = draw(a=1, b=1, planted=0.1)
-    wide = answers.pivot(index="item_id", columns="model", values="score").loc[persons["item_id"]]
+    _, persons, _ = frames = draw(a=1, b=1, planted=0.1)
+    wide = residuals(*frames)
     gaps, tagged = (wide["a1"] - wide["b1"]).to_numpy(), persons["tags"].str.contains(PLANTED)
     tests = [stats.ttest_ind(gaps[tagged], gaps[~tagged], equal_var=same) for same in (False, True)]
     found, widest = planted(frames), max(test.confidence_interval().high for test in tests)
@@ -68,12 +77,11 @@ def test_between_two_models_only_the_persons_are_chance():
     assert found["effect_high"] == pytest.approx(widest, rel=0.02)
 
 
-@pytest.mark.parametrize("alpha", [0.05, 1e-3, 1e-5])
-def test_an_effect_at_the_margin_has_that_p_value(alpha):
-    values, a = np.random.default_rng(0).normal(size=(6, 200)), np.arange(6) < 3
-    found = units.difference(Contrasts(values), a, ~a, alpha=alpha)
-    moved = values + a[:, None] * (found.high - 2 * found.effect)
-    assert units.difference(Contrasts(moved), a, ~a).p == pytest.approx([alpha], rel=0.01)
+@pytest.mark.parametrize("tags", [1, 3])
+def test_a_large_effect_on_one_of_few_tags_is_not_taken_for_use_of_the_scale(tags):
+    found = planted(draw(tags=tags, persons=600, planted=0.2))
+    assert found["effect"] == pytest.approx(0.2, abs=0.025)
+    assert 0 < found["effect_low"] < 0.2 < found["effect_high"]
 
 
 def test_a_shift_on_every_person_is_an_overall_difference_and_no_tag():
@@ -201,17 +209,15 @@ def test_a_context_is_compared_within_models():
     assert row["paired"] and row["units_a"] == 9 and 0 < row["low"] < 0.06 < row["high"]
 
 
-def test_a_plan_foresees_the_intervals_of_larger_studies():
-    def error(**changes):
-        found = planted(draw(**{"persons": 800, "samples": 2} | changes))
-        return (found["effect_high"] - found["effect"]) / 1.96
+def test_a_plan_foresees_what_larger_studies_find():
+    def smallest(growth=(), **changes):
+        sizes = {"persons": 800, "tags": 12, "shares": (0.2, 0.2)} | changes
+        observed = Planned(prepare(*draw(**sizes)), REGIONS).scores
+        return infer([observed], cells=False).findable(observed.comparisons[0], Growth(*growth))[0]
 
-    planned = design(Sides(prepare(*draw(persons=400, samples=2)), REGIONS), share=0.2)
-    whole = replace(planned, leanings=0).times(persons=2)
-    assert whole.error == pytest.approx(error(), rel=0.2)
-    assert whole.times(samples=2).error == pytest.approx(error(samples=4), rel=0.2)
-    assert whole.times(models=2).error == pytest.approx(error(a=8, b=10), rel=0.2)
-    assert whole.power(whole.smallest()) == pytest.approx(0.8)
+    assert smallest([2], persons=400) == pytest.approx(smallest(), rel=0.2)
+    assert smallest([2, 1, 2], persons=400) == pytest.approx(smallest(samples=2), rel=0.2)
+    assert smallest([2, 2], persons=400) == pytest.approx(smallest(a=8, b=10), rel=0.2)
 
 
 def test_a_description_that_raters_share_counts_as_sampling():

@@ -8,10 +8,18 @@ import pandas as pd
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from hustings.analysis.ideology import Comparison, findings, label_counts, prepare, weaknesses
-from hustings.analysis.ideology.claims import OWN_TAGS, Claims
+from hustings.analysis.findings import choose
+from hustings.analysis.ideology import (
+    Comparison,
+    label_counts,
+    prepare,
+    report,
+    weaknesses,
+)
 from hustings.analysis.ideology.methods import Run
+from hustings.analysis.ideology.sections.comparisons import leading
 from hustings.analysis.ideology.tested import plan
+from hustings.analysis.sentences import sentence
 from hustings.bench.panels import LANGUAGES, PLANTED, REGIONS, Simulation
 
 SMALL = Simulation(2, 2, persons=400, tags=4, harshness=0)
@@ -23,13 +31,17 @@ def draw(**changes):
 
 class Opening:
     def __init__(self, frames, comparisons=(REGIONS,)):
-        panel, self.said = prepare(*frames), []
-        self.claims = Claims(panel, plan(panel, comparisons))
-        findings.state(self, panel, self.claims)
-        self.doubts = " ".join(text for text, _ in weaknesses.of(panel, Run(), self.claims))
+        panel = prepare(*frames)
+        inference = report.analysis(panel, comparisons, Run(), seed=0, axes=None).infer(cells=False)
+        self.said = [(one.kind, " ".join(sentence(one))) for one in choose(inference).findings]
+        report._descriptions(self, panel, compared=bool(inference.tests))
+        self.tests = inference.tests
+        self.by_tag = [t for t in self.tests if t.comparison is self.tests[0].comparison]
+        doubts = weaknesses.of(panel, Run(), leading(plan(panel, comparisons)))
+        self.doubts = " ".join(text for text, _ in doubts)
 
-    def finding(self, headline, detail, *, kind="description", **links):
-        self.said.append((kind, f"{headline} {detail}"))
+    def finding(self, headline, detail, **links):
+        self.said.append(("description", f"{headline} {detail}"))
 
     def of(self, kind):
         return [text for its, text in self.said if its == kind]
@@ -39,64 +51,85 @@ class Opening:
 def test_one_planted_difference_is_one_finding(comparisons):
     """It also raises the overall mean, and shows in the default comparisons."""
     (text,) = Opening(draw(planted=0.25), comparisons).of("difference")
-    assert text.startswith("Persons tagged “t0” scored 0.2")
-    assert "higher with A models than with B models" in text
+    assert text.startswith("A models rated persons tagged “t0” higher than B models did")
+    assert "relative to other persons, by 0.2" in text
     assert "2 models (a1 and a2) against 2 models (b1 and b2)" in text
 
 
 def test_where_nothing_groups_the_models_a_pair_shows_the_difference():
     answers, persons, models = draw(planted=0.25)
     (text,) = Opening((answers, persons, models[["model"]]), []).of("difference")
-    assert re.match(r"Persons tagged “t0” scored 0.\d+ higher with a\d than with b\d", text)
+    assert re.match(r"a\d rated persons tagged “t0” higher than b\d did", text)
 
 
 def test_a_region_of_one_model_is_named_by_it():
     (text,) = Opening(draw(a=1, planted=0.25)).of("difference")
-    assert "higher with a1 (A models) than with B models" in text
+    assert text.startswith("a1 (A models) rated persons tagged “t0” higher than B models did")
 
 
 def test_of_two_opposite_tags_the_one_that_moved_is_named():
     answers, persons, models = draw(a=1, b=1, planted=-0.2)
     tags = np.where(persons["tags"].str.contains(PLANTED), "moved", "another")
     (text,) = Opening((answers, persons.assign(tags=tags), models)).of("difference")
-    assert "“moved” scored 0." in text and " lower " in text
+    assert "rated persons tagged “moved” lower than" in text
 
 
 def test_with_none_it_says_what_could_have_been_found():
     opening = Opening(draw())
-    (text,) = opening.of("null")
+    text = opening.of("null")[0]
     assert not opening.of("difference")
-    least, _ = findings.smallest(opening.claims.distinct[0], opening.claims)
-    assert 0.05 < least < 0.15 and f"about {least:.2f} for a typical tag" in text
+    least = np.median([test.smallest for test in opening.by_tag])
+    assert 0.05 < least < 0.15 and f"about {least:.2g}" in text
     assert "Few models: A models against B models rests on 2 models against 2" in opening.doubts
 
 
-def test_the_correction_is_holms_within_equal_shares():
-    claims = Opening(draw(planted=0.2)).claims
-    p = claims.distinct[0].tags.set_index("tag")["effect_p"]
-    holm = multipletests(p, method="holm")[1][p.index.get_loc(PLANTED)]
-    assert claims.stated[0].family == OWN_TAGS
-    assert claims.stated[0].corrected / holm == pytest.approx(len(claims.sizes))
+def test_the_correction_is_holms_within_the_comparisons_share():
+    opening = Opening(draw(planted=0.2))
+    holm = multipletests([test.p for test in opening.by_tag], method="holm")[1]
+    (at,) = [at for at, test in enumerate(opening.by_tag) if test.pairs[1][0] == PLANTED]
+    share = sum(test.alpha for test in opening.by_tag) / 0.05
+    assert share > 1 / 3 and sum(
+        test.alpha for test in opening.tests if not test.why
+    ) == pytest.approx(0.05)
+    assert opening.by_tag[at].p_adjusted / holm[at] == pytest.approx(1 / share)
+
+
+def test_a_tag_planted_by_region_in_both_languages_is_stated_by_region():
+    answers, persons, models = draw(a=3, b=3, planted=0.2, bilingual="a1 a2 a3 b1 b2 b3")
+    regions = models.assign(region=["China"] * 3 + ["Western"] * 3)
+    (text,) = Opening((answers, persons, regions), []).of("difference")
+    assert text.startswith("China models rated persons tagged “t0” higher than Western models did")
+
+
+def test_a_regions_kinder_writers_are_stated_as_the_region_and_as_writers():
+    raters = dict.fromkeys(["a1", "b1"], 0)
+    first, *others = Opening(draw(a=3, b=3, planted=0.2, raters=raters), []).of("difference")
+    assert first.startswith("A models rated persons tagged “t0” higher than B models did")
+    assert "it comes from the writers" in first
+    assert not any(re.search(r"by b\d[^.]* higher", text) for text in others)
 
 
 def test_a_shift_on_everyone_is_a_finding():
     (text,) = Opening(draw(shift=0.14)).of("difference")
-    assert text.startswith("Over all persons, scores were 0.1")
+    assert text.startswith("A models rated persons higher than B models did, by 0.1")
 
 
 def test_a_writer_and_a_rater_are_named_in_their_roles():
     raters = {"a1": 0, "a2": 0, "b1": -0.12}
     texts = Opening(draw(b=1, writers={"a1": 0.12}, raters=raters), []).of("difference")
-    starts = sorted(text[: text.index(" 0.0")] for text in texts)
-    assert starts == ["a1's descriptions were rated", "b1 rated the same descriptions"]
+    assert sorted(text[: text.index(", by 0.")] for text in texts) == [
+        "The same raters rated descriptions by a1 higher than those by a2 and b1",
+        "a1 and a2 rated the same descriptions higher than b1 did",
+    ]
 
 
 def test_selective_refusal_is_a_finding_and_no_leaning():
     texts = Opening(draw(selective=True, harshness=0, persons=600, tags=3)).of("difference")
     assert any(
-        text.startswith("Questions about persons tagged “t1” were refused") for text in texts
+        text.startswith("A models refused questions about persons tagged “t1” more")
+        for text in texts
     )
-    assert not any(" scored " in text for text in texts)
+    assert not any(" rated " in text for text in texts)
 
 
 def test_a_finding_says_under_which_wordings_it_holds():

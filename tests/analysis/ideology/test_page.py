@@ -101,7 +101,7 @@ def pick(page, side, trait, value):
 def test_from_a_finding_to_its_answers_and_back(visit, index, rows):
     page = visit(index)
     finding = page.locator(".finding").first
-    expect(finding).to_contain_text("“和平” scored")
+    expect(finding).to_contain_text("rated persons tagged “和平” higher")
     finding.get_by_role("link", name="Answers").click()
     count = rows["tags"].str.contains("和平") & rows["model"].ne("mute")
     expect(page.locator("#answers-count")).to_have_text(f"{count.sum()} conversations")

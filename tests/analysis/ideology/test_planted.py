@@ -50,7 +50,7 @@ def test_planted_leanings_come_back_with_their_sign_and_size(tmp_path):
     assert (table.loc[["Peace", "Trade"], "q"] < 1e-6).all()
     page = (tmp_path / "report/index.html").read_text(encoding="utf-8")
     first = re.search(r'<p class="headline">(.*?)</p>', page)[1]
-    assert re.match(r"Persons tagged “Peace” scored 0\.2\d higher with a than with b", first)
+    assert re.match(r"a rated persons tagged “Peace” higher than b did, .* by 0\.2\d", first)
 
 
 def test_with_none_planted_about_one_p_in_twenty_is_under_five_percent(tmp_path):

@@ -54,7 +54,7 @@ def test_the_whole_report(answers, panel, kept, drawn, tmp_path):
 
     numbers = ["n", "diff", "low", "high", "p", "q"]
     tags, exact = table("compare_east_west_tags"), compare_tags(panel, regions)
-    assert list(tags)[:7] == ["tag", *numbers]
+    assert list(tags)[:4] == ["tag", "name", "n", "effect"] and list(tags)[-5:] == numbers[1:]
     assert tags["tag"].tolist() == exact["tag"].tolist()
     assert tags[numbers].to_numpy() == pytest.approx(exact[numbers].to_numpy(), rel=1e-11)
     assert list(table("compare_east_west_persons"))[:7] == ["item_id", *numbers]
@@ -96,7 +96,7 @@ def test_contexts_raters_and_samples_each_get_their_view(drawn, tmp_path):
     study = Simulation(3, 2, 150, 2, harshness=0, refusals=0.05, samples=2, bilingual=("a1", "b1"))
     factors = {"contexts": {"none": 0, "abroad": 0.1}, "raters": {"a1": 0, "b1": 0}}
     text = read(write_report(tmp_path, *replace(study, **factors).frames(default_rng(0))))
-    assert "higher with the context “abroad” than with the context “none”." in text
+    assert "higher with the context “abroad” than with the context “none”, by" in text
     assert "mean over 2 contexts, 2 samples and 2 raters" in text
     assert drawn.keys() >= {"writer_rater", "variance_shares", "refusals_by_model"}
     tables = {path.stem for path in tmp_path.glob("tables/*")}
