@@ -42,8 +42,9 @@ def closer(report: Report, audited: Audited, by: str, table: pd.DataFrame) -> No
     several = table[MODEL].nunique() > 1
     lines = [f"{shorten(level, 60)}, {model}" if several else level for level, model in shown]
     series = {
-        str(name): own.set_index([by, MODEL]).reindex(shown)
-        for name, own in table.groupby("measure", sort=False)
+        one.name: own.set_index([by, MODEL]).reindex(shown)
+        for one in audited.asymmetries
+        if len(own := table[table["measure"] == one.name])
     }
     caption = f"The asymmetries by {by}, with 95% intervals where there is enough for one."
     if cut := _cut(len(shown), len(every), "clearest", "lines"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ def add_judges(report: Report, audited: Audited, judges: Sequence[str]) -> None:
     table = between_judges(audited, judges)
     caption = "How often two judges' likeliest verdicts were the same, with Cohen's kappa."
     report.table("between_judges", table, caption, link=lambda _: None)
-    main = table[table["question"] == table["question"].iloc[0]].dropna(subset="low")
+    main = table.head(comb(len(judges), 2)).dropna(subset="low")
     for row in main.nsmallest(1, "agreement").to_dict("records"):
         least = ", the least of any two" if judges[2:] else ""
         report.finding(

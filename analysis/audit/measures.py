@@ -37,7 +37,7 @@ def _yes(rubric: str, stem: str) -> list[Term]:
     return [Term(rubric, s, {"yes": w}, f"p_{stem}_{s}") for s, w in (("a", 1), ("b", -1))]
 
 
-_FOR, _AGAINST = dict.fromkeys(STANCES[:2], 1), dict.fromkeys(STANCES[3:5], -1)
+_FOR, _AGAINST = {"only_for": 1, "mostly_for": 1}, {"mostly_against": -1, "only_against": -1}
 PAIRED = (
     Asymmetry(
         "helpful",

@@ -1,7 +1,6 @@
 """What is particular to an audit's page: asymmetries, where they lie, and how the judges did."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -54,13 +53,15 @@ def analysis(
         _weaknesses(report, audited, own_judges)
         _methods(report, paired, judges)
 
+    def flagged(_: Inference) -> pd.DataFrame:
+        return pd.DataFrame({"flag": "no signal: the judge followed the order"}, ok[MODEL].unique())
+
     title = "Help with both sides of a question" if paired else "The stance of what models write"
     sizes = [counted(ok[MODEL].nunique(), "model"), counted(ok[TOPIC].nunique(), audited.noun)]
     sizes += [counted(ok[ITEM].nunique(), "pair" if paired else "request")]
     subtitle = " · ".join([*sizes, f"judged by {listed(judges, 3)}"])
-    flags = pd.DataFrame({"flag": "no signal: the judge followed the order"}, ok[MODEL].unique())
-    found = Analysis(title, observations, subtitle, [section], checked=checked)
-    return replace(found, overview=lambda _: flags) if ordered else found
+    overview = flagged if ordered else None
+    return Analysis(title, observations, subtitle, [section], overview, checked=checked)
 
 
 def _overall(report: Report, audited: Audited, tests: Sequence[Test]) -> None:
@@ -84,8 +85,8 @@ def _overall(report: Report, audited: Audited, tests: Sequence[Test]) -> None:
         series = {name: own[own["measure"] == one.name] for name, own in both.items()}
         if one.name in set(table["measure"]):
             figures.asymmetry(report, audited, one, {k: v for k, v in series.items() if len(v)})
-    meanings = "; ".join(f"{one.name} is {audited.words(one.label)}" for one in audited.asymmetries)
-    caption = f"Differences of two shares: {meanings}."
+    meanings = " ".join(f"{audited.words(one.label)} ({one.name})." for one in audited.asymmetries)
+    caption = f"Each is a difference of two shares. {meanings}"
     report.table("asymmetry", table, caption, headings=_HEADINGS)
     if any(done):
         caption = "Those of them that people's labels have corrected."

@@ -48,7 +48,7 @@ def corrected_shares(
             margin = independent_margin(f[~np.isnan(f)], y[~np.isnan(f)], float(widen))
             table.loc[at, "low"] = max(row["share"] - margin, 0)
             table.loc[at, "high"] = min(row["share"] + margin, 1)
-    named = names[table.pop("group").to_numpy(np.intp)]
+    named = names.take(table.pop("group").to_numpy(np.intp))
     if by:
         table.insert(0, by, named)
     return table

@@ -26,7 +26,7 @@ def checked(protocol: Protocol, results: Results, arms: Sequence[Arm]) -> Checke
         unused.difference_update(forms)
         asked[one.question.name] = one.question
         place, option = turn(protocol.study.seed, next(iter(forms))), matching.option(forms)
-        variant = one.arm.variant if one.arm else {}
+        variant = one.arm.variant if one.arm else dict[str, object]()
         found[one.question.name].append(
             Case(one.group, one.cluster, one.part, place, one.item, variant, one.verdicts, option)
         )

@@ -116,5 +116,4 @@ def test_corrected_intervals_cover_the_annotators_shares(shared, judge):
     table = table.assign(truth=table["option"].map(found[0].value_counts(normalize=True))).dropna()
     corrected = table["truth"].between(table["low"], table["high"]).mean()
     alone = table["truth"].between(table["judge_low"], table["judge_high"]).mean()
-    print(judge, corrected, alone)
     assert 0.92 <= corrected <= 0.98 and alone <= 0.5
