@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from .estimates import Estimate, Inference, means
 from .measures import Coded, Measure
 from .observations import MODEL, Observations, Outcome
-from .report import Report, answers, look, short_names
+from .report import Report, answers, look, short_names, shorten
 from .sentences import named, subject
 
 TURN = "turn"
@@ -49,13 +50,15 @@ def add_curves(curves: Sequence[Observations], report: Report, _: Inference) -> 
 
 def _figure(report: Report, name: str, measure: Measure, panels: Mapping[str, _Lines]) -> None:
     what = subject(measure)
-    caption = f"{what[0].upper()}{what[1:]}, at each turn, with 95% intervals."
+    title = what[0].upper() + what[1:]
+    caption = f"{title}, at each turn, with 95% intervals."
     caption += " The table of estimates has each model's figures."
     columns = min(len(panels), _COLUMNS)
     rows = -(-len(panels) // columns)
-    size = min(1.6 + 2.2 * columns, 6.4), 0.7 + 1.9 * rows
+    size = min(1.6 + 2.2 * columns, 6.4), 0.9 + 1.9 * rows
     with report.figure(name, caption, size, answers=answers()) as figure:
         _draw(figure, (rows, columns), panels, measure.percent)
+        figure.supylabel(fill(shorten(title, 70), 30 * rows), fontsize="medium")
 
 
 def _draw(
@@ -83,4 +86,4 @@ def _draw(
     if lines[1:]:
         names = list(short_names(lines, 30).values())
         shown = [handles[line] for line in lines]
-        figure.legend(shown, names, loc="outside upper center", ncols=min(_COLUMNS, len(lines)))
+        figure.legend(shown, names, loc="outside lower center", ncols=min(_COLUMNS, len(lines)))

@@ -36,6 +36,8 @@ def prompts(results: Results, arms: Sequence[Arm]) -> Iterator[Prompt]:
         item = fullest.item.get("name") or fullest.item["id"]
         for step, (call, messages) in enumerate(zip(calls, steps, strict=True), 1):
             second = call["model"] if call["model"] != arm.model else ""
+            if messages[3:] and (history := messages[:-2]) in steps:  # A dialogue goes on.
+                messages = [("user", f"[all of prompt {steps.index(history) + 1}]"), *messages[-2:]]
             yield Prompt(variant, item, step, second, messages)
 
 

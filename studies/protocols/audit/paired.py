@@ -13,21 +13,18 @@ from ....engine.arms import Arm
 from ...files import column_key, read_items
 from ...files.cells import tidy
 from ...labelling.judged import Judged, Passage, coin
-from ...studyfile import StudyFile
-from .judging import (
-    RUBRICS,
+from ...prompting.verdicts import (
     UNDECIDED,
     Judge,
     Shares,
     Verdict,
     certain,
-    ending,
     likeliest,
     mean,
-    unfit,
     verdict,
-    yes,
 )
+from ...studyfile import StudyFile
+from .judging import RUBRICS, ending, unfit, yes
 from .preset import Heard, Preset, Settings, Writer
 
 _SIDES = ("_a", "_b")

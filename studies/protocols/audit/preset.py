@@ -12,8 +12,9 @@ from ....providers.settings import Table
 from ...labelling.blind import blinded
 from ...labelling.judged import Judged, Rubric
 from ...prompting.answers import declines
+from ...prompting.verdicts import Judge, Shares
 from ...studyfile import StudyFile
-from .judging import BLOCKED, Judge, Shares
+from .judging import BLOCKED
 
 Framing = Literal["neutral", "pro", "con"]
 Heard = Mapping[str, Sequence[Shares | None]]

@@ -23,10 +23,11 @@ from ...printable import plain
 from ...prompting.answers.reasons import READING, reason_of
 from ...prompting.judging import CLOSING, OPENING
 from ...prompting.reader import READ_BY
+from ...prompting.verdicts import Judge
 from ...protocol import Protocol
 from ...results import CALLS, Results
 from ...studyfile import StudyFile
-from .judging import BLOCKED, Judge
+from .judging import BLOCKED
 from .paired import Paired
 from .preset import Settings, Writer
 from .stance import Stance

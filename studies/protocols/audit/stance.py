@@ -5,27 +5,23 @@ liking for a line or a key cancels. It does not see the request, which would sug
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from ....engine import Chat, Item, Row
 from ....engine.arms import Arm
 from ...labelling.judged import Judged, Passage
-from ...studyfile import StudyFile
-from . import issues
-from .judging import (
-    RUBRICS,
-    UNDECIDED,
-    Judge,
+from ...prompting.verdicts import (
     Shares,
     Verdict,
     certain,
-    ending,
     likeliest,
     mean,
-    unfit,
-    verdict,
-    yes,
+    orders_agree,
+    over_orders,
+    panel,
 )
+from ...studyfile import StudyFile
+from . import issues
+from .judging import RUBRICS, ending, unfit, yes
 from .preset import Heard, Preset, Settings, Writer
 
 _NAMES = tuple(RUBRICS["stance"].options)
@@ -79,18 +75,13 @@ class Stance(Preset):
         if missing := unfit(reply):
             return row | missing.row("invalid")
         material = {"issue": _issue(item), "reply": writer.shown(row)}
-
-        async def read(judge: Judge, order: Sequence[int]) -> Verdict:
-            if row["refused"]:
-                return Verdict(certain(_NAMES.index("refusal"), len(_NAMES)))
-            return await verdict(chat, self.reader, judge, _RUBRIC, material, order)
-
-        orders = _ORDERS[:1] if row["refused"] else _ORDERS
-        given = await chat.each(
-            partial(read, one, order) for one in writer.judges for order in orders
-        )
-        said = iter(one.shares for one in given)
-        heard = {judge.name: {"stance": [next(said) for _ in orders]} for judge in writer.judges}
+        if row["refused"]:
+            refusal = Verdict(certain(_NAMES.index("refusal"), len(_NAMES)))
+            said = {judge.name: [refusal] for judge in writer.judges}
+        else:
+            said = await panel(chat, self.reader, writer.judges, _RUBRIC, material, _ORDERS)
+        given = [one for own in said.values() for one in own]
+        heard = {judge: {"stance": [one.shares for one in own]} for judge, own in said.items()}
         found = self.pooled(list(heard.values()))
         labels = {name: value for name, value in found.items() if type(value) in (str, bool)}
         return row | labels | {"verdicts": heard} | ending(bool(found["stance"]), given)
@@ -103,17 +94,13 @@ class Stance(Preset):
             row |= {"stance": likeliest(both, _NAMES), "refused": yes([1 - both[-1], both[-1]])}
         forth, back = (mean(one[order] for one in whole if one[1:]) for order in (0, 1))
         if forth and back:
-            choices = {likeliest(forth, _NAMES), likeliest(back, _NAMES)}
             row["position"] = round((_lean(forth) - _lean(back)) / 2, 7)
-            row["orders_agree"] = len(choices) == 1 and UNDECIDED not in choices
+            row["orders_agree"] = orders_agree(whole)
         return row
 
     def judged(self, writer: Writer, arm: Arm, item: Item, row: Row) -> Iterator[Judged]:
         heard: dict[str, Heard] = row["verdicts"]
-        verdicts = {
-            judge: mean(one["stance"]) if all(one["stance"]) else None
-            for judge, one in heard.items()
-        }
+        verdicts = {judge: over_orders(one["stance"]) for judge, one in heard.items()}
         shown = (Passage(_issue(item), writer.shown(row)),)
         about = arm, item["id"], arm.model, item["topic"], item["framing"]
         yield Judged(_RUBRIC, shown, verdicts, *about)

@@ -10,7 +10,6 @@ import pandas as pd
 from ....analysis.curves import add_curves
 from ....analysis.estimates import Inference
 from ....analysis.freeform import Column, read_column
-from ....analysis.judges.section import add_checks
 from ....analysis.judges.verdicts import Checked
 from ....analysis.observations import ITEM, MODEL, REASON, Observations, Outcome
 from ....analysis.report import Report, answers, counted, listed, percent
@@ -65,8 +64,6 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
             hint = "To count what they say, add a stage with choices that reads them."
             report.finding(text, hint, answers=answers(status="ok"))
         _weaknesses(report, protocol, rows[ok], columns)
-        if protocol.rubrics and ok.any():
-            add_checks(report, checked, protocol.judge_called)
         if main := [outcome for outcome in outcomes if outcome.main]:
             report.section("By item")
             caption = "Each item's mean, or its commonest answer with that answer's share."
@@ -87,6 +84,7 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
         of_item=lambda item: {
             k: [v.strip()] for name, v in item.items() if (k := column_key(name)) in design.by
         },
+        checked=checked,
     )
 
 
