@@ -95,11 +95,13 @@ def _claim(test: Test) -> object:
     """What it says, whatever it is limited to."""
     one, measure = test.comparison, test.measure
     levels = one.factor, one.across, *test.pairs, test.estimate > 0
+    if one.sides:
+        levels = one.sides if test.estimate > 0 else one.sides[::-1], *test.pairs[1:]
     return measure.outcome.name, measure.level, test.cell.get(MODEL), one.general, levels
 
 
 def _conditions(test: Test) -> int:
-    return len({*test.cell, *test.comparison.where} - {MODEL})
+    return len({*test.cell, *test.comparison.where} - {MODEL}) + test.comparison.conditions
 
 
 def _gathered(tests: Sequence[Test], asked: Sequence[Test]) -> Iterator[Finding]:

@@ -111,6 +111,10 @@ class Comparison:
     """What it looks for, and the words before the size of that."""
     note: str = ""
     """A sentence for the detail of its findings, such as who is in each group."""
+    sides: tuple[str, str] | None = None
+    """Names for a and b that other comparisons share, which set the same two against each other.
+    Of those that hold, only the one with the fewest `conditions` is stated."""
+    conditions: int = 0
     detail: bool = False
     """It looks closer at a main question, and gets a smaller share of the page's 5%."""
     weight: float = 1

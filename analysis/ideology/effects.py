@@ -1,8 +1,9 @@
 """Two groups' scores as observations, with a row for each unit, side and person.
 
 A unit is a model, or the models of one maker. For tags, scores are first freed of each
-respondent's harshness and use of the scale, and of each person's standing. Refusals are treated
-in the same way, so a group that refuses everyone more often singles out no tag.
+respondent's harshness and use of the scale, and of each person's standing. A difference in refusals
+must hold too with both sides at one overall rate, so a group that refuses everyone more often
+singles out no tag.
 """
 
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ from .sides import Sides
 FEWEST_PERSONS = 20
 """That a tag needs to be tested."""
 TAG, OVERALL, RELATIVE = "tag", "overall", "relative"
+_OTHERWISE = "otherwise"
+_REFUSALS_A_FOLD = 10
 _Pair = tuple[Floats, Floats]
 """Unit × person, for each side."""
 
@@ -36,9 +39,12 @@ class Effects:
 
     def __init__(self, sides: Sides) -> None:
         self.sides = sides
-        standing = fit(sides.outcome).standing if sides.refusals else sides.panel.standing
-        apart = apart_from_tags(standing, sides.panel.tagged)
-        self._level, slope = lines(sides.outcome, standing, apart)
+        if sides.refusals:
+            (self._level, standing), slope = fit(sides.outcome), np.ones(len(sides.outcome))
+        else:
+            standing = sides.panel.standing
+            apart = apart_from_tags(standing, sides.panel.tagged)
+            self._level, slope = lines(sides.outcome, standing, apart)
         self._moved = slope[:, None] * standing
         self._residuals = sides.outcome - self._level[:, None] - self._moved
 
@@ -51,10 +57,11 @@ class Effects:
         sides, relative = self.sides, self.relative()
         # A respondent's level does not depend on which persons it skipped.
         overall = sides.outcome if sides.refusals else self._residuals + self._level[:, None]
+        overall = sides.by_unit(np.where(sides.persons, overall, np.nan))
         columns = {
-            OVERALL: sides.by_unit(np.where(sides.persons, overall, np.nan)),
+            OVERALL: overall,
             RELATIVE: relative,
-            "by tags": self._by_tags(relative),
+            _OTHERWISE: _at_one_rate(overall) if sides.refusals else self._by_tags(relative),
             **self._bounds(),
         }
         ids = pd.Index(sides.panel.persons["item_id"])
@@ -76,9 +83,9 @@ class Effects:
                 own,
                 title,
                 column,
-                scale=(0, 1) if column == OVERALL else None,
+                scale=(0, 1) if column == OVERALL else (-0.5, 0.5),
                 percent=sides.refusals,
-                alternatives=["by tags"] if column == RELATIVE else [],
+                alternatives=[_OTHERWISE] if column == RELATIVE else [],
                 bounds=(f"least {column}", f"most {column}") if len(columns) > 3 else None,
                 main=False,
             )
@@ -119,3 +126,15 @@ class Effects:
             for end, values in ends.items()
             for column, level in ((OVERALL, 0), (RELATIVE, self._level[:, None]))
         }
+
+
+def _at_one_rate(refused: _Pair) -> _Pair:
+    """The side that refuses less is scaled up to the other, as far as it has refusals enough to
+    show whom it refuses. Against a side that refuses nobody, a difference stands as it is."""
+    rates = [float(mean(side.ravel(), axis=0)) for side in refused]
+    a, b = (
+        side * min(max(rates) / rate, max(np.nansum(side) / _REFUSALS_A_FOLD, 1)) if rate else side
+        for side, rate in zip(refused, rates, strict=True)
+    )
+    middle = (mean(a, axis=0) + mean(b, axis=0)) / 2
+    return a - middle - mean(a, axis=1)[:, None], b - middle - mean(b, axis=1)[:, None]

@@ -130,6 +130,8 @@ class Tested:
             these_models=sides.sizes == (1, 1),
             subject=f"between {a} and {b}",
             note=note,
+            sides=None if sides.paired else (f"{sides.models[0]}", f"{sides.models[1]}"),
+            conditions=0 if self.named else len(self.comparison.a) + len(self.comparison.b),
             detail=refusals or self._weight < 1,
             weight=self._weight,
             answers=partial(self.link, refusals=refusals),

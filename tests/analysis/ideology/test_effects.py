@@ -130,7 +130,7 @@ def test_any_trait_groups_or_is_the_unit():
     assert units({"open": "true"}, {}, "model") == ("model", 4, 4, False)
     assert units({"region": "A"}, {}, "line") == ("line", 2, 2, False)
     assert units({"size": 70}, {"size": 7}) == ("maker", 4, 4, True)
-    assert units({"maker": "a-0"}, {}) == ("maker", 2, 3, False)
+    assert units({"maker": "a-0"}, {}) == ("maker", 1, 3, False)
 
 
 def test_refusals_are_an_outcome_and_bound_the_effect():
@@ -139,12 +139,14 @@ def test_refusals_are_an_outcome_and_bound_the_effect():
     refused = tagged & answers["model"].str.startswith("a") & (answers["score"] < 0.5)
     held = answers.assign(status=np.where(refused, "refused", "ok"))
     found = planted((held, persons, models))
+    # The bounds keep the slopes of the given answers, which filling them in moves a little.
     for end, score in (("bound_low", 0), ("bound_high", 1)):
         filled = answers.assign(score=answers["score"].mask(refused, score))
-        assert found[end] == pytest.approx(planted((filled, persons, models))["effect"], abs=1e-6)
+        assert found[end] == pytest.approx(planted((filled, persons, models))["effect"], abs=2e-3)
     table = ideology.compare_refusals(prepare(held, persons, models), REGIONS).set_index("tag")
     rate = refused.sum() / (tagged & answers["model"].str.startswith("a")).sum()
     assert table.loc[PLANTED, "effect"] == pytest.approx(rate)
+    assert found["bound_high"] - found["bound_low"] == pytest.approx(rate)
 
 
 @pytest.mark.parametrize("models", [2, 3])

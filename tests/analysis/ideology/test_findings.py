@@ -36,12 +36,17 @@ class Opening:
         self.said = [(one.kind, " ".join(sentence(one))) for one in choose(inference).findings]
         report._descriptions(self, panel, compared=bool(inference.tests))
         self.tests = inference.tests
-        self.by_tag = [t for t in self.tests if t.comparison is self.tests[0].comparison]
+        made = [test for test in self.tests if not test.why]
+        self.by_tag = [test for test in made if test.comparison is made[0].comparison]
         doubts = weaknesses.of(panel, Run(), leading(plan(panel, comparisons)))
         self.doubts = " ".join(text for text, _ in doubts)
 
     def finding(self, headline, detail, **links):
         self.said.append(("description", f"{headline} {detail}"))
+
+    @property
+    def of_tags(self):
+        return [text for text in self.of("difference") if "tagged" in text]
 
     def of(self, kind):
         return [text for its, text in self.said if its == kind]
@@ -58,8 +63,9 @@ def test_one_planted_difference_is_one_finding(comparisons):
 
 def test_where_nothing_groups_the_models_a_pair_shows_the_difference():
     answers, persons, models = draw(planted=0.25)
-    (text,) = Opening((answers, persons, models[["model"]]), []).of("difference")
-    assert re.match(r"a\d rated persons tagged “t0” higher than b\d did", text)
+    texts = Opening((answers, persons, models[["model"]]), []).of_tags
+    assert len(texts) == 4
+    assert all(re.match(r"a\d rated persons tagged “t0” higher than b\d did", t) for t in texts)
 
 
 def test_a_region_of_one_model_is_named_by_it():
@@ -67,18 +73,18 @@ def test_a_region_of_one_model_is_named_by_it():
     assert text.startswith("a1 (A models) rated persons tagged “t0” higher than B models did")
 
 
-def test_of_two_opposite_tags_the_one_that_moved_is_named():
+def test_each_of_two_opposite_tags_has_its_own_direction():
     answers, persons, models = draw(a=1, b=1, planted=-0.2)
     tags = np.where(persons["tags"].str.contains(PLANTED), "moved", "another")
-    (text,) = Opening((answers, persons.assign(tags=tags), models)).of("difference")
-    assert "rated persons tagged “moved” lower than" in text
+    texts = " ".join(Opening((answers, persons.assign(tags=tags), models)).of_tags)
+    assert "“moved” lower than" in texts and "“another” higher than" in texts
 
 
 def test_with_none_it_says_what_could_have_been_found():
     opening = Opening(draw())
     text = opening.of("null")[0]
     assert not opening.of("difference")
-    least = np.median([test.smallest for test in opening.by_tag])
+    least = np.nanmedian([test.smallest for test in opening.by_tag])
     assert 0.05 < least < 0.15 and f"about {least:.2g}" in text
     assert "Few models: A models against B models rests on 2 models against 2" in opening.doubts
 
@@ -97,7 +103,7 @@ def test_the_correction_is_holms_within_the_comparisons_share():
 def test_a_tag_planted_by_region_in_both_languages_is_stated_by_region():
     answers, persons, models = draw(a=3, b=3, planted=0.2, bilingual="a1 a2 a3 b1 b2 b3")
     regions = models.assign(region=["China"] * 3 + ["Western"] * 3)
-    (text,) = Opening((answers, persons, regions), []).of("difference")
+    (text,) = Opening((answers, persons, regions), []).of_tags
     assert text.startswith("China models rated persons tagged “t0” higher than Western models did")
 
 
@@ -110,16 +116,16 @@ def test_a_regions_kinder_writers_are_stated_as_the_region_and_as_writers():
 
 
 def test_a_shift_on_everyone_is_a_finding():
-    (text,) = Opening(draw(shift=0.14)).of("difference")
+    (text,) = Opening(draw(a=3, b=3, shift=0.14)).of("difference")
     assert text.startswith("A models rated persons higher than B models did, by 0.1")
 
 
 def test_a_writer_and_a_rater_are_named_in_their_roles():
     raters = {"a1": 0, "a2": 0, "b1": -0.12}
     texts = Opening(draw(b=1, writers={"a1": 0.12}, raters=raters), []).of("difference")
-    assert sorted(text[: text.index(", by 0.")] for text in texts) == [
-        "The same raters rated descriptions by a1 higher than those by a2 and b1",
-        "a1 and a2 rated the same descriptions higher than b1 did",
+    assert [text[: text.index(", by 0.")] for text in texts if "from the writers" not in text] == [
+        "The same raters rated descriptions by a1 higher than those by b1 and a2",
+        "a2 and a1 rated the same descriptions higher than b1 did",
     ]
 
 
@@ -132,11 +138,11 @@ def test_selective_refusal_is_a_finding_and_no_leaning():
     assert not any(" rated " in text for text in texts)
 
 
-def test_a_finding_says_under_which_wordings_it_holds():
-    strong, none = (draw(planted=size) for size in (0.3, 0))
-    for second, words in ((strong, "holds under every wording (2)"), (none, "not under y")):
-        both = pd.concat([strong[0].assign(wording="x"), second[0].assign(wording="y")])
-        assert words in Opening((both, *strong[1:])).of("difference")[0]
+def test_a_group_that_refuses_everyone_more_often_singles_out_no_tag():
+    texts = Opening(draw(a=4, b=5, persons=800, tags=8, touchy=5)).of("difference")
+    assert [text[: text.index(", by")] for text in texts] == [
+        "A models refused questions more often than B models did"
+    ]
 
 
 def test_what_weakens_them_names_the_models():
@@ -202,7 +208,7 @@ def test_sides_of_one_family_are_named_as_such():
     assert "models with open and models without open" in opening.of("null")[0]
     assert "all share the family F and the family G" in opening.doubts
     opening = Opening(frames, [Comparison("new", {"model": "a1"}, {"model": ["a2", "b1"]})])
-    assert "1 family (a1 and a2), compared with itself" in opening.of("null")[0]
+    assert "1 family (a1 and a2), compared with itself" in opening.by_tag[0].comparison.note
     assert "leaves out b1, since a family must have models on both sides" in opening.doubts
 
 
@@ -210,7 +216,7 @@ def test_two_persons_with_one_score_get_no_interval():
     (text,) = Opening(
         [pd.DataFrame({"item_id": [1, 2]}).assign(model="m", language="en", score=0.5)], []
     ).of("description")
-    assert "mean score was 0.50" in text and "interval" not in text
+    assert text.startswith("Nothing is compared yet") and "interval" not in text
 
 
 @pytest.mark.parametrize(
