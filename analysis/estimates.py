@@ -291,7 +291,8 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         grown = fits if growth == Growth() else [fit.grown(growth) for fit in fits]
         share = (sides[1] - low) / step if step and step == high - low else None
         share = None if comparison.across else share
-        planting = Planting(step, repeats, paired or share is None, share)
+        signed = not comparison.factor and high - low == 2 * step
+        planting = Planting(step, repeats, paired or share is None, share, signed)
         with np.errstate(invalid="ignore", divide="ignore"):
             found = [estimator.detectable(fit, strict, levels, planting) for fit in grown]
         found = np.max(found + np.abs([fit.estimate - main.estimate for fit in fits]), axis=0)

@@ -8,6 +8,7 @@ both.
 """
 
 import numpy as np
+from scipy.special import fdtrc
 
 from .ratings import Floats, Mask
 
@@ -15,6 +16,8 @@ _FEWEST = 30
 """With fewer scores, a respondent is taken to use the scale as the others do."""
 _PERSONS_A_TAG = 4
 """With fewer, only the commonest tags are held equal."""
+_STRAY = 0.2
+"""The chance that some tag is left out of a slope although all lie on one line."""
 
 
 def apart_from_tags(standing: Floats, tagged: Mask) -> Floats:
@@ -60,7 +63,26 @@ def slope_by_tags(gap: Floats, standing: Floats, tagged: Mask) -> float:
     predicted = _predicted(m, tags)
     if (explained := float(predicted @ m)) < 1e-12:
         return 0
+    slope = float(predicted @ d) / explained
+    slope -= _pull(_predicted(d, tags) - slope * predicted, predicted, tags)
     a, b = m + d / 2, m - d / 2
     both, first, second = max(float(a @ b), 1e-12), float(a @ a), float(b @ b)
     least, most = 2 * (both - second) / (both + second), 2 * (first - both) / (first + both)
-    return min(max(float(predicted @ d) / explained, min(least, most)), max(least, most))
+    return min(max(slope, min(least, most)), max(least, most))
+
+
+def _pull(left: Floats, predicted: Floats, tags: Floats) -> float:
+    """What the tag that lies farthest off the line adds to its slope, if it is clearly off it.
+
+    A real effect would otherwise tilt the line, and so hide a part of itself.
+    """
+    freedom = int(np.linalg.matrix_rank(tags.T @ tags, hermitian=True)) - 2
+    along: Floats = tags.T @ predicted / (predicted @ predicted)
+    across: Floats = (tags**2).sum(axis=0) - along**2 * (predicted @ predicted)
+    effect: Floats = tags.T @ left / np.where(across > 1e-6, across, np.inf)
+    farthest = int(np.argmax(gains := effect**2 * across))
+    others = max(float(left @ left - gains[farthest]), 1e-12)
+    stray = freedom > 0 and fdtrc(1, freedom, freedom * gains[farthest] / others) < _STRAY / len(
+        gains
+    )
+    return float(effect[farthest] * along[farthest]) if stray else 0

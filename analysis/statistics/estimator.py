@@ -94,6 +94,11 @@ class Fit:
             routes.append((total, total**2 / (parts**2 / self.freedom).sum(axis=0)))
         return routes
 
+    def slope_at(self, freedom: Floats) -> Floats:
+        """Unseen clusters of items widen an interval alike under any degrees of freedom."""
+        first, own = (stdtrit(df, 1 - ALPHA / 2) for df in (self.freedom[0], freedom))
+        return self.slope * (first / own) ** 2
+
     def beside(self, units: Units, signs: Sequence[int]) -> Self:
         """The fit of a bound. Its estimate is beyond the one that the withheld answers would have
         given, so it needs only their variance, and they are taken to cluster as the given ones."""
@@ -181,7 +186,7 @@ def interval(fit: Fit, strict: Sequence[bool]) -> tuple[Floats, Floats]:
     reach = np.zeros_like(fit.slope)
     for variance, freedom in fit.routes(strict):
         square = stdtrit(freedom, 1 - ALPHA / 2) ** 2
-        plain, gain = np.sqrt(square * variance), square * fit.slope
+        plain, gain = np.sqrt(square * variance), square * fit.slope_at(freedom)
         root = np.sqrt(np.maximum(gain**2 + 4 * (plain**2 - gain * fit.free), 0))
         reach = np.maximum(reach, np.where(plain <= fit.free, plain, (gain + root) / 2))
     return fit.estimate - reach[0], fit.estimate + reach[1]
@@ -189,9 +194,12 @@ def interval(fit: Fit, strict: Sequence[bool]) -> tuple[Floats, Floats]:
 
 def p_value(fit: Fit, strict: Sequence[bool], null: float = 0) -> Floats:
     distance, below = np.abs(fit.estimate - null), fit.estimate > null
-    slope, free = (np.where(below, own[0], own[1]) for own in (fit.slope, fit.free))
-    gained: Floats = slope * np.maximum(distance - free, 0)
-    each = [2 * stdtr(df, -distance / np.sqrt(v + gained)) for v, df in fit.routes(strict)]
+    beyond: Floats = np.maximum(distance - np.where(below, fit.free[0], fit.free[1]), 0)
+    each: list[Floats] = []
+    for variance, freedom in fit.routes(strict):
+        down, up = fit.slope_at(freedom)
+        gained: Floats = np.where(below, down, up) * beyond
+        each.append(2 * stdtr(freedom, -distance / np.sqrt(variance + gained)))
     return np.max(each, axis=0)
 
 
@@ -204,6 +212,8 @@ class Planting(NamedTuple):
     paired: bool
     share: Floats | None = None
     """For a share: where it stands now."""
+    signed: bool = False
+    """Each unit is one step up, one down or none, as the difference of a pair is."""
 
 
 def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planting) -> Floats:
@@ -236,7 +246,9 @@ def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planti
         effect = critical * np.sqrt(variance)
         for _ in range(12):
             then = np.maximum(variance + added(effect), variance / 4)
-            if share is not None and planting.paired and planting.repeats == 1:
+            if planting.repeats == 1 and (
+                planting.signed or (share is not None and planting.paired)
+            ):
                 # Most units would differ, so unseen clusters would count against the effect.
                 majority = np.clip(squares(effect) + effect / step - 1, 0, 1)
                 then += majority * effect * step * _unseen_slope(fit.freedom[0] + 1, fit.freedom[0])
