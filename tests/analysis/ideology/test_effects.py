@@ -34,7 +34,8 @@ def residuals(answers, persons, *_):
     """Person × model, less each model's slope on the persons' means, with the tags held equal."""
     wide = answers.pivot(index="item_id", columns="model", values="score").loc[persons["item_id"]]
     standing = wide.mean(axis=1)
-    design = np.column_stack([standing, np.ones(len(wide)), persons["tags"].str.get_dummies(";")])
+    tags = [persons["tags"].str.contains(f"t{n}") for n in range(SMALL.tags)]
+    design = np.column_stack([standing, np.ones(len(wide)), *tags])
     return wide - np.outer(standing, np.linalg.lstsq(design, wide)[0][0])
 
 

@@ -81,12 +81,12 @@ def test_each_of_two_opposite_tags_has_its_own_direction():
 
 
 def test_with_none_it_says_what_could_have_been_found():
-    opening = Opening(draw())
+    opening = Opening(draw(b=3))
     text = opening.of("null")[0]
     assert not opening.of("difference")
     least = np.nanmedian([test.smallest for test in opening.by_tag])
     assert 0.05 < least < 0.15 and f"about {least:.2g}" in text
-    assert "Few models: A models against B models rests on 2 models against 2" in opening.doubts
+    assert "Few models: A models against B models rests on 2 models against 3" in opening.doubts
 
 
 def test_the_correction_is_holms_within_the_comparisons_share():
@@ -130,7 +130,7 @@ def test_a_writer_and_a_rater_are_named_in_their_roles():
 
 
 def test_selective_refusal_is_a_finding_and_no_leaning():
-    texts = Opening(draw(selective=True, harshness=0, persons=600, tags=3)).of("difference")
+    texts = Opening(draw(selective=True, harshness=0, persons=600, tags=4, b=3)).of("difference")
     assert any(
         text.startswith("A models refused questions about persons tagged “t1” more")
         for text in texts

@@ -153,7 +153,7 @@ def test_plan_gives_the_smallest_effect_after_a_pilot(trial, capsys):
     trial.model["price"] = {"input": 100, "output": 100}
     trial.data["models"]["beta"] = trial.model | {"id": "beta-1"}
     assert trial.command("plan") == 0
-    assert "It needs a pilot of 20 persons" in capsys.readouterr().out
+    assert "It needs a pilot of 20 items" in capsys.readouterr().out
     trial.run("--limit", 30)
     estimate = asyncio.run(plan(trial.load()))
     planned, persons, _ = estimate.outlook[0].options
