@@ -31,6 +31,7 @@ def personas(design: Design, outcome: str, figure: str, *strata: str) -> Compari
         "condition",
         (MODEL, *_modes(design), *strata),
         [(name, BASE) for name in design.runs.levels["condition"] if name != BASE],
+        subject="between a persona and none, for any model",
         figure=figure,
     )
 
@@ -44,8 +45,10 @@ def observations(
     usual = {"condition": [design.reference]}
     named = ("condition",) if levels["condition"] != [BASE] else ()
 
+    between = f"between models {under(design.reference)}" if named else "between models"
     asked = [
-        Comparison(n, MODEL, (*modes, *named), where=usual, figure=figures[0]) for n in compared
+        Comparison(name, MODEL, (*modes, *named), where=usual, subject=between, figure=figures[0])
+        for name in compared
     ]
     asked += [personas(design, name, figures[1]) for name in compared]
     for name in compared if modes else ():
