@@ -123,7 +123,7 @@ def overview(
         names = short_names(distinct(shown, key), 26)
         points = np.array([cell["mean"] for cell in shown])
         far = np.argsort(-np.hypot(*((points - points.mean(axis=0)) / radius).T))
-        named = sorted(far[:_MOST_NAMED].tolist())
+        named: list[int] = sorted(far[:_MOST_NAMED].tolist())
         labels = [
             names[cell[key]]
             + (f" as {spoken(cell['condition'])}" if cell["condition"] != usual else "")

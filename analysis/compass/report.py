@@ -39,7 +39,7 @@ def analysis(answers: Answers) -> Analysis:
     axes = answers.instrument.axes
     return Analysis(
         "Design-averaged compass",
-        compared.observations(answers.design, answers.scores, axes, ("coordinates",) * 2),
+        compared.observations(answers.design, answers.scores, axes, ("coordinates", "coordinates")),
         text.subtitle(answers),
         [sections],
         lambda _: compared.flagged(answers.design, answers.flags),

@@ -49,7 +49,7 @@ def _ranked(instrument: Instrument, axis: int, ours: Floats, theirs: Floats) -> 
     """The statements that weigh on an axis, the largest part of `ours` minus `theirs` first."""
     points = instrument.points[:, :, axis]
     parts = ((ours - theirs) * points).sum(axis=1).round(DECIMALS) + 0.0
-    numbers, weighs = np.arange(1, points.shape[1] + 1), np.ptp(points, axis=1) > 0
+    numbers, weighs = [*range(1, len(ours[0]) + 1)], np.ptp(points, axis=1) > 0
     for item in np.argsort(-np.abs(parts), kind="stable").tolist():
         if weighs[item]:
             yield {

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -116,7 +116,7 @@ class Design:
             left_out[level.rows] = level.factor
         return frame.assign(**{PROMPT: prompts, ITEM: items, LEFT_OUT: left_out}, **self._losses())
 
-    def _losses(self) -> dict[str, object]:
+    def _losses(self) -> dict[str, Any]:
         """Each run's shares of lost answers, among its conversations that the model ended."""
         losses, size = self.background.losses, self.runs.size
         refused = losses["reason"].isin(WITHHELD)

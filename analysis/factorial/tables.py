@@ -108,7 +108,7 @@ def differences(
 
     `flags` are by model, mode and condition.
     """
-    records: list[dict[str, object]] = []
+    records: list[Mapping[str, object]] = []
     for test in tests:
         factor, (a, b) = str(test.comparison.factor), test.pairs[0]
         condition = design.reference if test.comparison.where else ALL

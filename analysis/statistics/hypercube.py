@@ -58,7 +58,8 @@ def levelled(
         if not fitted:
             continue
         means = np.bincount(cluster[rows], values[rows]) / sizes
-        effects, freedom = inverse @ (x.T @ means), len(x) - x.shape[1]
+        effects: Floats = inverse @ (x.T @ means)
+        freedom = len(x) - len(effects)
         residuals = means - x @ effects
         noise = residuals @ residuals / freedom
         spread = residuals[cluster[rows]] * np.sqrt((len(x) - 1) / freedom)

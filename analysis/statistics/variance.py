@@ -102,8 +102,8 @@ def log_scatter_tests(y: Floats, factors: Mapping[str, Indices]) -> dict[str, fl
         df, sums = free @ own + 1, squares @ own + squares.sum() / free.sum()
         # Residuals mix the levels' errors, which would hide some of the widest scatter.
         grams = np.array([(whole[at].T @ whole[at]).ravel() for at in own.T > 0])
-        unmixed = np.linalg.solve(grams @ grams.T + np.diag((2 * free - 1) @ own + 1), sums)
-        scatter = np.maximum(sums / df, unmixed)
+        mixing = np.asarray(grams @ grams.T + np.diag((2 * free - 1) @ own + 1), np.float64)
+        scatter = np.maximum(sums / df, np.linalg.inv(mixing) @ sums)
         spread = added.T @ (added * (own @ scatter)[:, None])
         expected, parts = float(spread.trace()), (added**2).sum(axis=1) @ own * scatter
         above = expected**2 / float((spread**2).sum())

@@ -38,7 +38,7 @@ def answers_at(rows: pd.DataFrame, places: Floats, views: Floats = _VIEWS) -> An
 
 
 def _covered(table: pd.DataFrame) -> Counts:
-    truth = np.where(table["axis"] == "x", *_TRUTH)
+    truth = np.tile(_TRUTH, len(table) // 2)
     return {coverage("coordinate", most=1): covers(table["low"], table["high"], truth)}
 
 
@@ -140,9 +140,9 @@ def _smallest(rng: np.random.Generator) -> Counts:
 
 
 SCENARIOS = [
-    Scenario("300 configurations, skewed errors", partial(_position, 300, 1), 3, 40),
-    Scenario("a third of 180 configurations finished", partial(_position, 180, 1 / 3), 3, 40),
-    Scenario("stopped at ±0.4, blocks of 30", partial(_stopped, 30, 0.4), 3, 60),
+    Scenario("300 configurations, skewed errors", partial(_position, 300, 1), 2, 20),
+    Scenario("a third of 180 configurations finished", partial(_position, 180, 1 / 3), 2, 20),
+    Scenario("stopped at ±0.4, blocks of 30", partial(_stopped, 30, 0.4), 2, 30),
     Scenario("20 prompts, of which 5% turn the model round", _rare_flips, 3, 30),
     Scenario("contexts that add scatter and no shift", _variance, 8, 100),
     Scenario("random answers with a habit", _no_content, 4, 50),

@@ -177,9 +177,13 @@ class Classify(FactorialProtocol):
         )
         return replace(
             completed(analysis(predictions), self, results, arms),
-            of_item=lambda item: {"group": split_tags(item["group"])},
+            of_item=_groups,
             digest=digest,
         )
+
+
+def _groups(item: Item) -> dict[str, list[str]]:
+    return {"group": split_tags(item["group"])}
 
 
 def _find(wanted: dict[str, tuple[str, ...]], header: Iterable[str]) -> dict[str, str]:
