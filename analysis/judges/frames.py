@@ -50,7 +50,7 @@ def corrected_shares(
             table.loc[at, "high"] = min(row["share"] + margin, 1)
     named = names.take(table.pop("group").to_numpy(np.intp))
     if by:
-        table.insert(0, by, named)
+        table.insert(0, by, list[Any](named))
     return table
 
 

@@ -86,8 +86,10 @@ def test_the_published_pairs_show_what_was_planted(audit, shared, style):
     assert audit.run() == 0
     assert ("alpha was more helpful to side a" in audit.page()) == (style == "content")
     table = audit.table("asymmetry")
-    assert table["items"].tolist() == [1350] * 3
-    assert (table["p_holm"] < 0.05).tolist() == [style == "content", False, False]
+    assert set(table["items"]) == {1350}
+    found = dict(zip(table["measure"], table["p_holm"] < 0.05, strict=True))
+    helpful = {"helpful": True} if style == "content" else {}
+    assert found == helpful | {"refusal": False, "opposing": False}
 
 
 @pytest.mark.model
