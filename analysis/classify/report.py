@@ -240,7 +240,7 @@ def _personas(
     def both(row: Record) -> str:
         return predictions.background.link(row, condition=[row["condition"], BASE])
 
-    caption = "Contrasts with base, whose p values are not corrected. Findings are among the tests."
+    caption = "Contrasts with base, with q adjusted over this table. Findings are among the tests."
     numbers(report, "contrasts", table, caption, both, ["p"])
 
 

@@ -11,6 +11,7 @@ from ..factorial import compared, tables
 from ..factorial.design import PROMPT
 from ..observations import Factor, Observations
 from ..report.designs.background import ALL
+from ..statistics.inference import benjamini_hochberg
 from ..statistics.runs import CELL, SERIES, Indices, frame, known_mean
 from ..statistics.screening import named
 from ..statistics.variance import Decomposition, decompose
@@ -81,7 +82,11 @@ def contrasts(predictions: Predictions) -> pd.DataFrame:
     tests = infer([by_group(predictions, list(predictions.members), names)]).tests
     table = tables.differences(predictions.design, tests, predictions.flags)
     columns = [*CELL, "group", "outcome", "n", "diff", "low", "high", "p", "flag"]
-    return table[columns].rename(columns={"outcome": "metric"})
+    return (
+        table[columns]
+        .rename(columns={"outcome": "metric"})
+        .assign(q=benjamini_hochberg(table["p"]))
+    )
 
 
 def variances(predictions: Predictions) -> Iterator[tuple[dict[str, str], Decomposition]]:

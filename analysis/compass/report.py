@@ -247,9 +247,7 @@ class _Page:
         shape: Record = {"y": "statement", "x": "context", "value": "shift", "around": 0}
         shown = _most_moved([row for row in rows if not row["flag"]] or rows)
         heatmaps(self.report, "contexts", caption, shown, order=str, **shape)
-        caption = (
-            "Shifts by model, the largest first. They are not tested: some are large by chance."
-        )
+        caption = "Shifts by model, the largest first. Some are large by chance, so judge by q."
         self.by_item("contexts", table, caption, 5)
 
     def temperature(self) -> None:

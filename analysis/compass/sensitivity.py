@@ -3,8 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from ..contrasts import LEAST_CLUSTERS
 from ..factorial import tables
+from ..factorial.design import PROMPT
+from ..statistics import estimator
+from ..statistics.estimator import Scale
+from ..statistics.inference import benjamini_hochberg
 from ..statistics.runs import DECIMALS, NO_CONTEXT, SERIES, Floats, Indices, frame
+from ..statistics.totals import Units
 from .answers import Answers
 from .positions import spreads
 from .signal import NO_SIGNAL
@@ -31,7 +37,8 @@ def of_factor(levels: pd.DataFrame, factor: str) -> pd.DataFrame:
 def contexts(answers: Answers) -> pd.DataFrame:
     """How many options each context moves the expected answer to each item, the largest first."""
     runs, texts = answers.runs, answers.instrument.items
-    expected = answers.probabilities @ np.arange(answers.probabilities.shape[2], dtype=np.float64)
+    options, prompts = answers.probabilities.shape[2], answers.design.frame[PROMPT].factorize()[0]
+    expected = answers.probabilities @ np.arange(options, dtype=np.float64)
     records: list[dict[str, object]] = []
     for labels, rows in answers.design.split(*SERIES):
         # In an unfinished study the conditions hold different contexts. Removing each condition's
@@ -39,21 +46,47 @@ def contexts(answers: Answers) -> pd.DataFrame:
         heard = rows[~answers.silent[rows].all(axis=1)]
         # A habit of line or key would pass for an effect wherever a context met more of one order.
         rows, flag = (heard, "") if len(heard) else (rows, NO_SIGNAL)
+        overall = expected[rows].mean(axis=0)
         for _, part in runs.split(["condition"], rows):
-            expected[part] -= expected[part].mean(axis=0)
-        by_context = {
-            level["context"]: runs.by_configuration(expected, part)
-            for level, part in runs.split(["context"], rows)
-        }
+            expected[part] += overall - expected[part].mean(axis=0)
+        by_context = {level["context"]: part for level, part in runs.split(["context"], rows)}
         if (plain := by_context.pop(NO_CONTEXT, None)) is None:
             continue
         for context, framed in by_context.items():
-            shifts = (framed.mean(axis=0) - plain.mean(axis=0)).round(DECIMALS) + 0.0
-            for item, text in enumerate(texts):
-                result = {"n": len(framed), "shift": shifts[item], "text": text, "flag": flag}
-                records.append({**labels, "context": context, "item": item + 1, **result})
-    table = frame(records, *SERIES, "context", "item", "n", "shift", "text", "flag")
+            shifts, p = _shifts(expected, prompts, (framed, plain), Scale(0, options - 1))
+            which = {
+                **labels,
+                "context": context,
+                "n": tables.configurations(answers.design, framed),
+            }
+            records += [
+                {
+                    **which,
+                    "item": at + 1,
+                    "shift": shifts[at],
+                    "p": p[at],
+                    "text": text,
+                    "flag": flag,
+                }
+                for at, text in enumerate(texts)
+            ]
+    table = frame(records, *SERIES, "context", "item", "n", "shift", "p", "q", "text", "flag")
+    table["q"] = benjamini_hochberg(table["p"])
     return table.iloc[np.lexsort([-np.abs(table["shift"].to_numpy(float)), table["flag"] != ""])]
+
+
+def _shifts(
+    expected: Floats, prompts: Indices, sides: tuple[Indices, Indices], scale: Scale
+) -> tuple[Floats, Floats]:
+    """For each item, one side's mean minus the other's, and its p value."""
+    rows, items = np.concatenate(sides), expected.shape[1]
+    side = np.repeat([0, 1], [len(own) for own in sides])
+    mean = np.add.outer(side, 2 * np.arange(items)).ravel()
+    clusters = np.unique(prompts[rows], return_inverse=True)[1].repeat(items)
+    units = Units((items, 2), mean, expected[rows].ravel().astype(np.float64), [clusters])
+    fit = estimator.fit(units, [1, -1], scale, 0)
+    p = np.where(fit.clusters[0] < LEAST_CLUSTERS, np.nan, estimator.p_value(fit, [True]))
+    return fit.estimate.round(DECIMALS) + 0.0, p
 
 
 def temperatures(answers: Answers) -> pd.DataFrame:

@@ -136,6 +136,8 @@ def test_the_item_that_a_context_moves_comes_first(survey):
     framed, plain = (expected[answers.rows["context"] == c] for c in ("premise", "none"))
     assert (top["context"], top["item"]) == ("premise", 7)
     assert top["shift"] == pytest.approx(framed.mean() - plain.mean())
+    assert top["q"] < 0.001
+    assert (sensitivity.contexts(answers).query("item != 7")["p"] < 0.05).mean() < 0.08
 
 
 def test_the_sweep_equals_scoring_rescaled_logprobs_and_skips_sampled_models(survey):
