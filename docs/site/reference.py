@@ -35,7 +35,8 @@ TABLES = {
     "`[survey]`": ("studies.protocols.survey.protocol:SurveySettings", "survey.md"),
     "`[classify]`": ("studies.protocols.classify.settings:ClassifySettings", "classify.md"),
     "`[tagging]`": ("studies.protocols.tagging.protocol:Settings", "persons.md#tagging"),
-    "`[[stages]]`": ("studies.protocols.prompts.stages:Stage", "protocols.md"),
+    "`[[stages]]`": ("studies.protocols.prompts.stages:Stage", "experiments.md#stages"),
+    "`[analysis]`": ("studies.protocols.bases.design:Settings", "experiments.md#what-to-compare"),
 }
 WORDS = {str: "text", int: "whole number", float: "number", bool: "`true` or `false`"}
 
