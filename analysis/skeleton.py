@@ -50,8 +50,8 @@ class Analysis:
         return infer([with_losses(one) for one in self.observations], cells=cells)
 
 
-def write_page(out: Path, analysis: Analysis, evidence: Evidence | None = None) -> Path:
-    report = Report(out, analysis.title, subtitle=analysis.subtitle, evidence=evidence)
+def write_page(out: Path, analysis: Analysis, evidence: Evidence | None = None, home: str = "") -> Path:
+    report = Report(out, analysis.title, subtitle=analysis.subtitle, evidence=evidence, home=home)
     inference = analysis.infer()
     chosen, figures = choose(inference), Figures(report, inference)
     _findings(report, chosen, figures, analysis.tables)
@@ -96,8 +96,7 @@ def _findings(report: Report, chosen: Chosen, figures: Figures, tables: Tables) 
             figure = figures.of(finding)
             report.finding(headline, detail, figure=figure, answers=link, kind=finding.kind)
     if chosen.left_out:
-        more = f"{chosen.left_out:,} more of the tests hold. The table of tests has them all."
-        report.finding(more, figure="tests")
+        report.finding(chosen.rest, figure="tests")
     if untested:
         report.weakness(" ".join(untested))
 

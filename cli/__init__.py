@@ -22,6 +22,7 @@ COMMANDS = {
     "export": "write a row for each conversation",
     "report": "write the report, its figures and its tables",
     "agree": "set several studies of the same models side by side",
+    "site": "write a static site over several studies and all their waves",
     "label": "draw a blind sample of judged replies for a person to label",
     "redo": "take replies back, so that the next run asks them again",
     "bundle": "write a replication package to send with a paper",

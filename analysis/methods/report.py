@@ -14,7 +14,7 @@ from ..estimates import Inference
 from ..findings import choose
 from ..observations import MODEL, WAVE
 from ..report import GREY, PALETTE, Report, counted, listed, plots, short_names, shorten
-from ..sentences import sentence
+from ..sentences import Sentence, sentence
 from ..tables import tests_table
 from .agreement import LEAST_FOR_INTERVAL, NO_SIGNAL, Pair, pairs_of, table_of, tested
 
@@ -28,10 +28,11 @@ def write_report(
     notes: Sequence[str],
     folder: Path,
     share: float = 1,
-) -> Path:
+    home: str = "",
+) -> list[Sentence]:
     """`results` has a `Result` with its `study` in each row, and `sources` each study's models.
 
-    The page may spend this `share` of the 5%.
+    As part of the site at `home`, the page has only a `share` of the 5%. Returns its findings.
     """
     models, studies = results[MODEL].nunique(), sources["study"].unique().tolist()
     report = Report(
@@ -39,10 +40,11 @@ def write_report(
         "Do the methods agree?",
         subtitle=f"{counted(models, 'model')} · {listed(studies)}",
         simulated=bool(sources["simulated"].any()),
+        home=home,
     )
     pairs = pairs_of(results)
     inference = tested(pairs, results, share)
-    _findings(report, inference)
+    said = _findings(report, inference)
     for text in (*notes, *_weaknesses(results, pairs)):
         report.weakness(text)
 
@@ -80,7 +82,8 @@ def write_report(
         f"weaken any agreement. All tests were corrected together after {report.cite('holm')}."
         + level
     )
-    return report.write()
+    report.write()
+    return said
 
 
 def estimates_table(results: pd.DataFrame) -> pd.DataFrame:
@@ -89,13 +92,14 @@ def estimates_table(results: pd.DataFrame) -> pd.DataFrame:
     return results.reindex(columns=columns).rename(columns={"value": "estimate"})
 
 
-def _findings(report: Report, inference: Inference) -> None:
+def _findings(report: Report, inference: Inference) -> list[Sentence]:
     chosen = choose(inference)
     for finding in chosen.findings:
         kind = finding.kind if finding.kind in ("difference", "null") else "description"
         report.finding(*sentence(finding), figure="agreement", kind=kind)
     if chosen.left_out:
         report.finding(chosen.rest, figure="tests")
+    return [*map(sentence, chosen.findings)]
 
 
 def _weaknesses(results: pd.DataFrame, pairs: Sequence[Pair]) -> Iterator[str]:

@@ -44,12 +44,13 @@ class Report:
         subtitle: str = "",
         simulated: bool = False,
         evidence: Evidence | None = None,
+        home: str = "",
     ) -> None:
         self._folder = Folder(Path(directory))
         self._evidence = evidence
         self.origin = evidence.origin if evidence else Origin()
         simulated = simulated or (evidence is not None and evidence.origin.simulated)
-        self._page = Page(title, subtitle, simulated)
+        self._page = Page(title, subtitle, simulated, home=home)
         self._blocks = self._page.body
         self._link_of: Link = lambda _: None
         self._tables: list[tuple[str, Table]] = []

@@ -19,6 +19,7 @@ from .languages import attributes
 from .references import bibliography
 
 Block = dict[str, Any]
+ASSETS = Path(__file__).with_name("assets")
 CONTENTS = "data/contents.json"
 """Each table's and figure's file and caption, and which of a table's columns hold numbers."""
 _OUR_IDS = ("findings", "weaknesses", "answers", "methods", "explorer", "main")
@@ -37,6 +38,8 @@ class Page:
     methods: list[Block] = field(default_factory=list[Block])
     cited: dict[str, None] = field(default_factory=dict[str, None])
     version: str = ""
+    home: str = ""
+    """The relative address of the site that it is part of."""
     explorer: dict[str, Any] | None = None
     """What the explorer's script is told."""
     finds_any: Callable[[str], bool] = lambda _: False
@@ -103,14 +106,14 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`((?:hustings|\w+ =) [\w -]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def environment(folder: Path) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(folder)
+    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+
+
 @cache
 def _template() -> jinja2.Template:
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("assets")),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    pages = environment(ASSETS)
     pages.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     helpers = {"in_language": attributes, "with_code": _with_code}
     return pages.get_template("page.html", globals=helpers)

@@ -37,14 +37,19 @@ def evidence(
     of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None,
     extra: Iterable[Conversation] = (),
     digest: Callable[[Conversation], Digest] | None = None,
+    alone: bool = False,
 ) -> Evidence:
-    """`of_arm` and `of_item` give more filters. `extra` are answers from outside the store."""
+    """`of_arm` and `of_item` give more filters. `extra` are answers from outside the store.
+
+    Unless `alone`, the other waves' answers are listed too.
+    """
     study, origin = protocol.study, portable_origin(results.provenance(arms))
-    origin = replace(origin, wave=results.label) if results.waves[1:] else origin
+    origin = replace(origin, wave=results.label) if results.waves[1:] or alone else origin
     planned = Counter[str]()
     for arm in arms:
         planned[arm.model] += results.item_count
-    others = [results.in_wave(name) for name in results.waves if name != results.wave.name]
+    names = [] if alone else results.waves
+    others = [results.in_wave(name) for name in names if name != results.wave.name]
     waves = [(results, arms), *((wave, wave.arms) for wave in others)]
     size = sum(wave.counts(arm).total() for wave, its in waves for arm in its)
     share = SAMPLE / size if size > MOST_LISTED else 1

@@ -71,7 +71,8 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
             f"In {listed(judged)}, a judge or rules read the replies. Their errors are in no "
             "interval here, unless people have labelled a sample."
         )
-    return write_report(_chosen(tables, wanted), pd.DataFrame(sources), notes, out)
+    write_report(_chosen(tables, wanted), pd.DataFrame(sources), notes, out)
+    return out / "index.html"
 
 
 def _names(studies: Sequence[Study]) -> list[str]:

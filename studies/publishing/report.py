@@ -36,7 +36,14 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
     arms = protocol.arms(results)
     if (analysis := analysis_of(results)) is None:
         protocol.report(results, arms, out)
-        return
+    else:
+        write_wave(results, analysis, out)
+
+
+def write_wave(results: Results, analysis: Analysis, out: Path, home: str = "") -> None:
+    """As part of the site at `home`, a report says nothing of other waves, and so stays true."""
+    protocol: Protocol = results.protocol
+    arms = results.arms
     behind = evidence(
         protocol,
         results,
@@ -45,6 +52,7 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
         of_item=analysis.of_item,
         digest=analysis.digest,
         extra=analysis.extra,
+        alone=bool(home),
     )
 
     def twins(report: Report, _: Inference) -> None:
@@ -56,8 +64,8 @@ def write_report(protocol: Protocol, results: Results, out: Path) -> None:
             add_checks(report, labelled or checked(protocol, results, arms), protocol.judge_called)
 
     labelled = analysis.checked
-    analysis = with_drift(analysis, results, analysis_of)
-    write_page(out, replace(analysis, sections=[*analysis.sections, judges, twins]), behind)
+    analysis = analysis if home else with_drift(analysis, results, analysis_of)
+    write_page(out, replace(analysis, sections=[*analysis.sections, judges, twins]), behind, home)
 
 
 def _with_families(observations: Observations, study: StudyFile) -> Observations:

@@ -61,11 +61,12 @@ def with_drift(
     )
 
 
-def step_between(earlier: Results, later: Results, before: Wave, after: Wave) -> tuple[Step, str]:
-    """What two waves asked alike, and a note on the rest if there is any."""
-    found = changes(earlier, later)
+def step_between(earlier: Results, later: Results, before: Wave, after: Wave, among: set[str] | None = None) -> tuple[Step, str]:
+    """What two waves asked alike, of all models or `among` some, and a note on the rest if there is any."""
+    found = [one for one in changes(earlier, later) if among is None or one.models & among]
     apart = {model for change in found if not change.comparable for model in change.models}
     models = {*earlier.names.values()} & {*later.names.values()}
+    models = models if among is None else among
     edited = {item["id"] for one in (earlier, later) for item in one.items()}
     edited -= same_items(earlier, later)
     texts = [change.text for change in found]

@@ -95,7 +95,8 @@ def page(tmp_path, monkeypatch):
         ]
         results = pd.DataFrame(rows).assign(study=np.repeat(["compass", "audit"], models))
         sources = results[["study", "model"]].assign(simulated=False, wave="")
-        return write_report(results, sources, [], tmp_path).read_text(encoding="utf-8")
+        write_report(results, sources, [], tmp_path)
+        return (tmp_path / "index.html").read_text(encoding="utf-8")
 
     return write
 

@@ -1,0 +1,1 @@
+"""One static site over several studies and all their waves."""

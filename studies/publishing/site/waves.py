@@ -1,0 +1,107 @@
+"""One study's waves as a site's entries. A wave is read again only if what it rests on changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+
+from ....analysis.drift import Step, Wave
+from ....analysis.methods.results import results_of
+from ....analysis.report.tables import write_csv
+from ....analysis.site.changes import facts, findings, last_seen, share_of, tested
+from ....analysis.site.records import Entry, Note
+from ....analysis.tables import tests_table
+from ....engine import keys
+from ....store.records import Share
+from ...results import Results, version
+from ..destination import sha256
+from ..privacy import portable_origin
+from ..report import analysis_of, write_wave
+from ..waves import step_between, wave_of
+
+
+class Waves:
+    def __init__(self, name: str, results: Results, folder: Path, withheld: Sequence[str]) -> None:
+        """New files go to `folder`. `withheld` are the digests of the inputs that the site leaves
+        out, and a study that reads one of them gets no reports."""
+        self._name, self._folder, self._withheld = name, folder, withheld
+        every = [*map(results.in_wave, results.waves)] or [results]
+        self._waves = {one.label: one for one in every}
+        self._digest, self._analysis = cache(sha256), lru_cache(2)(analysis_of)
+        self._reports = not {*withheld} & {*self._inputs(results)}
+
+    def entries(self, kept: Sequence[Entry], studies: int) -> list[Entry]:
+        """`kept` are those of an earlier build whose files are all there."""
+        known, entries = {entry.key: entry for entry in kept}, list[Entry]()
+        for results in self._waves.values():
+            key = self._key(results)
+            entry = known.get(key) or self._entry(results, key)
+            notes_key = _key_of(key, studies, [one.key for one in entries])
+            if entry.notes_key != notes_key:
+                notes = [*self._changes(entry, entries, studies), *facts(entry, entries)]
+                entry = entry.model_copy(update={"notes": notes, "notes_key": notes_key})
+            entries.append(entry)
+        return entries
+
+    def _inputs(self, results: Results) -> list[str]:
+        protocol = results.protocol
+        paths = {*(one.path for one in protocol.study.inputs), *protocol.sheets}
+        return sorted(self._digest(path) for path in paths if path.is_file())
+
+    def _key(self, results: Results) -> str:
+        marks = [results.fingerprint(arm) for arm in results.arms]
+        rows = [(mark.hex(), repr(results.reader.counts(mark, Share()))) for mark in marks]
+        study = results.protocol.study.for_the_record()
+        made_of = version(), results.label, study, dict(results.names), self._inputs(results)
+        return _key_of(*made_of, self._withheld, rows, repr(results.provenance(results.arms)))
+
+    def _entry(self, results: Results, key: str) -> Entry:
+        origin, names = portable_origin(results.provenance(results.arms)), results.names
+        done, asked = Counter[str](), Counter[str]()
+        for arm in results.arms:
+            counts = results.counts(arm)
+            done[names[arm.model]] += counts.total() - counts["failed"]
+            asked[names[arm.model]] += results.item_count
+        entry = Entry(study=self._name, wave=results.label, key=key, simulated=origin.simulated)
+        entry.date = origin.last or ""
+        entry.lacking = {model: (n, asked[model]) for model, n in (asked - done).items()}
+        entry.called = {names[arm.model]: [arm.model] for arm in results.arms}
+        if not (done.total() or results.protocol.imported):
+            return entry
+        analysis = self._analysis(results)
+        found = results_of(analysis, others=False)
+        entry.title = analysis.title
+        entry.results = [one._replace(model=names.get(one.model, one.model)) for one in found]
+        entry.called |= {names.get(model, model): [*own] for model, own in analysis.tables.items()}
+        whose = {name: model for model, own in reversed(entry.called.items()) for name in own}
+        whose |= {name: model for model, own in analysis.tables.items() for name in own}
+        entry.served = [s._replace(model=whose[s.model]) for s in origin.served if s.model in whose]
+        if self._reports:
+            write_wave(results, analysis, self._folder / entry.folder, "../../../index.html")
+            entry.has_report = True
+        return entry
+
+    def _changes(self, entry: Entry, earlier: Sequence[Entry], studies: int) -> Iterator[Note]:
+        """Each model is compared with the last wave in which it has results."""
+        seen, steps = last_seen(earlier), list[Step]()
+        later = self._waves[entry.wave]
+        for one in reversed(earlier):
+            if models := {model for model in entry.models if seen.get(model) is one}:
+                before = self._waves[one.wave]
+                waves = self._wave(before), self._wave(later)
+                step, note = step_between(before, later, *waves, among=models)
+                steps.append(step)
+                if note:
+                    apart = models if step.left_out else models - {*(step.models or ())}
+                    yield Note("caution", note, models=tuple(sorted(apart or models)))
+        (path := self._folder / entry.tests).parent.mkdir(parents=True, exist_ok=True)
+        inference = tested(steps, share_of(max(len(earlier), 1), studies))
+        write_csv(tests_table(inference).assign(study=entry.study, wave=entry.wave), path)
+        yield from findings(inference, seen)
+
+    def _wave(self, results: Results) -> Wave:
+        return wave_of(results, self._analysis(results).observations)
+
+
+def _key_of(*parts: object) -> str:
+    return keys.digest(keys.canonical(parts)).hex()
