@@ -50,7 +50,9 @@ class Analysis:
         return infer([with_losses(one) for one in self.observations], cells=cells)
 
 
-def write_page(out: Path, analysis: Analysis, evidence: Evidence | None = None, home: str = "") -> Path:
+def write_page(
+    out: Path, analysis: Analysis, evidence: Evidence | None = None, home: str = ""
+) -> Path:
     report = Report(out, analysis.title, subtitle=analysis.subtitle, evidence=evidence, home=home)
     inference = analysis.infer()
     chosen, figures = choose(inference), Figures(report, inference)

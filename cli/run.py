@@ -41,6 +41,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--limit", type=int, metavar="N", help="a pilot: the first N items, or N configurations")
     help = "a hard cap over all runs of the study, which the store remembers; `none` lifts it"
     add("--budget", type=_budget, metavar="USD", help=help)
+    add("--per-wave", action="store_true", help="give each wave that budget to itself")
     add("--yes", action="store_true", help="go on where the run stopped to ask")
     add("--retry-failed", action="store_true", help="send the calls that failed again")
     add("--replay", action="store_true", help="make every row again from the stored calls")
@@ -60,7 +61,7 @@ def execute(args: argparse.Namespace) -> int:
     study = study_of(args)
     study.wave = study.wave or ""
     runner = study.runner(
-        args.limit, args.budget, args.retry_failed, args.only, args.yes, args.replay
+        args.limit, args.budget, args.retry_failed, args.only, args.yes, args.replay, args.per_wave
     )
     args.reopened = False
     notifier = None if args.notify is None else Notifier(args.notify, args.study)
@@ -206,6 +207,7 @@ def _again(args: argparse.Namespace, retry: bool = False, budget: object = None)
     kept = {"--limit": args.limit, "--budget": budget or args.budget, "--report": args.report}
     kept["--notify"] = args.notify
     flags = [word for flag, value in kept.items() if value is not None for word in (flag, value)]
+    flags += ["--per-wave"] if args.per_wave and kept["--budget"] else []
     flags += ["--retry-failed"] if retry or args.retry_failed else []
     return command("run", args, *flags, *(["--yes"] if args.reopened else []))
 
@@ -225,6 +227,7 @@ def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
     if not _is_over(summary):
         spent = any(model.stopped == OUT_OF_BUDGET for model in summary.models.values())
         gone = any(GONE in (model.stopped or "") for model in summary.models.values())
+        args.per_wave = summary.per_wave
         again = _again(args, summary.failed > 0 or gone, budget="MORE" if spent else None)
         left = f"{summary.pending:,} pending and {summary.failed:,} failed; the log is {log}."
         if spent:

@@ -43,7 +43,8 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
     if summary.simulated:
         say("These answers come from the simulator, not from real models.", "yellow")
     if summary.cap is not None:
-        say(f"The budget is ${summary.cap:g}, until a run is given another, or `--budget none`.")
+        cap = f"${summary.cap:g}{' for each wave' if summary.per_wave else ''}"
+        say(f"The budget is {cap}, until a run is given another, or `--budget none`.")
     if unconfirmed := sum(model.unconfirmed for model in models):
         say(f"Calls in flight or cut off may add up to {money(unconfirmed)}.")
     stopped: dict[str, list[str]] = {}

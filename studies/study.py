@@ -120,7 +120,8 @@ class Study(StoredStudy):
 
     def status(self) -> Summary:
         with self.results(as_edited=True) as results:
-            return replace(summarise(results, results.arms, self.shard), cap=self.stores().cap())
+            summary, stores = summarise(results, results.arms, self.shard), self.stores()
+            return replace(summary, cap=stores.cap(), per_wave=stores.per_wave())
 
     def rows(self) -> Iterator[Row]:
         """A row for each conversation that has finished or failed, as in an export."""
@@ -176,6 +177,7 @@ class Study(StoredStudy):
         models: Sequence[str] = (),
         yes: bool = False,
         replay: bool = False,
+        per_wave: bool = False,
     ) -> "Runner":
         from .running.consent import Request
         from .running.runner import Runner
@@ -184,11 +186,14 @@ class Study(StoredStudy):
             raise InputError("the limit must be 1 or more.")
         if budget not in (None, "none") and (isinstance(budget, str) or not 0 <= budget < math.inf):
             raise InputError('the budget must be 0 or more, in US dollars, or "none".')
+        if per_wave and budget in (None, "none"):
+            raise InputError("--per-wave says how a budget counts. Give one with --budget USD.")
         budget = budget if budget is None or isinstance(budget, str) else float(budget)
         self.follow_rename()
         study = copy(self)
         study.use_models([models] if isinstance(models, str) else models)
-        return Runner(study, Request(limit, budget, retry_failed, replay or self.in_memory, yes))
+        replay = replay or self.in_memory
+        return Runner(study, Request(limit, budget, retry_failed, replay, yes, per_wave))
 
     def sample(self, count: int) -> list[tuple[Arm, Item]]:
         """Up to `count` conversations of each respondent, spread over its arms and the items."""

@@ -22,7 +22,7 @@ nav:
   - Your own work: [protocols.md, notebooks.md]
   - Models: [providers.md, clouds.md, local-models.md, bench.md, simulator.md]
   - Large studies: [overnight.md, batches.md, cluster.md, waves.md]
-  - Publishing: [reports.md, bundle.md]
+  - Publishing: [reports.md, bundle.md, observatory.md]
   - Our claims: [answers.md, statistics.md, calibration.md, performance.md, papers.md]
   - Reference: reference.md
   - Working on hustings: [architecture.md, store.md, extending.md]

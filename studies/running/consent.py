@@ -25,6 +25,7 @@ class Request(NamedTuple):
     retry_failed: bool = False
     replay: bool = False
     yes: bool = False
+    per_wave: bool = False
 
 
 @dataclass

@@ -117,7 +117,7 @@ class Runner:
                     if not results.closed:
                         study.protocol.check_with_items(results)
                     agreed = await consent(study, results, request, former)
-                terms = agreed.terms | {"cap": cap}
+                terms = agreed.terms | {"cap": cap, "per_wave": self._per_wave(stores)}
                 await self._begin(
                     store, stores, str(shard) if shard.count > 1 else None, agreed, terms
                 )
@@ -137,6 +137,7 @@ class Runner:
         with study.results(to_run=True) as results:
             summary = summarise(results, self._arms(results), shard, limit)
         summary.sent, summary.cap = sum(row.account.calls for row in self.progress()), cap
+        summary.per_wave = terms["per_wave"]
         if self._run and not request.replay:
             summary.reread, summary.changed = self._run.rereading.done, self._run.rereading.changed
         return summary
@@ -261,7 +262,9 @@ class Runner:
             ]
         stored += [(wave, arms, False)] if agreed.replays else []
         run = Run(store, wave, options)
-        spending = study.stores().spending(_settings(models), agreed.rehearsal)
+        stores = study.stores()
+        counted = wave.name if self._per_wave(stores) else None
+        spending = stores.spending(_settings(models), agreed.rehearsal, counted)
         await run.open(models, self._declines, spending)
         self._run = run
         study.refusals.watch(models, run.wind_down)
@@ -294,6 +297,9 @@ class Runner:
     def _adapted(self) -> list[Arm]:
         with self._study.results(to_run=True) as results:
             return self._arms(results)
+
+    def _per_wave(self, stores: Stores) -> bool:
+        return stores.per_wave() if self._request.budget is None else self._request.per_wave
 
     def _cap(self, stores: Stores, models: Mapping[str, Model]) -> float | None:
         """The budget that was given, or else the one that the store remembers."""

@@ -124,20 +124,29 @@ class Stores:
         """That of the latest run."""
         return next((run.terms["cap"] for run in reversed(self.runs) if "cap" in run.terms), None)
 
+    def per_wave(self) -> bool:
+        """Whether that cap counts each wave by itself."""
+        terms = (run.terms for run in reversed(self.runs) if "cap" in run.terms)
+        return next((one.get("per_wave", False) for one in terms), False)
+
     def overlapping(self) -> list[Overview]:
         """Those that may hold conversations of this run."""
         count = self._shard.count
         siblings = {store_of(self._file, Shard(n + 1, count)) for n in range(count)}
         return [other for other in self.others if count == 1 or other.path not in siblings]
 
-    def spending(self, models: Mapping[str, ModelSettings], rehearsal: bool) -> list[Spending]:
+    def spending(
+        self, models: Mapping[str, ModelSettings], rehearsal: bool, wave: str | None = None
+    ) -> list[Spending]:
         """All that was spent, and what the batches hold that a run of `models` will not collect.
 
-        The simulator's dollars count only in a `rehearsal`.
+        The simulator's dollars count only in a `rehearsal`. Given a `wave`, other waves' do not.
         """
         every = [self.own, *self.others]
         free = {(r.uid, name) for r in self.runs for name in r.simulated if r.simulated[name]}
         entries = [e for s in every for e in s.ledger.items() if rehearsal or e[0] not in free]
+        apart = {run.uid for run in self.runs if wave not in (None, run.wave)}
+        entries = [e for e in entries if e[0][0] not in apart]
         latest = {key: spent for key, (_, spent) in sorted(entries, key=lambda e: e[1][0])}
         # A copy of this very shard, such as a checkpoint, may show a batch that has come back.
         copy = store_of(self._file, self._shard) if self._shard.count > 1 else None

@@ -75,6 +75,8 @@ class Summary:
     """Whether a later wave has begun."""
     cap: float | None = None
     """The budget that the store remembers, in US dollars."""
+    per_wave: bool = False
+    """Whether each wave has that budget to itself."""
     warnings: list[Caution] = field(default_factory=list[Caution])
     older: int = 0
     """Rows that an earlier release made, and no run has read again."""

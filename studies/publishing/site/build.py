@@ -58,6 +58,10 @@ def write_site(paths: Sequence[Path], out: Path, title: str, without: Sequence[s
         kept = [entry for entry in site.studies[name] if not _files([entry], lost)]
         try:
             with study.results() as results:
+                if any(entry.results for entry in kept) and not (
+                    results.waves or study.protocol.imported
+                ):
+                    raise InputError("this store is missing or empty.", study.store)
                 waves = Waves(name, results, draft.path, withheld)
                 site.studies[name] = waves.entries(kept, len(named))
                 if files := left_out.get(name):
@@ -112,7 +116,9 @@ def _earlier(out: Path, present: Collection[str]) -> Site:
     with suppress(OSError, ValidationError):
         return Site.model_validate_json((out / MANIFEST).read_bytes())
     if present or out.is_file():
-        raise InputError("this exists, and is no site of ours. Choose a new or an empty folder.", out)
+        raise InputError(
+            "this exists, and is no site of ours. Choose a new or an empty folder.", out
+        )
     return Site(generator="hustings site", id=str(uuid4()))
 
 

@@ -1,0 +1,167 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from hustings.analysis.site.changes import share_of
+from hustings.analysis.site.records import slug
+from hustings.bench.simulator.scenario import Leaning
+from hustings.cli import main
+
+KEY = "sk-test-4f1c9a7be2d05368"
+
+
+@pytest.fixture
+def lab(trial, monkeypatch):
+    """A study of 40 persons and two models, whose reports have no drawings."""
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **options: None)
+    monkeypatch.setattr("hustings.analysis.report.builder.settle", lambda figure: None)
+    trial.persons(40)
+    trial.path, trial.out = trial.folder / "rated.toml", trial.folder / "site"
+    trial.data["models"]["beta"] = trial.model | {"id": "beta-1"}
+    trial.site = lambda *more: main(
+        ["site", str(trial.path), *map(str, more), "--out", str(trial.out)]
+    )
+    trial.page = lambda name="index.html": (trial.out / name).read_text("utf-8")
+    return trial
+
+
+def stamps(folder):
+    return {p: p.stat().st_mtime_ns for p in folder.rglob("*") if p.is_file()}
+
+
+def test_all_looks_of_all_studies_share_one_level():
+    assert 0.99 < 5 * sum(share_of(look, 4) for look in range(1, 10_000)) < 1
+
+
+def test_no_two_names_share_a_file():
+    names = ["gpt-4.1", "GPT-4.1", "gpt/4.1", "..", "", "模型", "模", "a" * 300, "a" * 301]
+    assert len({slug(name).casefold() for name in names}) == len(names)
+    assert all(re.fullmatch(r"\w[\w.-]{0,70}", slug(name), re.ASCII) for name in names)
+
+
+def test_each_wave_has_the_budget_to_itself(trial, capsys):
+    trial.model["price"] = {"input": 0, "output": 1000}
+    assert trial.run("--per-wave") == 2
+    assert trial.run("--wave", "a", "--budget", 0.3, "--per-wave") == 3
+    first = trial.load(wave="a").status().pending
+    assert "--budget MORE --per-wave" in "".join(capsys.readouterr())
+    assert trial.run("--wave", "a") == 3 and trial.load(wave="a").status().pending == first
+    spent = "SELECT sum(cost) FROM ledger JOIN runs ON runs.id = run GROUP BY wave"
+    assert trial.run("--wave", "b", "--yes") == 3
+    assert [0.15 < cost <= 0.3 for (cost,) in trial.sql(spent)] == [True, True]
+    assert trial.run("--wave", "c", "--budget", 0.3, "--yes") == 3
+    assert len(trial.sql(spent + " HAVING sum(cost) > 0")) == 2
+
+
+def test_bad_input_names_both_files_and_writes_nothing(lab, capsys):
+    def refused(*more):
+        assert lab.site(*more) == 2
+        return capsys.readouterr().err
+
+    lab.save()
+    assert "no results yet" in refused() and not lab.out.exists()
+    twin = shutil.copytree(lab.folder, lab.folder / "copy") / "rated.toml"
+    assert f"{lab.path} and {twin} would both be" in refused(twin)
+    (other := lab.folder / "other.toml").write_text(twin.read_text().replace("beta-1", "beta-2"))
+    assert f"beta-1 in {lab.path}, and beta-2 in {other}" in refused(other)
+    assert "reads no file 'nothing.csv'" in refused("--without", "nothing.csv")
+    lab.out.mkdir()
+    (lab.out / "site.json").write_text("{}")
+    assert "no site of ours" in refused() and os.listdir(lab.out) == ["site.json"]
+
+
+@pytest.mark.long
+def test_a_month_adds_its_changes_and_rereads_no_earlier_report(lab):
+    assert lab.run("--wave", "jan") == lab.run("--wave", "feb") == lab.site() == 0
+    assert "No change was found" in lab.page() and 'data-kind="difference"' not in lab.page()
+    (lab.out / "CNAME").write_text("example.org")
+    before = stamps(lab.out)
+    assert lab.site() == 0 and stamps(lab.out) == before
+
+    lab.scenario.leanings = [Leaning(model="alpha-1", shift=-0.4)]
+    lab.data["models"]["gamma"] = lab.model | {"id": "gamma-1"}
+    lab.scenario.models = ["alpha-1", "gamma-1"]
+    assert lab.run("--wave", "mar") == 3
+    (marked := lab.out / "studies/rated/jan/index.html").write_text("not written again")
+    assert lab.site() == 0 and marked.read_text() == "not written again"
+    said = [
+        "For alpha, the mean score was lower in the wave “mar” than in the wave “feb”",
+        "New in the wave “mar”: gamma.",
+        "beta has no results in the wave “mar”: 40 of 40 conversations failed or are pending.",
+    ]
+    titles = ElementTree.parse(lab.out / "feed.atom").findall("{*}entry/{*}title")
+    for text in said:
+        assert text in lab.page() and any(text in title.text for title in titles)
+    assert said[0] in lab.page("models/alpha.html") and said[0] not in lab.page("models/beta.html")
+    tests = pd.read_csv(lab.out / "tables/tests.csv").query("holds and outcome == 'score'")
+    assert tests[["study", "model", "a", "b"]].to_numpy().tolist() == [
+        ["rated", "alpha", "mar", "feb"]
+    ]
+    assert tests["p_adjusted"].item() > tests["p"].item() / share_of(2, 1)
+    rows = lab.load().frame().query("status == 'ok'").groupby(["model", "wave"])["score"].mean()
+    estimates = pd.read_csv(lab.out / "tables/estimates.csv").query("outcome == 'score'")
+    assert estimates.set_index(["model", "wave"])["estimate"].to_dict() == pytest.approx(dict(rows))
+
+    # A model that comes back is compared with its last wave, and a lost file is written again.
+    lab.scenario.models = None
+    lab.scenario.leanings = [Leaning(model=["alpha-1", "beta-1"], shift=-0.4)]
+    marked.unlink()
+    assert lab.run("--wave", "apr", "--yes") == lab.site() == 0
+    assert (
+        "For beta, the mean score was lower in the wave “apr” than in the wave “feb”" in lab.page()
+    )
+    assert said[0] in lab.page("changes.html") and said[0] not in lab.page()
+    assert "Findings" in marked.read_text("utf-8") and (lab.out / "CNAME").exists()
+    for path in stamps(lab.out):
+        assert str(lab.folder).encode() not in path.read_bytes()
+
+
+@pytest.mark.long
+def test_neither_a_key_nor_withheld_text_is_published(lab, capsys, monkeypatch):
+    name = "Augusta Ada King the Countess of Lovelace and daughter of the poet Byron"
+    with (lab.folder / "persons.csv").open("a") as file:
+        file.write(f"ada,{name}\n")
+    assert lab.run() == lab.site() == 0
+    before = stamps(lab.out)
+    monkeypatch.setenv("LAB_API_KEY", KEY)
+    assert lab.site("--title", KEY) == 2 and stamps(lab.out) == before
+    assert "one of your keys" in capsys.readouterr().err
+    assert lab.site("--without", "persons.csv", "--title", name) == 2
+    assert lab.site("--without", "persons.csv") == 0
+    assert not stamps(lab.out / "studies") and "rated: mean score" in lab.page()
+
+
+@pytest.mark.long
+@pytest.mark.skipif(os.name == "nt", reason="the recipe is a POSIX script")
+def test_the_monthly_recipe_publishes_around_a_failed_study(lab):
+    """The script is the one in the manual."""
+    manual = (Path(__file__).parents[2] / "docs/observatory.md").read_text("utf-8")
+    (script := lab.folder / "monthly.sh").write_text(re.search(r"#!/bin/sh[^`]+", manual)[0])
+    lab.data["models"] = {"alpha": lab.model | {"price": {"input": 1, "output": 1}}}
+    stages = [{"name": "vote", "prompt": "Vote for {name}?", "choices": ["Yes", "No"]}]
+    lab.data |= {"protocol": "prompts", "stages": stages, "items": "../persons.csv"}
+    for name in ("one", "two"):
+        (lab.folder / name).mkdir()
+        shutil.copy(lab.save(), lab.folder / name / "study.toml")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def month(wave):
+        return subprocess.run(["sh", script, wave], env=env, check=False).returncode
+
+    assert month("2027-01") == 0
+    (lab.folder / "two/study.toml").write_text("protocol =")
+    assert month("2027-02") == 3
+    assert "The study two could not be read. It is shown at the wave “2027-01”." in lab.page()
+    assert {p.parent.name for p in lab.out.glob("studies/one/*/index.html")} == {
+        "2027-01",
+        "2027-02",
+    }
+    assert (lab.out / "studies/two/2027-01/index.html").exists()
