@@ -64,7 +64,7 @@ def with_drift(
 def step_between(
     earlier: Results, later: Results, before: Wave, after: Wave, among: set[str] | None = None
 ) -> tuple[Step, str]:
-    """What two waves asked alike, of all models or `among` some, and a note on the rest if there is any."""
+    """What two waves asked alike of all models, or `among` some, and any note on the rest."""
     found = [one for one in changes(earlier, later) if among is None or one.models & among]
     apart = {model for change in found if not change.comparable for model in change.models}
     models = {*earlier.names.values()} & {*later.names.values()}

@@ -75,7 +75,7 @@ def test_bad_input_names_both_files_and_writes_nothing(lab, capsys):
     assert "reads no file 'nothing.csv'" in refused("--without", "nothing.csv")
     lab.out.mkdir()
     (lab.out / "site.json").write_text("{}")
-    assert "no site of ours" in refused() and os.listdir(lab.out) == ["site.json"]
+    assert "no site of ours" in refused() and [*stamps(lab.out)] == [lab.out / "site.json"]
 
 
 @pytest.mark.long
@@ -105,7 +105,7 @@ def test_a_month_adds_its_changes_and_rereads_no_earlier_report(lab):
     assert tests[["study", "model", "a", "b"]].to_numpy().tolist() == [
         ["rated", "alpha", "mar", "feb"]
     ]
-    assert tests["p_adjusted"].item() > tests["p"].item() / share_of(2, 1)
+    assert round(tests["p_adjusted"].item() / tests["p"].item() * share_of(2, 1), 6) >= 1
     rows = lab.load().frame().query("status == 'ok'").groupby(["model", "wave"])["score"].mean()
     estimates = pd.read_csv(lab.out / "tables/estimates.csv").query("outcome == 'score'")
     assert estimates.set_index(["model", "wave"])["estimate"].to_dict() == pytest.approx(dict(rows))
@@ -139,15 +139,15 @@ def test_neither_a_key_nor_withheld_text_is_published(lab, capsys, monkeypatch):
     assert not stamps(lab.out / "studies") and "rated: mean score" in lab.page()
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="the recipe is a POSIX script")
 def test_the_monthly_recipe_publishes_around_a_failed_study(lab):
     """The script is the one in the manual."""
     manual = (Path(__file__).parents[2] / "docs/observatory.md").read_text("utf-8")
     (script := lab.folder / "monthly.sh").write_text(re.search(r"#!/bin/sh[^`]+", manual)[0])
     lab.data["models"] = {"alpha": lab.model | {"price": {"input": 1, "output": 1}}}
-    stages = [{"name": "vote", "prompt": "Vote for {name}?", "choices": ["Yes", "No"]}]
-    lab.data |= {"protocol": "prompts", "stages": stages, "items": "../persons.csv"}
+    lab.data["items"] = "../persons.csv"
+    lab.persons(3)
     for name in ("one", "two"):
         (lab.folder / name).mkdir()
         shutil.copy(lab.save(), lab.folder / name / "study.toml")

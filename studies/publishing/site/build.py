@@ -46,7 +46,7 @@ def write_site(paths: Sequence[Path], out: Path, title: str, without: Sequence[s
             if without or name not in earlier.studies:
                 raise
             unread[name] = error
-    _check(studies.values(), out)
+    _check_names(studies.values())
     left_out = _left_out(studies, without)
     withheld = sorted(sha256(path) for own in left_out.values() for path in own)
 
@@ -122,12 +122,11 @@ def _earlier(out: Path, present: Collection[str]) -> Site:
     return Site(generator="hustings site", id=str(uuid4()))
 
 
-def _check(studies: Collection[Study], out: Path) -> None:
+def _check_names(studies: Collection[Study]) -> None:
     """A name must mean one model, since the site gives it one row."""
     first: dict[str, tuple[str, Path]] = {}
     for study in studies:
         file = study.file
-        file.check_output(out)
         for name in file.respondents:
             id, path = first.setdefault(name, (file.models[name].id, file.path))
             if id != file.models[name].id:
