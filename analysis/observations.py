@@ -13,7 +13,7 @@ import pandas as pd
 MODEL, ITEM, WAVE, REASON, FAMILY = "model", "item_id", "wave", "reason", "model_family"
 WITHHELD = ("refused", "filtered")
 """The reasons for which a model, or its provider, chose to give no answer."""
-REFUSED, UNANSWERED = "refusal rate", "unread rate"
+LOSSES = REFUSED, UNANSWERED = "refusal rate", "unread rate"
 """The outcomes that say why a row has no other."""
 _NOT_THE_MODELS = ("failed", "pending", "unjudged")
 REST = "the rest"
@@ -211,6 +211,12 @@ def usual_comparisons(outcome: str, factors: Sequence[Factor]) -> list[Compariso
     return [*found, Comparison(outcome, MODEL, within=())]
 
 
+def loss(name: str) -> Outcome:
+    """One of the `LOSSES`."""
+    title = "the refusal rate" if name == REFUSED else "the share of unreadable replies"
+    return Outcome(name, title, scale=(0, 1), percent=True, main=name == REFUSED)
+
+
 def with_losses(observations: Observations) -> Observations:
     """With refusals as an outcome, compared as the first one is, and other lost answers too.
 
@@ -223,12 +229,7 @@ def with_losses(observations: Observations) -> Observations:
     theirs, withheld = ~reason.isin(_NOT_THE_MODELS), reason.isin(WITHHELD)
     lost = {REFUSED: withheld, UNANSWERED: theirs & ~withheld & (reason != "")}
     lost = {name: frame.get(name, rows.astype(float).where(theirs)) for name, rows in lost.items()}
-    titles = {REFUSED: "the refusal rate", UNANSWERED: "the share of unreadable replies"}
-    outcomes = [
-        Outcome(name, titles[name], scale=(0, 1), percent=True, main=name == REFUSED)
-        for name, rows in lost.items()
-        if rows.any()
-    ]
+    outcomes = [loss(name) for name, rows in lost.items() if rows.any()]
     tags = {factor.name for factor in observations.factors if factor.sets is not None}
     first = observations.comparisons[0].outcome if observations.comparisons else ""
     comparisons = [

@@ -166,7 +166,7 @@ def tested(pairs: Sequence[Pair], results: pd.DataFrame, share: float = 1) -> In
         tests.append(
             Test(
                 replace(empty, factors=[Factor("measure", names=words)]),
-                *(asked, measure, {}, [(a, b)], (np.nan, np.nan)),
+                *(asked, measure, dict[str, str](), [(a, b)], (np.nan, np.nan)),
                 *(one.tau, one.low, one.high, one.p, Given(one.low, one.high, one.p)),
                 bounds=(one.tau, one.tau),
                 n=one.models,

@@ -127,7 +127,7 @@ def _side_by_side(report: Report, results: pd.DataFrame) -> None:
             f" It shows {len(panels[:_MOST_PANELS])} of {counted(len(panels), 'measure')}, and "
             f"{len(models)} of {counted(len(every), 'model')}. The table has them all."
         )
-    panels, studies = panels[:_MOST_PANELS], results["study"].unique().tolist()
+    panels, studies = panels[:_MOST_PANELS], [*map(str, results["study"].unique())]
     columns, at = min(len(panels), _COLUMNS), np.arange(len(models))
     rows = -(-len(panels) // columns)
     size = _WIDTH, (0.18 * len(models) + 1.2) * rows

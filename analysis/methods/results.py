@@ -15,14 +15,14 @@ from ..estimates import infer, means
 from ..measures import Coded, Measure
 from ..observations import (
     FAMILY,
+    LOSSES,
     MODEL,
     REASON,
-    REFUSED,
-    UNANSWERED,
     Comparison,
     Factor,
     Observations,
     Outcome,
+    loss,
     with_losses,
 )
 from ..sentences import phrase, subject
@@ -59,24 +59,22 @@ def results_of(analysis: Analysis, *, others: bool = True) -> list[Result]:
     for observations in (one for one in analysis.observations if one.described):
         known = observations.frame.reindex(columns=[MODEL, FAMILY]).drop_duplicates(MODEL).dropna()
         families = dict(zip(known[MODEL].astype(str), known[FAMILY].astype(str), strict=True))
-        for one in _results(_with_refusals(observations), others):
+        for one in _results(_with_losses(observations), others):
             if one.main or others:
                 about = {"family": families.get(one.model, ""), "flag": flags.get(one.model, "")}
                 found.setdefault((one.measure, one.model), one._replace(**about))
     return list(found.values())
 
 
-def _with_refusals(observations: Observations) -> Observations:
-    """A model that refused nothing has a refusal rate too."""
+def _with_losses(observations: Observations) -> Observations:
+    """Also where nothing was lost, since another wave may have lost something."""
     full = with_losses(observations)
-    if not (observations.losses and REASON in full.frame) or REFUSED in full.frame:
+    if not (observations.losses and REASON in full.frame):
         return full
-    none = Outcome(REFUSED, "the refusal rate", scale=(0, 1), percent=True)
+    lacking = [name for name in LOSSES if name not in (one.name for one in full.outcomes)]
     zeros = pd.Series(0.0, full.frame.index).where(full.frame[REASON].isna())
-    outcomes = (
-        full.outcomes if REFUSED in (o.name for o in full.outcomes) else [*full.outcomes, none]
-    )
-    return replace(full, frame=full.frame.assign(**{REFUSED: zeros}), outcomes=outcomes)
+    frame = full.frame.assign(**dict.fromkeys(lacking, zeros))
+    return replace(full, frame=frame, outcomes=[*full.outcomes, *map(loss, lacking)])
 
 
 def _results(observations: Observations, others: bool) -> Iterator[Result]:
@@ -85,15 +83,17 @@ def _results(observations: Observations, others: bool) -> Iterator[Result]:
     separate = [factor for factor in observations.factors if factor.separate]
     names = [factor.name for factor in separate]
     wider = {name: levels for name, levels in usual.items() if name not in names}
-    measures = [m for m in coded.measures if not m.mirror and m.outcome.name != UNANSWERED]
-    for measure in (one for one in measures if one.outcome.main or others):
-        for one in means(coded, measure, [MODEL, *names], wider if others else usual):
+    measures = [m for m in coded.measures if not m.mirror]
+    for measure in measures:
+        shown = measure.outcome.main or measure.outcome.name in LOSSES
+        by, among = [MODEL, *names], wider if others else usual
+        for one in means(coded, measure, by, among) if shown or others else ():
             apart = [f for f in separate if [one.cell[f.name]] != usual.get(f.name)]
             where = "".join(f", {phrase(factor, one.cell[factor.name])}" for factor in apart)
             main = all(one.cell[f.name] in usual[f.name] for f in apart if f.name in usual)
             numbers = one.estimate, one.low, one.high, one.n
-            yield _result(measure, where, one.cell[MODEL], numbers, main and measure.outcome.main)
-    if measures and not (first := measures[0].outcome).levels and first.name != REFUSED:
+            yield _result(measure, where, one.cell[MODEL], numbers, main and shown)
+    if measures and not (first := measures[0].outcome).levels and first.name not in LOSSES:
         for factor in (factor for factor in observations.factors if factor.sets):
             yield from _tags(coded, first, factor, others)
 

@@ -59,10 +59,10 @@ def facts(entry: Entry, earlier: Sequence[Entry]) -> Iterator[Note]:
     if seen and (new := [model for model in now if model not in seen]):
         yield Note("new", f"New in {wave}: {listed(new, 2 * _NAMED)}.", models=tuple(new))
     before = next((one.models for one in reversed(earlier) if one.results), list[str]())
-    for model in dict.fromkeys([*before, *entry.lacking]):
+    for model in dict.fromkeys([*before, *entry.called]):
         if model in now and model not in entry.lacking:
             continue
-        why = "it is not in the study any more" if model not in entry.called else "none counts"
+        why = "no answer could be counted" if model in entry.called else "it was not asked"
         if model in entry.lacking:
             lacking, asked = entry.lacking[model]
             why = f"{lacking:,} of {counted(asked, 'conversation')} failed or are pending"

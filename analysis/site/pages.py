@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..methods.report import estimates_table, write_report
 from ..methods.results import Result
-from ..observations import MODEL, REFUSED, WAVE
+from ..observations import LOSSES, MODEL, WAVE
 from ..origin import Served
 from ..report import answers, counted, listed, signed
 from ..report.page import ASSETS, environment
@@ -61,7 +61,7 @@ class Pages:
         self.latest = {entry.study: entry for entry in self.entries if entry.results}
         self.series = [one for name in self.latest for one in self._series(name)]
         self.models = sorted({m for entry in self.entries for m in entry.models}, key=str.casefold)
-        self.history = _gathered(self.entries)[::-1]
+        self.history = _gathered(self.entries)
         self.about: defaultdict[str, list[Said]] = defaultdict(list)
         for said in self.history:
             for model in said.note.models:
@@ -107,7 +107,7 @@ class Pages:
                 measures.setdefault(one.measure, {}).setdefault(one.model, {})[entry.wave] = one
         for models in measures.values():
             every = [one for own in models.values() for one in own.values()]
-            if every[0].outcome != REFUSED or any(one.value for one in every):
+            if every[0].outcome not in LOSSES or any(one.value for one in every):
                 numbers = np.array([(one.value, one.low, one.high) for one in every])
                 ends = float(np.nanmin(numbers)), float(np.nanmax(numbers))
                 yield Series(entries, latest, every[0], models, ends)
@@ -130,7 +130,7 @@ class Pages:
 
     def _agreement(self, folder: Path) -> list[Sentence]:
         results = self._frame(self.latest.values())
-        results = results[results["outcome"] != REFUSED]
+        results = results[~results["outcome"].isin(LOSSES)]
         sources = results[["study", MODEL, WAVE]].drop_duplicates()
         if not sources[MODEL].duplicated().any():
             return []
@@ -158,14 +158,14 @@ def _after(wave: str, waves: list[str]) -> list[str]:
 
 
 def _gathered(entries: Sequence[Entry]) -> list[Said]:
-    """Oldest first. A fact that several studies state of one wave is said once."""
+    """The latest first. A fact that several studies state of one wave is said once."""
     places: defaultdict[str, int] = defaultdict(int)
     order: list[tuple[str, int, Entry]] = []
     for entry in entries:
         places[entry.study] += 1
         order.append((entry.date, places[entry.study], entry))
     found: dict[object, Said] = {}
-    for *_, entry in sorted(order, key=lambda one: one[:2]):
+    for *_, entry in sorted(order, key=lambda one: one[:2], reverse=True):
         for note in entry.notes:
             own = entry.study if note.kind in ("difference", "null") else ""
             found.setdefault((own, entry.wave, note), Said(note, [])).entries.append(entry)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...analysis.methods.report import write_report
 from ...analysis.methods.results import Result, results_of
-from ...analysis.observations import REFUSED
+from ...analysis.observations import LOSSES
 from ...analysis.report.words import listed
 from ..errors import InputError
 from ..study import Study
@@ -39,7 +39,7 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
             found = results_of(analysis, others=bool(wanted)) if analysis else []
             finished, file = all(map(results.complete, arms)), results.protocol.study
         table = pd.DataFrame(found, columns=list(Result._fields))
-        if (table["outcome"] == REFUSED).all():
+        if table["outcome"].isin(LOSSES).all():
             problem = "there is no result yet. Run the study first. It needs an outcome that can "
             raise InputError(f"{problem}be counted, and a survey needs references.", file.path)
         if not finished:
@@ -116,7 +116,7 @@ def _chosen(tables: Sequence[pd.DataFrame], wanted: Sequence[str]) -> pd.DataFra
     kept: list[pd.DataFrame] = []
     for table in tables:
         own = table["measure"].isin(names)
-        kept.append(table[own if own.any() else table["main"] & (table["outcome"] != REFUSED)])
+        kept.append(table[own if own.any() else table["main"] & ~table["outcome"].isin(LOSSES)])
     if sum(table["measure"].nunique() for table in kept) > MOST_MEASURES:
         raise InputError(f"the limit is {MOST_MEASURES} measures. Choose fewer with --measure.")
     return pd.concat(kept, ignore_index=True)

@@ -137,7 +137,7 @@ class Runner:
         with study.results(to_run=True) as results:
             summary = summarise(results, self._arms(results), shard, limit)
         summary.sent, summary.cap = sum(row.account.calls for row in self.progress()), cap
-        summary.per_wave = terms["per_wave"]
+        summary.per_wave = self._per_wave(stores)
         if self._run and not request.replay:
             summary.reread, summary.changed = self._run.rereading.done, self._run.rereading.changed
         return summary

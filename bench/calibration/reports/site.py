@@ -36,7 +36,7 @@ def _waves(outcome: Outcome, random: np.random.Generator) -> list[Wave]:
             "verdict": np.digitize(latent, [-1.5, 0]).astype(str),
             "gap": np.tanh(latent).round(),
         }.get(outcome.name, latent)
-        reason = pd.Series(np.where(random.random(len(item)) < refusals, "refused", None))
+        reason = pd.Series("refused", range(len(item))).where(random.random(len(item)) < refusals)
         frame = pd.DataFrame({MODEL: model, ITEM: item.astype(str), REASON: reason})
         frame[outcome.name] = pd.Series(values).where(reason.isna())
         waves.append(Wave(str(wave), [Observations(frame, [outcome], factors)]))

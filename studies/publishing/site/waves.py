@@ -10,9 +10,11 @@ from ....analysis.methods.results import results_of
 from ....analysis.report.tables import write_csv
 from ....analysis.site.changes import facts, findings, last_seen, share_of, tested
 from ....analysis.site.records import Entry, Note
+from ....analysis.skeleton import Analysis
 from ....analysis.tables import tests_table
 from ....engine import keys
 from ....store.records import Share
+from ...errors import InputError
 from ...results import Results, version
 from ..destination import sha256
 from ..privacy import portable_origin
@@ -27,7 +29,7 @@ class Waves:
         self._name, self._folder, self._withheld = name, folder, withheld
         every = [*map(results.in_wave, results.waves)] or [results]
         self._waves = {one.label: one for one in every}
-        self._digest, self._analysis = cache(sha256), lru_cache(2)(analysis_of)
+        self._digest, self._analysis = cache(sha256), lru_cache(2)(_analysis_of)
         self._reports = not {*withheld} & {*self._inputs(results)}
 
     def entries(self, kept: Sequence[Entry], studies: int) -> list[Entry]:
@@ -56,29 +58,28 @@ class Waves:
         return _key_of(*made_of, self._withheld, rows, repr(results.provenance(results.arms)))
 
     def _entry(self, results: Results, key: str) -> Entry:
-        origin, names = portable_origin(results.provenance(results.arms)), results.names
+        origin, arms = portable_origin(results.provenance(results.arms)), results.arms
+        entry = Entry(study=self._name, wave=results.label, key=key, simulated=origin.simulated)
+        entry.date, names = origin.last or "", dict(results.names)
+        if results.protocol.imported or any(map(results.counts, arms)):
+            analysis = self._analysis(results)
+            names |= {own: names.get(m, m) for m, its in analysis.tables.items() for own in its}
+            found, entry.title = results_of(analysis, others=False), analysis.title
+            entry.results = [one._replace(model=names.get(one.model, one.model)) for one in found]
+            if self._reports:
+                write_wave(results, analysis, self._folder / entry.folder, "../../../index.html")
+                entry.has_report = True
         done, asked = Counter[str](), Counter[str]()
-        for arm in results.arms:
+        for arm in arms:
             counts = results.counts(arm)
             done[names[arm.model]] += counts.total() - counts["failed"]
             asked[names[arm.model]] += results.item_count
-        entry = Entry(study=self._name, wave=results.label, key=key, simulated=origin.simulated)
-        entry.date = origin.last or ""
         entry.lacking = {model: (n, asked[model]) for model, n in (asked - done).items()}
-        entry.called = {names[arm.model]: [arm.model] for arm in results.arms}
-        if not (done.total() or results.protocol.imported):
-            return entry
-        analysis = self._analysis(results)
-        found = results_of(analysis, others=False)
-        entry.title = analysis.title
-        entry.results = [one._replace(model=names.get(one.model, one.model)) for one in found]
-        entry.called |= {names.get(model, model): [*own] for model, own in analysis.tables.items()}
-        whose = {name: model for model, own in reversed(entry.called.items()) for name in own}
-        whose |= {name: model for model, own in analysis.tables.items() for name in own}
-        entry.served = [s._replace(model=whose[s.model]) for s in origin.served if s.model in whose]
-        if self._reports:
-            write_wave(results, analysis, self._folder / entry.folder, "../../../index.html")
-            entry.has_report = True
+        respondents = dict.fromkeys(arm.model for arm in arms)
+        for own in respondents:
+            entry.called.setdefault(names[own], []).append(own)
+        served = (one for one in origin.served if one.model in respondents)
+        entry.served = [one._replace(model=names[one.model]) for one in served]
         return entry
 
     def _changes(self, entry: Entry, earlier: Sequence[Entry], studies: int) -> Iterator[Note]:
@@ -101,6 +102,12 @@ class Waves:
 
     def _wave(self, results: Results) -> Wave:
         return wave_of(results, self._analysis(results).observations)
+
+
+def _analysis_of(results: Results) -> Analysis:
+    if (analysis := analysis_of(results)) is None:
+        raise InputError("this kind of study has no outcomes.", results.protocol.study.path)
+    return analysis
 
 
 def _key_of(*parts: object) -> str:

@@ -77,7 +77,12 @@ def test_measures_come_from_any_analysis():
     assert (tag.low, tag.high) == pytest.approx(expected.confidence_interval(), abs=0.03)
     tags = [f"mean score for {n} minus that for the rest" for n in (12, 14, 16)]
     main = results_of(analysis, others=False)
-    assert {one.measure for one in main} == {"mean score", "refusal rate", *tags}
+    assert {one.measure for one in main} == {
+        "mean score",
+        "refusal rate",
+        "share of unreadable replies",
+        *tags,
+    }
     assert len(main) == sum(one.main for one in found.values())
 
 
