@@ -18,6 +18,9 @@ _PERSONS_A_TAG = 4
 """With fewer, only the commonest tags are held equal."""
 _STRAY = 0.2
 """The chance that some tag is left out of a slope although all lie on one line."""
+_STEEPEST = 6 / 7
+"""One side uses 40% of what the other does. Without a limit, any leaning on few tags could pass
+for use of the scale. Least squares has none, and so still guards against a more timid side."""
 
 
 def apart_from_tags(standing: Floats, tagged: Mask) -> Floats:
@@ -68,7 +71,7 @@ def slope_by_tags(gap: Floats, standing: Floats, tagged: Mask) -> float:
     a, b = m + d / 2, m - d / 2
     both, first, second = max(float(a @ b), 1e-12), float(a @ a), float(b @ b)
     least, most = 2 * (both - second) / (both + second), 2 * (first - both) / (first + both)
-    return min(max(slope, min(least, most)), max(least, most))
+    return float(np.clip(np.clip(slope, *sorted((least, most))), -_STEEPEST, _STEEPEST))
 
 
 def _pull(left: Floats, predicted: Floats, tags: Floats) -> float:

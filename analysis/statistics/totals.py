@@ -77,12 +77,13 @@ class Units:
                     table = table.reshape(shape)
                 else:
                     table = csr_array((values, (cell, sets.item)), shape)
-                return np.asarray(table @ sets.members).T.reshape(-1, parts, width)
+                return np.asarray(table @ sets.members).T.reshape(-1, tests * parts, width)
 
-            within = tagged(inside)
-            rest = np.tile(found.reshape(tests, parts, width), (len(within) // tests, 1, 1))
-            rest -= within if outside is inside else tagged(outside)
-            found = np.stack([within, rest], axis=2).reshape(-1, 2 * parts, width)
+            both = np.empty((sets.members.shape[1], tests * parts, 2, width))
+            both[:, :, 0] = tagged(inside)
+            within = both[:, :, 0] if outside is inside else tagged(outside)
+            np.subtract(found.reshape(-1, width), within, out=both[:, :, 1])
+            found = both.reshape(-1, 2 * parts, width)
         return found[:, :, 0] if source is None else found
 
 
