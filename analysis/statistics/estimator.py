@@ -250,7 +250,9 @@ def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planti
                 planting.signed or (share is not None and planting.paired)
             ):
                 # Most units would differ, so unseen clusters would count against the effect.
-                majority = np.clip(squares(effect) + effect / step - 1, 0, 1)
+                # Signed units change sides before any leaves 0.
+                differ = np.maximum(now, effect / step) if planting.signed else squares(effect)
+                majority = np.clip(differ + effect / step - 1, 0, 1)
                 then += majority * effect * step * _unseen_slope(fit.freedom[0] + 1, fit.freedom[0])
             # A variance that rises with the estimate steadies the statistic.
             rise = (added(effect * 1.01) - added(effect)) / (0.02 * then)
