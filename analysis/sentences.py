@@ -274,6 +274,8 @@ def _null(tests: Sequence[Test]) -> Sentence:
 def _findable(tests: Sequence[Test]) -> str:
     sizes = [test.smallest for test in tests]
     usual, measure = median(sizes), tests[0].measure
+    if not np.isfinite(usual) and np.isfinite(least := min(sizes)):
+        return f"about {_span(measure, [least])} at best, and none in a typical test"
     if not np.isfinite(usual):
         return "none, since the study is too small"
     text = f"about {_span(measure, [usual])}"

@@ -77,7 +77,8 @@ def test_the_sides_have_their_names():
 
 
 def test_a_null_gives_a_topics_threshold_and_the_topic_that_came_nearest():
-    frame = pairs(60)
+    frame = pairs(75)
+    frame.loc[57 * 18 :, "topic"] = np.repeat(["large", "larger", "largest"], [72, 108, 144])
     frame.loc[:13, "p_refused_b"] = 1.0
     null = said(frame)["null"].partition("found in refusal")[2]
     assert re.search(r"within any one topic, about \d+ percentage points", null)
