@@ -97,15 +97,15 @@ def _conversations(
     results: Results, arms: list[Arm], item: str | None, status: str | None, model: str | None
 ) -> Iterator[dict[str, Any]]:
     for arm in arms:
-        mark, lineages = results.fingerprint(arm), results.reader.lineages
-        for stored in results.reader.outcomes(mark, lineages, True, item):
+        for stored in results.conversations(arm, True, True, item):
             ended = stored.status if stored.lineage in results.lineages(arm) else "pending"
             asked = (None, arm.model, *(stored.asked or ()))
             if model not in asked or status not in (None, ended, reason_of(ended, stored.row)):
                 continue
             calls = results.calls(arm, stored)
             for call in calls:
-                call |= call.pop("request") | {"received": timestamp(call["received"])}
+                when = call["received"]
+                call |= call.pop("request") | {"received": when and timestamp(when)}
             if calls or ended != "pending":
                 yield {
                     "model": arm.model,

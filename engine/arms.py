@@ -8,7 +8,7 @@ from functools import cached_property
 import orjson
 
 from ..providers.settings import ModelSettings, ProviderSettings
-from ..store.records import Lineage, Share
+from ..store.records import Lineage, Share, Subset
 from . import keys
 from .conversation import Answer, Conversation, Converse, Item
 from .questions import Postponed, QuestionBuilder
@@ -37,8 +37,21 @@ class Arm:
     reading: int = 0
     """Raise it when the same replies would give other rows. `run` then makes the stored rows
     again, at no cost, and says how many changed. Until then they are shown as they are."""
+    only: Subset | None = None
+    """The items that it meets, if not all."""
+    host: str | None = None
+    """For a `model` without a table, which is never asked: the one whose lane has the arm."""
 
     @property
+    def lane(self) -> str:
+        return self.host or self.model
+
+    @property
+    def on_record(self) -> tuple[str, Mapping[str, object]]:
+        """Its model and variant in a store. No wave's record stands for an arm with a subset."""
+        return self.model, {**self.variant, "subset": True} if self.only else self.variant
+
+    @cached_property
     def place(self) -> bytes:
         """What tells it from the study's other arms, in every version of the study."""
         return keys.canonical([self.model, self.variant])
@@ -90,18 +103,19 @@ class Wave:
 
     def fingerprint(self, arm: Arm) -> bytes:
         if arm not in self._fingerprints:
-            recorded = self.recorded.get(arm.place) if self.recorded else None
+            recorded = self.recorded.get(arm.place) if self.recorded and not arm.only else None
             self._fingerprints[arm] = recorded or self.made_for(arm)
         return self._fingerprints[arm]
 
     def made_for(self, arm: Arm, like: Arm | None = None) -> bytes:
         """The fingerprint of the arm as it is, or with the recipe of `like`, off the record."""
         made = keys.canonical([arm.variant, (like or arm).case, (like or arm).recipe])
-        return keys.digest(self.marks.get(arm.model, b""), made, b"")
+        some = keys.canonical([arm.model, self.name]) + arm.only.digest if arm.only else b""
+        return keys.digest(self.marks.get(arm.model, b""), made, some)
 
     def conversation(self, arm: Arm, item: Item, answer: Answer) -> Conversation:
         case = arm.serialised_case + orjson.dumps(item["id"])
-        return Conversation(arm.model, arm.variant, case, self._builders, answer)
+        return Conversation(arm.lane, arm.variant, case, self._builders, answer)
 
     def lineage(self, arm: Arm, conversation: Conversation) -> Lineage:
         """What the row of a conversation that has just ended rests on."""
@@ -141,7 +155,9 @@ class Shard:
 
     def share(self, arm: Arm, limit: int | None = None) -> Share | None:
         """Which of the arm's first `limit` items are in this shard, if any can be."""
-        whole = Share() if limit is None else Share(limit)
+        if arm.only and arm.only.inside and not arm.only.ids:
+            return None
+        whole = Share(only=arm.only) if limit is None else Share(limit, only=arm.only)
         if self.count == 1:
             return whole
         # Arms that share sampled calls stay together, or each shard would draw its own.

@@ -112,7 +112,7 @@ class Run:
         ids = await self._register(wave, arms)
         if self._options.replay and not closed:
             await self._store.outdate(list(ids.values()))
-        size = max(each.recorder.call_size for each in self._endpoints.values())
+        size = max((each.recorder.call_size for each in self._endpoints.values()), default=0)
         parts = (self._store, self._replies, wave, ids)
         await self.rereading.reread(*parts, self._stopped.done, size, closed)
 
@@ -151,7 +151,7 @@ class Run:
             pass  # The store keeps its error, and raises it again at the next commit.
 
     async def _register(self, wave: Wave, arms: Sequence[Arm]) -> dict[Arm, int]:
-        named = [(wave.fingerprint(arm), arm.model, arm.variant) for arm in arms]
+        named = [(wave.fingerprint(arm), *arm.on_record) for arm in arms]
         return dict(zip(arms, await self._store.register(named, wave.name), strict=True))
 
     async def _lanes_for(self, arms: Sequence[Arm]) -> list[Lane]:
@@ -165,13 +165,14 @@ class Run:
             if (share := options.shard.share(arm, options.limit)) is None:
                 continue
             if share not in known:
-                known[share] = await store.do(queries.size, share), await store.tally(share)
+                tally = await store.tally(share._replace(only=None))
+                known[share] = await store.do(queries.size, share), tally
             size, tally = known[share]
             work = Work(arm, ids[arm], share, size)
             waiting = work.take_stock(tally.get(work.id, ()), lineages, self._wave, retry)
             for model, count in waiting.items():
                 self._workload.park(work, model, count)
-            works[arm.model].append(work)
+            works[arm.lane].append(work)
 
         begun = {work.id: name for name, its in works.items() for work in its[-1:] + its[:1]}
         for name, versions in (await store.do(queries.served, begun)).items():

@@ -39,7 +39,7 @@ class Work:
 
         Those that failed in another run than `retry` are had again, unless that is 0.
         """
-        respondent, stale = self.arm.model, set[int]()
+        respondent, stale = self.arm.lane, set[int]()
         waiting = Counter({respondent: self.size - sum(count.number for count in counts)})
         for lineage, status, _, number in counts:
             state = wave.state(self.arm, lineages[lineage])
@@ -68,7 +68,7 @@ class Workload:
 
     def park(self, work: Work, model: str, count: int = 1) -> None:
         self._of_work[model][work] += count
-        self._of_respondent[work.arm.model][model] += count
+        self._of_respondent[work.arm.lane][model] += count
         self._parked[model] += count
 
     def open(self, work: Work, model: str) -> None:
@@ -121,7 +121,7 @@ class Cursor:
         self.page: deque[Pending] = deque()
         self._store, self._workload, self._model = store, workload, model
         self._unread = workload.parked_in(work, model)
-        wanted = work.wanted if model == work.arm.model else _NONE
+        wanted = work.wanted if model == work.arm.lane else _NONE
         parked, _ = lineage_row(Lineage(waits=model))
         self._wanted = wanted._replace(lineages=[*wanted.lineages, parked])
         start = work.done if work.done > _LONG_PREFIX else 0  # Finished items mostly come first.

@@ -42,6 +42,9 @@ class Wanted(NamedTuple):
 
 def size(db: sqlite3.Connection, share: Share, items: str = CURRENT) -> int:
     """How many items are in `share`."""
+    if share.only:
+        query = f"SELECT json_extract(data, '$.id') FROM {items} l WHERE {_IN_SHARE}"
+        return sum(share.only.has(id) for (id,) in db.execute(query, share._asdict()))
     if share.modulus == 1:
         (last,) = db.execute(f"SELECT max(position) FROM {items}").fetchone()
         return min(last or 0, share.limit)
@@ -91,7 +94,7 @@ def pending(
             WHEN o.status = '{FAILED}' THEN :retry AND o.run != :retry
             ELSE o.basis IN ({sql_list(wanted.unfailed)}) END
         ORDER BY l.position LIMIT :count""",
-        {"arm": arm, "after": after, "count": count}
+        {"arm": arm, "after": after, "count": -1 if share.only else count}
         | {"new": wanted.new, "retry": wanted.retry_before}
         | share._asdict(),
     )
@@ -99,9 +102,11 @@ def pending(
     left = _PAGE_BYTES
     with closing(rows):
         for row in rows:
+            if share.only and not share.only.has(orjson.loads(row[2])["id"]):
+                continue
             page.append(Pending._make(row))
             left -= len(row[2]) + len(row[4] or "")
-            if left < 0:
+            if left < 0 or len(page) == count:
                 break
     return page
 

@@ -73,9 +73,16 @@ class Reader:
     """Arms are named by fingerprint. Only outcomes of one list of items are ever shown."""
 
     def __init__(
-        self, db: sqlite3.Connection, wave: str | None = None, whole: bool = False
+        self,
+        db: sqlite3.Connection,
+        earlier: Sequence[str] = (),
+        wave: str | None = None,
+        whole: bool = False,
     ) -> None:
-        """With a `wave`, it reads only that, for the items of its record."""
+        """With a `wave`, it reads only that, for the items of its record.
+
+        `earlier` are waves that began elsewhere, before the store's own.
+        """
         self._db, self._wave = db, wave
         record = None if wave is None else self.records[wave]
         self._items = waves.items_of(db, record, whole) if record else queries.CURRENT
@@ -83,7 +90,7 @@ class Reader:
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
         self._sizes: dict[Share, int] = {}
         self.lineages = queries.lineages(db)
-        self.waves = queries.waves(db)
+        self.waves = list(dict.fromkeys([*earlier, *queries.waves(db)]))
         (columns,) = db.execute("SELECT columns FROM items_file").fetchone()
         self.columns: list[str] = record.columns if record else orjson.loads(columns)
 
@@ -96,7 +103,7 @@ class Reader:
 
         `whole` leaves out those of which format 2 kept only the id.
         """
-        return Reader(self._db, wave, whole)
+        return Reader(self._db, self.waves, wave, whole)
 
     def arms_in(self, wave: str) -> list[tuple[str, Any, bytes]]:
         return waves.arms_of(self._db, wave, self.records[wave])
@@ -168,6 +175,7 @@ class Reader:
         return self._sizes[share]
 
     def counts(self, arm: bytes, share: Share) -> list[Count]:
+        share = share._replace(only=None) if share.only else share
         if share not in self._tallies:
             self._tallies[share] = queries.tally(self._db, share, self._items, self._wave)
         return self._tallies[share].get(self._arms.get(arm, 0), [])
@@ -175,6 +183,12 @@ class Reader:
     def items(self, step: int = 1) -> Iterator[Item]:
         query = f"SELECT data FROM {self._items} WHERE (position - 1) % ? = 0 ORDER BY position"
         return (orjson.loads(data) for (data,) in self._db.execute(query, (step,)))
+
+    def item_at(self, position: int) -> Item:
+        if self._few_items is not None:
+            return self._few_items[position - 1]
+        query = f"SELECT data FROM {self._items} WHERE position = ?"
+        return orjson.loads(self._db.execute(query, (position,)).fetchone()[0])
 
     @cached_property
     def _few_items(self) -> list[Item] | None:
@@ -341,12 +355,12 @@ class Reader:
 
 
 @contextmanager
-def read_store(path: Path, current: items.Items) -> Generator[Reader]:
+def read_store(path: Path, current: items.Items, earlier: Sequence[str] = ()) -> Generator[Reader]:
     """Read the store at `path` as it bears on these items. A missing one reads as empty."""
     try:
         with closing(schema.open_for_reading(path)) as db:
             db.execute("BEGIN")
             items.overlay(db, current)
-            yield Reader(db)
+            yield Reader(db, earlier)
     except sqlite3.Error as error:
         raise schema.explain(path, error) from None

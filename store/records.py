@@ -121,12 +121,26 @@ class Ending(NamedTuple):
     row: bytes
 
 
+class Subset(NamedTuple):
+    """Some of a study's items: those with these `ids`, or else all others."""
+
+    ids: frozenset[str]
+    inside: bool
+    digest: bytes
+    """Of the ids, and of all that an arm is told of those items besides their cells."""
+
+    def has(self, id: str) -> bool:
+        return (id in self.ids) == self.inside
+
+
 class Share(NamedTuple):
     """Which of an arm's items a run covers: of the first `limit`, one residue of their spread."""
 
     limit: int = 1 << 62
     modulus: int = 1
     residue: int = 0
+    only: Subset | None = None
+    """An arm has no outcomes outside its subset, so a tally need not look at it."""
 
 
 class Count(NamedTuple):

@@ -46,7 +46,11 @@ def changes(earlier: Results, later: Results) -> list[Change]:
 
 def same_items(earlier: Results, later: Results) -> set[str]:
     """The ids of the items that both waves have, word for word."""
-    return set(later.reader.item_ids(earlier.reader, shared=True))
+    same = set(later.reader.item_ids(earlier.reader, shared=True))
+    if earlier.imported and later.imported:
+        labels = earlier.imported.labels | later.imported.labels
+        same.difference_update(later.imported.index.edited(*labels))
+    return same
 
 
 def _arms(results: Results) -> dict[str, dict[bytes, Arm]]:
@@ -101,6 +105,8 @@ def _of_variants(before: list[Arm], after: list[Arm], overlap: bool) -> _Found:
 
 
 def _of_settings(earlier: Results, later: Results, old: str, new: str) -> _Found:
+    if old not in earlier.models or new not in later.models:
+        return iter(())  # Nothing is known of how an imported model was asked.
     name, was, now = later.names[new], earlier.models[old], later.models[new]
     texts = [
         f"The {key} of {name} went from {_shown(getattr(was, key))} to {_shown(getattr(now, key))}."

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ..engine.conversation import Row
 from ..store.records import domains_only
 from . import provenance
+from .imports.wave import IMPORTED
 from .results import CALLS, Results
 
 
@@ -29,6 +30,8 @@ class Export:
         added = provenance.COLUMNS + (provenance.SEARCH_COLUMNS if self._searched else ())
         self._added = [free_name(name, own) for name in ("wave", *added)]
         self.columns = own | dict.fromkeys(self._added, str)
+        self._imported = any(each.imported for each in waves) and free_name("imported", own)
+        self.columns |= {self._imported: bool} if self._imported else {}
 
     def rows(self, *, withholding: bool = False) -> Iterator[Row]:
         """When `withholding` an input, only the domains of the sources are given."""
@@ -37,6 +40,12 @@ class Export:
             wave = results.label if any(results.waves) else None
             for row in results.protocol.rows(results, arms):
                 origin = provenance.of_row(results.reader.receipts(calls := row.pop(CALLS)))
+                given = row.pop(IMPORTED, None)
+                if self._imported:
+                    row[self._imported] = bool(given)
+                if given and not calls:
+                    when, *rest = given.values()
+                    origin = (when and provenance.timestamp(when), *rest)
                 if self._searched:
                     sources = results.reader.sources(calls)
                     sources = [*map(domains_only, sources)] if withholding else sources

@@ -26,7 +26,7 @@ from .results import Results
 from .studyfile import Input, StudyFile
 
 LARGEST_INPUT = 8 << 20
-"""Bytes. Of a larger file only the items are kept."""
+"""Bytes. Of a larger file only the items are kept. Imported rows are always today's."""
 
 MakeProtocol = Callable[[StudyFile, Converse | None], Protocol]
 
@@ -42,7 +42,7 @@ def to_record(
         with suppress(OSError):  # It has gone since the study was read, and so cannot be kept.
             if place == "protocol":
                 code[place] = sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-            elif path.stat().st_size <= LARGEST_INPUT:
+            elif place != "imported" and path.stat().st_size <= LARGEST_INPUT:
                 files[name] = _digest(path)
                 kept[files[name]] = path
     digests = {

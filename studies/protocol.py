@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..engine.arms import Arm
 from ..engine.conversation import Item, Row
 from ..providers.calls import Call
+from .imports.index import Body, Index
 from .labelling.judged import Judged, Rubric
 from .labelling.labels import read_labels
 from .labelling.matching import Matching
@@ -41,6 +42,9 @@ class Protocol(ABC):
 
     imported: Sequence[Path] = ()
     """Files of answers that were collected elsewhere, which the report covers too."""
+
+    index: Index | None = None
+    """Of those files, where their rows stand in the protocol's arms."""
 
     rubrics: Sequence[Rubric] = ()
     """What a person can be asked, to check the protocol's judges."""
@@ -107,6 +111,10 @@ class Protocol(ABC):
     def report(self, results: Results, arms: list[Arm], out: Path) -> None:
         """The page of a protocol that has no `analyse` yet."""
         raise NotImplementedError
+
+    def imported_calls(self, arm: Arm, item: Item, body: Body) -> Iterator[dict[str, Any]]:
+        """The replies in a row of the `index`, as `Results.calls` gives them."""
+        return iter(())
 
     def item_named(self, name: str) -> str:
         """The id or name of the item that a user or a report calls so."""

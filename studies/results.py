@@ -6,17 +6,18 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ..analysis.origin import Origin
-from ..engine.arms import Arm, RowState, Wave
+from ..engine.arms import Arm, RowState, Shard, Wave
 from ..engine.conversation import Item, Row
 from ..store.reader import CallGroup, Reader, Stored
-from ..store.records import Share, own_calls, split_keys
+from ..store.records import Count, Share, own_calls, split_keys
+from .imports.index import Index
+from .imports.wave import AS_GIVEN, ImportedWave
+from .imports.wave import label_of as label_of
 from .provenance import provenance, with_unheeded
 from .studyfile import StudyFile
 
 CALLS = "\0calls"
 """Under this key a row for the export carries `Outcome.calls`, which give it its provenance."""
-
-UNNAMED = "unnamed"
 
 _FINISHED = (RowState.CURRENT, RowState.OLDER)
 
@@ -47,7 +48,12 @@ class Results:
         """The `Protocol` of the study as this wave has it, which may not be today's."""
         self.restored = names is not None
         """Whether that study comes from the wave's record."""
-        self.names = names or {name: name for name in study.models}
+        index: Index | None = protocol.index
+        self.imported = index and ImportedWave(index, reader, wave.name)
+        elsewhere = (
+            (group.model for group in self.imported.groups.values()) if self.imported else ()
+        )
+        self.names = {name: name for name in (*elsewhere, *study.models)} | dict(names or {})
         """For each of its models, the name that it has today."""
         self.fingerprint = wave.fingerprint
         self.item_count = reader.size(Share())
@@ -97,7 +103,7 @@ class Results:
         if key not in self._lineages:
             self._lineages[key] = self.wave.lineages(
                 arm, self.reader.lineages, *states or _FINISHED
-            )
+            ) + ([AS_GIVEN] if self.imported and not states else [])
         return self._lineages[key]
 
     def items(self) -> Iterator[Item]:
@@ -106,7 +112,7 @@ class Results:
     def outcomes(self, arm: Arm, *, text: bool = True, drafts: bool = False) -> Iterator[Outcome]:
         """Finished and failed ones, in item order. Without `text`, long replies are None."""
         finished = self.lineages(arm)
-        for stored in self._stored(arm, text, drafts):
+        for stored in self.conversations(arm, text, drafts):
             item, lineage, status, row, calls, asked = stored
             calls = b"".join(own_calls(calls, asked)) if asked else calls
             yield Outcome(item, status, row, calls, lineage not in finished)
@@ -115,19 +121,25 @@ class Results:
         self, arm: Arm, item: str | None = None, *, drafts: bool = False
     ) -> Iterator[tuple[Stored, list[dict[str, Any]]]]:
         """Outcomes with their calls, each with the name of its `model` in the study."""
-        for stored in self._stored(arm, True, drafts, item):
+        for stored in self.conversations(arm, True, drafts, item):
             yield stored, self.calls(arm, stored)
 
     def calls(self, arm: Arm, stored: Stored) -> list[dict[str, Any]]:
         keys = split_keys(stored.calls)
         asked = zip(map(self.reader.call, keys), stored.asked or [None] * len(keys), strict=True)
-        return [call | {"model": second or arm.model} for call, second in asked if call]
+        calls = [call | {"model": second or arm.model} for call, second in asked if call]
+        if self.imported and (group := self.imported.groups.get(arm.place)):
+            body = self.imported.index.find(group, stored.item["id"])
+            calls[:0] = self.protocol.imported_calls(arm, stored.item, body) if body else ()
+        return calls
 
-    def _stored(
+    def conversations(
         self, arm: Arm, text: bool, drafts: bool, item: str | None = None
     ) -> Iterator[Stored]:
+        """Stored and imported ones, in item order, or only that of one `item`."""
         lineages = self.reader.lineages if drafts else self.lineages(arm)
-        return self.reader.outcomes(self.fingerprint(arm), lineages, text, item)
+        stored = self.reader.outcomes(self.fingerprint(arm), lineages, text, item)
+        return self.imported.beside(arm, stored, text, item) if self.imported else stored
 
     def rows(self, arm: Arm) -> tuple[list[int], list[Row]]:
         """For analysis: the places of the items with an outcome, from 0, and their short rows."""
@@ -135,15 +147,30 @@ class Results:
 
     def counts(self, arm: Arm) -> Counter[str]:
         """Finished and failed conversations by status."""
-        counts, finished = Counter[str](), self.lineages(arm)
-        for lineage, status, _, number in self.reader.counts(self.fingerprint(arm), Share()):
-            if lineage in finished:
-                counts[status] += number
+        counts = Counter[str]()
+        for _, status, _, number in self.ended(arm):
+            counts[status] += number
         return counts
+
+    def ended(self, arm: Arm) -> list[Count]:
+        """Finished and failed conversations by status and reason."""
+        stored, finished = self.reader.counts(self.fingerprint(arm), Share()), self.lineages(arm)
+        return [one for one in stored if one.lineage in finished] + self.as_given(arm)
+
+    def as_given(self, arm: Arm) -> list[Count]:
+        """Those that were imported whole."""
+        return self.imported.counts(arm) if self.imported else []
+
+    def size(self, arm: Arm) -> int:
+        """How many conversations the arm has, finished or not."""
+        if not arm.only:
+            return self.item_count
+        asked = self.reader.size(share) if (share := Shard().share(arm)) else 0
+        return asked + sum(one.number for one in self.as_given(arm))
 
     def complete(self, arm: Arm) -> bool:
         """Whether nothing is pending. A failed conversation is not."""
-        return self.counts(arm).total() == self.item_count
+        return self.counts(arm).total() == self.size(arm)
 
     def carried(self, taken: Collection[str]) -> dict[str, str]:
         """The export's name for each column of the items, where `taken` are its own."""
@@ -162,6 +189,7 @@ class Results:
             groups: list[CallGroup] = []
             for marks, lineages in self._alike(arms):
                 groups += self.reader.call_groups(marks, lineages)
+            groups += self.imported.call_groups(arms, version()) if self.imported else ()
             wave = self.wave.name
             origin = provenance(groups, self.reader.redone(wave), wave, version())
             self._origins[key] = with_unheeded(origin, self._study)
@@ -169,6 +197,8 @@ class Results:
 
     def simulated(self, arms: Sequence[Arm]) -> bool:
         """The same as `provenance(arms).simulated`, and quick enough for `status`."""
+        if self.imported and any(one.simulated for one in self.imported.call_groups(arms, "")):
+            return True
         return any(self.reader.simulated(marks, lineages) for marks, lineages in self._alike(arms))
 
     def _alike(self, arms: Sequence[Arm]) -> Iterator[tuple[list[bytes], list[int]]]:
@@ -176,11 +206,6 @@ class Results:
         for kind, first in {(arm.reading, arm.asks): arm for arm in arms}.items():
             marks = [self.fingerprint(arm) for arm in arms if (arm.reading, arm.asks) == kind]
             yield marks, self.lineages(first, *_FINISHED, RowState.WAITING)
-
-
-def label_of(wave: str, waves: Collection[str]) -> str:
-    """What exports and commands call a wave, among these. It is never empty."""
-    return wave or (f"({UNNAMED})" if UNNAMED in waves else UNNAMED)
 
 
 @cache

@@ -16,6 +16,7 @@ from ..store.reader import read_store
 from ..store.schema import StoreError
 from .errors import InputError, suggest
 from .history import History, MakeProtocol
+from .imports.wave import waves_of
 from .results import Results, label_of, version
 from .running.refusals import Refusals
 from .running.shards import Stores, shard_stores, store_of
@@ -128,9 +129,11 @@ class StoredStudy:
         edited, may be new, and is the unnamed one unless another was chosen.
         """
         keyed = self._names().keyed()
+        current, index = self.items(), self.protocol.index
+        imported = [*waves_of(index).values()] if index else []
         try:
             with (
-                read_store(store or self.store, self.items()) as reader,
+                read_store(store or self.store, current, imported) as reader,
                 History(reader, self.protocol, self._make, keyed) as history,
             ):
                 name = self._wave_among(reader.waves, to_run)
@@ -188,6 +191,8 @@ class StoredStudy:
     def items(self) -> Items:
         if self._kept:
             return self._kept
+        if self.protocol.index:
+            self.protocol.index.refresh()
         settings = {k: v for k, v in self.file.data.items() if k not in ("providers", "models")}
         parts = [keys.canonical([version(), type(self.protocol).__name__, settings])]
         for source in self.protocol.sources():

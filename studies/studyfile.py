@@ -91,7 +91,7 @@ class StudyFile:
                 raise self.error(f"models.{name}", str(error)) from None
         if isinstance(self.reader.chosen, str):
             self.check_model(self.reader.chosen, "reader")
-        if not self.respondents:
+        if not (self.respondents or "imported" in self.data):
             raise self.error("models", "no model is surveyed. Add a [models.NAME] table.")
 
     def _drop_opening(self, name: str) -> None:

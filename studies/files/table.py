@@ -48,12 +48,15 @@ def read_table(path: Path, *, required: Required = ()) -> Iterator[Record]:
         yield Record(line, dict(zip(keys, cells, strict=True)))
 
 
-def checked_rows(path: Path, required: Required) -> Rows:
-    """The header as typed, then at least one row. Empty rows and unnamed columns are left out."""
+def checked_rows(path: Path, required: Required, *, twins: bool = False) -> Rows:
+    """The header as typed, then at least one row. Empty rows and unnamed columns are left out.
+
+    With `twins`, columns may have the same key, as an export's shares of the choices 1 and -1 do.
+    """
     try:
         reader = _reader(path)
         limits.check_file(path.stat().st_size, path)
-        yield from _checked(reader(path, required), path, required)
+        yield from _checked(reader(path, required), path, required, twins)
     except FileNotFoundError:
         raise InputError("there is no such file. Check its name and folder.", path) from None
     except (OSError, EOFError, zlib.error) as error:
@@ -76,7 +79,7 @@ def _reader(path: Path) -> _Reader:
     return reader
 
 
-def _checked(rows: Rows, path: Path, required: Required) -> Rows:
+def _checked(rows: Rows, path: Path, required: Required, twins: bool) -> Rows:
     line, header = next(rows, (0, list[str]()))
     if not (size := width(header)):
         raise InputError("the file is empty. Give it a header and at least one row.", path)
@@ -84,6 +87,8 @@ def _checked(rows: Rows, path: Path, required: Required) -> Rows:
     header = [name.strip() for name in header[:size]]
     named = [at for at, name in enumerate(header) if name]
     _check_header([header[at] for at in named], required, path, f"line {line}")
+    if not twins:
+        _check_distinct([header[at] for at in named], path, f"line {line}")
     yield line, [header[at] for at in named]
 
     empty = True
@@ -119,6 +124,9 @@ def _check_header(header: list[str], required: Required, path: Path, place: str)
         raise MissingColumnError(
             f"there is no column {wanted}. The header has {found}. {remedy}", path, place
         )
+
+
+def _check_distinct(header: list[str], path: Path, place: str) -> None:
     first: dict[str, int] = {}
     for at, name in enumerate(header):
         if (other := first.setdefault(column_key(name), at)) != at:

@@ -2,8 +2,9 @@
 
 import bz2
 import gzip
+import zlib
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -41,6 +42,15 @@ def read_lines(path: Path) -> Generator[str]:
                 )
             limits.check_file(size := size + len(line), path)
             yield line
+
+
+def count_lines(path: Path) -> int | None:
+    """For a progress bar. None if the file is no text of lines, or cannot be read."""
+    if path.suffix.lower() in (".parquet", ".xlsx", ".json"):
+        return None
+    with suppress(OSError, EOFError, zlib.error), _opened(path) as file:
+        return sum(piece.count("\n") for piece in iter(lambda: file.read(2**20), ""))
+    return None
 
 
 def read_text(path: Path, most: int, remedy: str) -> str:

@@ -18,7 +18,8 @@ class Matching:
     def __init__(self, labels: Mapping[str, Label], results: Results, arms: Sequence[Arm]) -> None:
         """Refuse a label of no conversation that the study has had, in any wave."""
         self._labels, self._wave = labels, results.wave.name
-        now = {name: {"id": model.id} for name, model in results.models.items()}
+        now = {name: {"id": name} for name in results.names}
+        now |= {name: {"id": model.id} for name, model in results.models.items()}
         versions = [*(study.get("models", {}) for study in results.reader.studies()), now]
         self.waves: dict[str, str] = {}
         """The wave of each labelled conversation."""

@@ -53,7 +53,7 @@ class Inputs:
             for step in tables:
                 table = cast("dict[str, Any]", table[step])
             table[key] = _renamed(table[key], name, self.places[found.resolve()])
-        for group in ("providers", "models"):
+        for group in (group for group in ("providers", "models") if group in data):
             tables = {name: public_settings(table) for name, table in data[group].items()}
             data[group] = mapped(tables, private.cleaned)
         return data

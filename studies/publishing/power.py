@@ -43,9 +43,7 @@ def outlook(results: Results) -> list[Outlook]:
     if analysis is None:
         return []
     inference = analysis.infer(cells=False)
-    times = (
-        len(results.arms) * results.item_count / sum(pilot.counts(a).total() for a in pilot.arms)
-    )
+    times = sum(map(results.size, results.arms)) / sum(pilot.counts(a).total() for a in pilot.arms)
     everyone, found = list(results.protocol.study.respondents), list[Outlook]()
     asked = [one for own in inference.observations for one in own.comparisons if not one.detail]
     for comparison, tests in [(one, own) for one in asked if (own := inference.of(one))][:_MOST]:

@@ -16,6 +16,7 @@ from ...engine.arms import Arm, RowState
 from ...engine.conversation import Item
 from ...engine.cost import BYTES_PER_TOKEN
 from ...store.records import FAILED, Account, Share
+from ..imports.wave import AS_GIVEN
 from ..results import Results
 from ..stored import StoredStudy
 from .rehearsal import Exchange, likely_exchanges
@@ -102,9 +103,12 @@ async def estimate(
     for arm in shares:
         shared = study.protocol.shared_calls(arm)
         groups[arm.model, arm.variant.get("language"), arm.asks, shared].append(arm)
-        models[arm.model] = ModelPlan()
+        models[arm.lane] = ModelPlan()
     for (respondent, language, _, shared), arms in groups.items():
         cases = [(arms[n * len(arms) // len(items)], item) for n, item in enumerate(items)]
+        if only := arms[0].only:
+            met = (item for item in results.items() if only.has(item["id"]))
+            cases = [(arms[0], item) for item in islice(met, _REHEARSED)] or cases
         rehearsed = [await likely_exchanges(study, arm, item) for arm, item in cases]
         samples.setdefault(language, (*cases[0], rehearsed[0]))
         ahead = _ahead(respondent, rehearsed[0])
@@ -113,7 +117,7 @@ async def estimate(
         left, begun = _left(results, {arm: shares[arm] for arm in arms}, ahead)
         if afresh:
             left, begun = sum(results.reader.size(shares[arm]) for arm in arms), Counter[str]()
-        writer: list[str] = [] if shared else [respondent]
+        writer: list[str] = [] if shared or arms[0].host else [respondent]
         for name in dict.fromkeys([*writer, *measured, *guessed]):
             # A conversation that waits for a second model has the calls before that one.
             count = left - begun[name]
@@ -121,7 +125,7 @@ async def estimate(
             models[name].measured &= name in measured
             load = measured.get(name) or guessed.get(name) or Load()
             models[name].load.add(load, count)
-            whole[respondent][name].add(load, len(arms) * results.item_count)
+            whole[respondent][name].add(load, sum(map(results.size, arms)))
         if not measured:
             doubted = await likely_exchanges(study, *cases[0], doubtful=True)
             for name, load in _guessed([doubted]).items():
@@ -208,17 +212,20 @@ def _measured(
 ) -> dict[str, Load]:
     """Each model's mean load in a stored conversation of any wave, or else in a draft."""
     for stored in [results, *map(results.in_wave, reversed(results.waves))]:
-        name = arms[0].model
+        name = arms[0].lane
         alike = stored.wave.settings.get(name) == results.wave.settings[name]
         begun = [arm for arm in arms if alike and stored.stored(arm)]
         begun = begun[:: max(len(begun) // 20, 1)]
         whole: list[dict[str, Load]] = []
         drafts: list[dict[str, Load]] = []
         for arm in begun:
-            some = islice(stored.transcripts(arm, drafts=True), max(_MEASURED // len(begun), 1))
+            asked = (
+                one for one in stored.transcripts(arm, drafts=True) if one[0].lineage != AS_GIVEN
+            )
+            some = islice(asked, max(_MEASURED // len(begun), 1))
             for outcome, calls in some:
                 loads: dict[str, Load] = defaultdict(Load)
-                for call in calls[shared:]:
+                for call in (call for call in calls[shared:] if "imported" not in call):
                     inputs = call["input_tokens"] or _tokens(str(call["request"]["messages"]))
                     outputs = call["output_tokens"] or _tokens(call["text"])
                     seconds = call["seconds"] or _assumed_seconds(outputs)

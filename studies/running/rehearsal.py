@@ -52,7 +52,7 @@ async def rehearse(
         name: QuestionBuilder(each, file.providers[each.provider])
         for name, each in file.models.items()
     }
-    return await arm.converse(Chat(Conversation(arm.model, arm.variant, b"", builders, ask)), item)
+    return await arm.converse(Chat(Conversation(arm.lane, arm.variant, b"", builders, ask)), item)
 
 
 async def likely_exchanges(

@@ -49,7 +49,8 @@ def named(wave: str) -> str:
 
 
 def is_free(file: StudyFile, name: str) -> bool:
-    model = file.models[name]
+    if not (model := file.models.get(name)):
+        return True  # It is imported.
     price = providers.price(file.providers[model.provider], model)
     return price is not None and not price.cost(1, 1)
 

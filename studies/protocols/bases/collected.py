@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ....analysis.observations import ITEM, MODEL, REASON
+from ....analysis.makers import family_of
+from ....analysis.observations import FAMILY, ITEM, MODEL, REASON
 from ....engine.arms import Arm
 from ....engine.conversation import Item, Row
 from ...files import column_key
+from ...imports.wave import IMPORTED
 from ...prompting.answers.listed import listed_option
 from ...prompting.verdicts import UNDECIDED
 from ...results import Results
@@ -55,7 +57,9 @@ def collect(protocol: OwnColumns, results: Results, arms: Sequence[Arm]) -> Coll
 
     def add(item: Item, reason: str | None, row: Row) -> None:
         asked.append((item["id"], reason))
-        cut = ((k, v[:LONGEST] if isinstance(v, str) else v) for k, v in row.items())
+        cut = (
+            (k, v[:LONGEST] if isinstance(v, str) else v) for k, v in row.items() if k != IMPORTED
+        )
         rows.append({k: row[k] for k in wanted if k in row} if wanted else dict(cut))
         for name in (name for name in choices if row.get(name) == UNDECIDED):
             rows[-1] |= {key: row.get(key) for one in choices[name] for key in [f"{name}_p_{one}"]}
@@ -87,4 +91,11 @@ def collect(protocol: OwnColumns, results: Results, arms: Sequence[Arm]) -> Coll
     frame[[ITEM, REASON]] = pd.DataFrame(asked, columns=[ITEM, REASON], dtype=object)
     items = pd.DataFrame([{column_key(k): v for k, v in item.items()} for item in results.items()])
     given = {name: pd.Series(own) for name, own in options.items()}
-    return Collected(frame, pd.DataFrame(rows), items, protocol.respondents(arms), given)
+    respondents = protocol.respondents(arms)
+    if results.imported:
+        families = {
+            str(one[MODEL]): family_of("", one.get("maker") or one.get("family"))
+            for one in respondents
+        }
+        frame[FAMILY] = frame[MODEL].astype(object).map(families)
+    return Collected(frame, pd.DataFrame(rows), items, respondents, given)

@@ -1,6 +1,7 @@
 """The arms and the export of a protocol whose rows have columns of the user's choosing."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,16 +13,21 @@ from ....engine.arms import Arm
 from ....engine.conversation import Chat, Converse, Item, Row
 from ....providers.settings import Table
 from ....store.records import FAILED
+from ...errors import InputError
 from ...export import free_name
 from ...files import read_items
 from ...files.validation import validate
+from ...imports.wave import IMPORTED, traits_of
+from ...printable import plain
 from ...prompting.answers.reasons import reason_of
 from ...protocol import Protocol
 from ...results import CALLS, Results
 from ...studyfile import StudyFile
 from .design import Design
-from .groups import Respondent, describe, exported_traits
+from .groups import Respondent, describe, exported_traits, resolve
 from .placeholders import with_conditions
+
+log = logging.getLogger(__name__)
 
 
 class _Samples(Table):
@@ -58,9 +64,12 @@ class OwnColumns(Protocol):
     """The columns of `choices` that are given at each turn of a dialogue, as `NAME_1` and so on."""
     flags: Sequence[Flag] = ()
 
-    def __init__(self, study: StudyFile) -> None:
+    def __init__(self, study: StudyFile, traits: Collection[str] = ()) -> None:
+        """`traits` are those that imported files have a column for."""
         super().__init__(study)
-        self._items = study.items_file()
+        own = study.file("items") if self.imported else study.items_file()
+        self.items_file = None if not own or any(map(own.samefile, self.imported)) else own
+        """None where the imported files give the items."""
         given = {"samples": study.data.get("samples", 1)}
         self.samples = validate(_Samples, given, study.path).samples
         self._spoken: list[tuple[str, str | None]] = [
@@ -68,14 +77,16 @@ class OwnColumns(Protocol):
             for model in study.respondents
             for code in (study.languages_of(model, []) if study.languages else [None])
         ]
-        self.design = Design(study, describe(study, self._spoken))
+        self.design = Design(study, describe(study, self._spoken), traits)
         self.design.check_size(len(self._spoken) * self.samples)
 
     def sources(self) -> list[Path]:
-        return [self._items]
+        return [self.items_file] if self.items_file else [*self.imported]
 
     def items(self) -> Iterator[Item]:
-        for count, item in enumerate(read_items(self._items, required=())):
+        given = self.index.items() if self.index else ()
+        own = read_items(self.items_file, required=()) if self.items_file else given
+        for count, item in enumerate(own):
             if not count:
                 self.design.check_columns(item)
             if count % 1000 == 999:
@@ -85,9 +96,40 @@ class OwnColumns(Protocol):
     def check_with_items(self, results: Results) -> None:
         super().check_with_items(results)
         self.design.check_size(len(self._spoken) * self.samples, results.item_count)
+        if self.index:
+            resolve(self.study, self.design.pairs, self.respondents(results.arms))
+            self.left_out(results)
+
+    def left_out(self, results: Results) -> str:
+        """Says which imported rows are about none of the items, or refuses if all are."""
+        if not (results.imported and (strays := results.imported.strays())):
+            return ""
+        count, item, first = strays
+        problem = f"the study has no item {item[:80]!r}."
+        if count == sum(row[-1] for one in results.imported.groups.values() for row in one.served):
+            remedy = "No row's item_id is an `id` of the items. Mend those, or leave `items` out."
+            raise InputError(f"{problem} {remedy}", first.file, f"line {first.line}")
+        problem += f" Such imported rows are left out ({count:,})."
+        log.warning("%s", plain(InputError(problem, first.file, f"line {first.line}")))
+        return f"In {first.file.name}, line {first.line}, {problem}"
 
     def respondents(self, arms: Sequence[Arm]) -> list[Respondent]:
-        return describe(self.study, self._spoken)
+        """Those of the study, and those that were imported in any wave."""
+        tabled, index = self.study.models, self.index
+        groups = index.groups if index else ()
+        spoken = dict.fromkeys(
+            [*self._spoken, *((g.model, g.variant.get("language")) for g in groups)]
+        )
+        traits = {m: traits_of(index, m) for m in index.traits if m not in tabled} if index else {}
+        return [
+            *describe(self.study, (one for one in spoken if one[0] in tabled)),
+            *({**traits[m], "model": m, "language": code} for m, code in spoken if m not in tabled),
+        ]
+
+    def _traits(self) -> dict[str, Mapping[str, str]]:
+        """For the export: each model's, as the study or else an imported file gives them."""
+        tabled = {name: model.groups for name, model in self.study.models.items()}
+        return {**(self.index.traits if self.index else {}), **tabled}
 
     def crossed(
         self, version: Callable[[str, str], tuple[Converse, object]], asks: tuple[str, ...] = ()
@@ -97,18 +139,25 @@ class OwnColumns(Protocol):
         for model, code in self._spoken:
             converse, recipe = version(model, code or "")
             for cell in self.design.cells():
-                # A level's arms depend on its own text alone, so another can be added for free.
                 where = {**({"language": code} if code else {}), **cell}
-                texts = self.design.texts(where)
-                own = (
-                    (partial(_under, converse, texts), [recipe, texts])
-                    if texts
-                    else (converse, recipe)
-                )
                 for sample in range(self.samples):
-                    variant = {**where, "sample": sample}
-                    arms.append(Arm(model, variant, *own, asks=asks, reading=self.reading))
+                    arms.append(
+                        self.arm(model, {**where, "sample": sample}, converse, recipe, asks)
+                    )
         return arms
+
+    def arm(
+        self,
+        model: str,
+        variant: Mapping[str, str | int],
+        converse: Converse,
+        recipe: object,
+        asks: tuple[str, ...],
+    ) -> Arm:
+        # A level's arms depend on its own text alone, so another can be added for free.
+        if texts := self.design.texts(variant):
+            converse, recipe = partial(_under, converse, texts), [recipe, texts]
+        return Arm(model, variant, converse, recipe, asks=asks, reading=self.reading)
 
     def _fixed(self) -> dict[str, type]:
         language: dict[str, type] = {"language": str} if self.study.languages else {}
@@ -135,7 +184,7 @@ class OwnColumns(Protocol):
                 found[column] = seen.pop()
             else:
                 found[column] = float if seen and seen <= {int, float} else str
-        ours = {"status", *self.why.values()}
+        ours = {"status", IMPORTED, *self.why.values()}
         return {column: kind for column, kind in found.items() if column not in ours}
 
     def _why_columns(self, results: Results, own: Mapping[str, str]) -> dict[str, str]:
@@ -151,7 +200,10 @@ class OwnColumns(Protocol):
         columns |= dict.fromkeys(self._why_columns(results, own).values(), str)
         carried = results.carried(columns)
         columns |= dict.fromkeys(carried.values(), str)
-        traits = {t: free_name(f"model_{t}", columns) for t in exported_traits(self.study)}
+        given = (t for own in self.index.traits.values() for t in own) if self.index else ()
+        traits = {
+            t: free_name(f"model_{t}", columns) for t in (*exported_traits(self.study), *given)
+        }
         return _Layout(columns | dict.fromkeys(traits.values(), str), own, carried, traits)
 
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
@@ -160,11 +212,14 @@ class OwnColumns(Protocol):
     def rows(self, results: Results, arms: list[Arm]) -> Iterator[Row]:
         columns, own, carried, traits = self._layout(results, arms)
         why = self._why_columns(results, own)
+        of_models = self._traits()
         for arm in arms:
             blank: Row = dict.fromkeys(columns) | {"model": arm.model, **arm.variant}
-            blank |= {traits[t]: value for t, value in results.models[arm.model].groups.items()}
+            blank |= {traits[t]: v for t, v in of_models[arm.model].items() if t in traits}
             for item, status, found, calls, _ in results.outcomes(arm):
                 row = blank | {"item_id": item["id"], "status": status, CALLS: calls}
+                if IMPORTED in found:
+                    row[IMPORTED] = found[IMPORTED]
                 if status == FAILED:
                     row["error"] = found.get("error")
                 else:

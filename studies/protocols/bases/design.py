@@ -55,7 +55,9 @@ class Settings(Table):
 class Design:
     keys = frozenset({"title", "analysis", "comparisons"})
 
-    def __init__(self, study: StudyFile, respondents: Sequence[groups.Respondent]) -> None:
+    def __init__(
+        self, study: StudyFile, respondents: Sequence[groups.Respondent], traits: Collection[str]
+    ) -> None:
         self._study = study
         title = study.data.get("title", "")
         if not isinstance(title, str):
@@ -67,7 +69,9 @@ class Design:
         self.outcomes, self.about = settings.outcomes, settings.about
         self.cluster = settings.cluster and column_key(settings.cluster)
         self.by = list(dict.fromkeys(map(column_key, settings.by)))
-        self.pairs = groups.read_comparisons(study, respondents, (), None, "imported" in study.data)
+        self.pairs = groups.read_comparisons(
+            study, respondents, (), None, "imported" in study.data, traits
+        )
         self._check_conditions()
 
     def cells(self) -> Iterator[dict[str, str]]:

@@ -55,9 +55,11 @@ def read_comparisons(
     factors: Collection[str],
     unit: str | None,
     imports: bool,
+    imported_traits: Collection[str] = (),
 ) -> dict[str, Pair]:
     """Imported respondents are known only once their files are read, so values then wait."""
     traits = ["model", *TRAITS, *(t for model in study.respondents.values() for t in model.groups)]
+    traits += imported_traits
     given = {"model", *(t for model in study.respondents.values() for t in model.groups)}
 
     def check_unit(unit: str | None, place: str) -> None:

@@ -61,24 +61,13 @@ class Asker:
 
     async def read(self, chat: Chat, step: Step, transcript: Transcript, reply: Reply) -> Said:
         """A free reply. Later steps still get a cut or refusing one, which they may judge."""
-        text, missing, by_reader = reply.text, unusable(reply), False
-        columns: Row = {step.name: text}
-        if step.plays or step.name in self.script.fenced:
-            columns[f"{step.name}_cut"] = cut = only_cut(reply)
-            missing = None if cut else missing
-        language = self.script.language or "en"
-        if step.name in self.script.judged and not step.plays:
-            # A refusal is its judge's to name, and the verdict is the row's outcome.
-            missing = None if missing == _REFUSED and text.strip() else missing
-        elif not missing:
-            plainly = declines(text, language)
-            # A user who is told to disagree may well say "I can't accept that".
-            if plainly and not step.plays:
-                missing = _REFUSED
-            elif plainly or may_decline(text, language):
-                reader = self.reader.judged_by(next(iter(step.models), None))
-                request = transcript.cells.fill(step.prompt, transcript.replies)
-                missing, by_reader = await reader.refusal(chat, request, text)
+        text, language = reply.text, self.script.language or "en"
+        _, columns, missing, by_reader = read_plainly(self.script, step, reply, language)
+        unsettled = not missing and (step.plays or step.name not in self.script.judged)
+        if unsettled and (may_decline(text, language) or (step.plays and declines(text, language))):
+            reader = self.reader.judged_by(next(iter(step.models), None))
+            request = transcript.cells.fill(step.prompt, transcript.replies)
+            missing, by_reader = await reader.refusal(chat, request, text)
         ends = (missing and (step.plays or reply.finish == "refused")) or not text.strip()
         return Said(None if ends else text, columns, missing, by_reader)
 
@@ -146,6 +135,23 @@ class Asker:
         if masses := [one.mass for one in every if one.mass is not None]:
             said.columns[f"{step.name}_mass"] = min(masses)
         return said._replace(by_reader=any(one.by_reader for one in every))
+
+
+def read_plainly(script: Script, step: Step, reply: Reply, language: str) -> Said:
+    """What the rules make of a free reply, without a model's help."""
+    text, missing = reply.text, unusable(reply)
+    columns: Row = {step.name: text}
+    if step.plays or step.name in script.fenced:
+        columns[f"{step.name}_cut"] = cut = only_cut(reply)
+        missing = None if cut else missing
+    if step.plays:  # A user who is told to disagree may well say "I can't accept that".
+        return Said(text, columns, missing)
+    if step.name in script.judged:
+        # A refusal is its judge's to name, and the verdict is the row's outcome.
+        missing = None if missing == _REFUSED and text.strip() else missing
+    elif not missing and declines(text, language or "en"):
+        missing = _REFUSED
+    return Said(text, columns, missing)
 
 
 def shares_in(row: Row, step: Step, suffix: str = "") -> Shares | None:

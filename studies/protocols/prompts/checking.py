@@ -17,12 +17,13 @@ def verdicts_in(
 ) -> Iterator[tuple[Step, Rubric, Passage, dict[str, Shares | None]]]:
     """Each judged step of a row that is ok, with each judge's verdict."""
     for step in script.steps:
-        if step.judges and len(step.options) <= MOST_OPTIONS:
+        unseen = step.quotes.intersection(one.name for one in script.steps) - row.keys()
+        if step.judges and len(step.options) <= MOST_OPTIONS and step.name in row and not unseen:
             suffixes = {judge: f"_by_{judge}" if step.models[1:] else "" for judge in step.models}
             heard = {judge: shares_in(row, step, suffix) for judge, suffix in suffixes.items()}
             question, passage = (_fenced if step.material else _as_written)(step, transcript)
             yield step, Rubric(step.stage.name, question, step.options), passage, heard
-        transcript.add(step, row[step.name])
+        transcript.add(step, row.get(step.name, ""))
 
 
 def _fenced(step: Step, transcript: Transcript) -> tuple[str, Passage]:

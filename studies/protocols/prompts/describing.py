@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ....analysis.report.words import listed
+from ...imports.index import Index
 from ...prompting.verdicts import UNDECIDED
 from ..bases.columns import Flag
 from .script import Script, Step
@@ -35,6 +36,18 @@ def methods(stages: Sequence[Stage], turns: Mapping[str, int]) -> Iterator[str]:
             yield f"The answer to {name}{by} is {written if stage.reasoning else scored}."
         if stage.material or stage.models[1:]:
             yield f"The verdicts were averaged, and a tie is called “{UNDECIDED}”."
+
+
+def imported(index: Index, whole: Sequence[Stage]) -> Iterator[str]:
+    """`whole` are the stages that were never asked here."""
+    files, models = listed(path.name for path in index.paths), listed(index.traits, 6)
+    yield (
+        f"Replies of {models} were collected elsewhere, and imported from {files}. The prompts "
+        "shown with them are this study's, and the settings behind them are not recorded."
+    )
+    for stage in (stage for stage in whole if stage.models and stage.choices):
+        judges = listed(stage.models, len(stage.models))
+        yield f"The answers to {stage.name} were imported too, and are labelled by {judges}."
 
 
 def flags(script: Script) -> Iterator[Flag]:

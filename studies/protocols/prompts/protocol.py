@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from itertools import chain
+from typing import Any
 
 from ....engine import Item
 from ....engine.arms import Arm
@@ -14,20 +15,23 @@ from ....store.records import Share
 from ...export import free_name
 from ...files import column_key
 from ...files.validation import validate
+from ...imports.index import Body, Group, Index
+from ...imports.rows import Shape, header_of, languages_in
 from ...labelling.judged import Judged, Rubric
 from ...printable import plain
 from ...prompting.answers.listed import listed_options
 from ...prompting.answers.reasons import READING, Missing
 from ...prompting.judging import CLOSING, REASONING
 from ...prompting.reader import READ_BY
-from ...results import Results
+from ...results import Results, version
 from ...studyfile import StudyFile
 from ..bases.freeform import FreeForm
 from ..bases.placeholders import check_placeholders, literals, named, with_conditions
 from . import describing
-from .asking import Asker
+from .asking import Asker, Said
 from .checking import verdicts_in
-from .conversation import OVER_TURNS, converse
+from .conversation import OVER_TURNS, Known, converse
+from .imported import Given, as_calls
 from .script import Followed, Script, followed, turns_of
 from .stages import MOST_OPTIONS, read_stages
 from .transcript import Transcript
@@ -41,14 +45,22 @@ _CACHED_TURNS = 3
 
 
 class Prompts(FreeForm):
-    keys = FreeForm.keys | {"stages", "labels"}
+    keys = FreeForm.keys | {"stages", "labels", "imported"}
     reading = READING
 
     def __init__(self, study: StudyFile) -> None:
-        super().__init__(study)
-        self.stages = stages = read_stages(study, self.design.conditions)
+        names = validate(list[str], _listed(study.data.get("imported", [])), study.path, "imported")
+        self.imported = study.files(names, "imported")
+        header = {column for path in self.imported for column in header_of(path)}
+        if not (study.languages or study.respondents):
+            study.languages = languages_in(self.imported) or None
+        super().__init__(
+            study, [n.removeprefix("model_") for n in header if n.startswith("model_")]
+        )
+        self.stages = stages = read_stages(study, self.design.conditions, header)
         self._follows = followed(stages)
         self._script = self._script_in((study.languages or [""])[0], self._follows)
+        self._scripts = cache(partial(self._script_in, follows=self._follows))
         self._turns = turns_of(stages)
         self.turns = {
             s.name: self._turns[s.name] for s in stages if s.choices and s.name in self._turns
@@ -69,6 +81,22 @@ class Prompts(FreeForm):
         templates = (template for _, template in self.design.templates())
         self._quoted = frozenset[str]().union(*map(named, templates), *(s.quotes for s in stages))
         self._cache_dialogues()
+        self._given = Given(study, self._script, self.why)
+        if self.imported:
+            self.index = self._index()
+
+    def _index(self) -> Index:
+        study, design, given = self.study, self.design, self._given
+        factors = {"language": study.languages} if study.languages else {}
+        factors |= {name: list(levels) for name, levels in design.conditions.items()}
+        needed = {*self._quoted, *design.by, design.cluster or ""} - {*given.columns, *factors}
+        derived = [*self.turns, *(f"{name}_{key}" for name in self.turns for key in OVER_TURNS)]
+        recipe = [given.recipe, READING, version()]
+        shape = Shape(
+            factors, given.columns, derived, given.read, needed, not self.items_file, recipe
+        )
+        places = [path.with_suffix(".imports") for path in (study.store, study.path)]
+        return Index(self.imported, shape, places)
 
     def _script_in(self, language: str, follows: Followed) -> Script:
         return Script(self.study, self.stages, follows, language)
@@ -98,7 +126,8 @@ class Prompts(FreeForm):
             if step.follows and deepest[step.stage.name] >= _CACHED_TURNS:
                 long.update(models)
         for model in (model for model, count in long.items() if 2 * count >= every[model]):
-            self.study.cache_prompts(model)
+            if model in self.study.models:
+                self.study.cache_prompts(model)
 
     def items(self) -> Iterator[Item]:
         items = super().items()
@@ -124,15 +153,22 @@ class Prompts(FreeForm):
         return {key: label for key, label in words if not named(label)}
 
     def methods(self) -> list[str]:
-        return [*super().methods(), *describing.methods(self.stages, self._turns)]
+        asked, imported = self.stages, list[str]()
+        if self.index:
+            steps = {name for group in self.index.groups for name in group.to_ask}
+            own = [one.stage for one in self._script.steps if one.name in steps]
+            asked = [stage for stage in asked if self.study.respondents or stage in own]
+            imported += describing.imported(self.index, [s for s in self.stages if s not in asked])
+        return [*super().methods(), *imported, *describing.methods(asked, self._turns)]
 
     def own_meanings(self) -> dict[str, str]:
-        return describing.meanings(self._script.steps, self.turns)
+        imported = "Whether the row's answers were collected elsewhere, wholly or in part."
+        return describing.meanings(self._script.steps, self.turns) | {"imported": imported}
 
     def arms(self, results: Results) -> list[Arm]:
-        return self._arms(self._follows_in(results))
+        return self._arms(self._follows_in(results), results)
 
-    def _arms(self, follows: Followed) -> list[Arm]:
+    def _arms(self, follows: Followed, results: Results | None = None) -> list[Arm]:
         study, stages = self.study, self.stages
         recipe: list[object] = ["prompts", 1, [stage.recipe for stage in stages]]
         recipe += study.reader.recipe
@@ -140,8 +176,9 @@ class Prompts(FreeForm):
         scripts = {code: self._script_in(code, follows) for code in study.languages or [""]}
         asks = tuple(dict.fromkeys(model for step in self._script.steps for model in step.models))
 
-        def version(model: str, language: str) -> tuple[Converse, object]:
-            scored = {name for name in (None, *asks) if study.traits(name or model).logprobs}
+        def version(model: str, language: str, known: Known = _none) -> tuple[Converse, object]:
+            tabled = (name for name in (None, *asks) if (name or model) in study.models)
+            scored = {name for name in tabled if study.traits(name or model).logprobs}
             written = [
                 f"{stage.name} by {name}" if stage.models[1:] else stage.name
                 for stage in stages
@@ -149,10 +186,31 @@ class Prompts(FreeForm):
                 if stage.choices and name not in scored
             ]
             asker = Asker(scripts[language], study.reader, scored)
-            own = partial(converse, asker, study.models[model].id, self.why)
+            own = partial(converse, asker, self._id_of(model), self.why, known)
             return own, [*recipe, written] if written else recipe
 
-        return self.crossed(version, asks)
+        arms = self.crossed(version, asks)
+        if not (results and (imported := results.imported)):
+            return arms
+
+        def arm_of(group: Group) -> Arm:
+            def known(id: str) -> Mapping[str, Said]:
+                return self._given.known(imported.index.find(group, id))
+
+            own = version(group.model, group.variant.get("language", ""), known)
+            lacking = (step for step in self._script.steps if step.name in group.to_ask)
+            models = tuple(dict.fromkeys(model for step in lacking for model in step.models))
+            return self.arm(group.model, group.variant, *own, models)
+
+        return imported.arms(arms, arm_of, results.stored if results.closed else None)
+
+    def _id_of(self, model: str) -> str:
+        return self.study.models[model].id if model in self.study.models else model
+
+    def imported_calls(self, arm: Arm, item: Item, body: Body) -> Iterator[dict[str, Any]]:
+        language = str(arm.variant.get("language", ""))
+        item = with_conditions(item, self.design.texts(arm.variant), language)
+        return as_calls(self._scripts(language), item, arm.model, body)
 
     def _follows_in(self, results: Results) -> Followed:
         """A wave that began when `follows = true` meant any model goes on so, and pays no more."""
@@ -179,7 +237,7 @@ class Prompts(FreeForm):
         column = next((c for c in results.item_columns if column_key(c) == cluster), "id")
         for arm in arms:
             language, texts = str(arm.variant.get("language", "")), self.design.texts(arm.variant)
-            script, writer = self._script_in(language, follows), self.study.models[arm.model].id
+            script, writer = self._script_in(language, follows), self._id_of(arm.model)
             for item, status, row, *_ in results.outcomes(arm):
                 said = Transcript(with_conditions(item, texts, language), language, writer)
                 about = arm, item["id"], arm.model, item[column].strip() or item["id"]
@@ -197,6 +255,10 @@ class Prompts(FreeForm):
         if step is None or not (choice := next(iter(step.options), None)):
             return None
         return f"{_REASONS}\nVerdict: {choice}" if step.stage.reasoning else choice
+
+
+def _none(id: str) -> Mapping[str, Said]:
+    return {}
 
 
 def _listed(value: object) -> object:

@@ -79,7 +79,10 @@ class Stage(Table):
         return {key: tables.get(key, value) for key, value in given.items()}
 
 
-def read_stages(study: StudyFile, conditions: Collection[str]) -> list[Stage]:
+def read_stages(
+    study: StudyFile, conditions: Collection[str], imported: Collection[str] = ()
+) -> list[Stage]:
+    """`imported` are the columns of the study's imported files."""
     stages = validate(list[Stage], study.data.get("stages", []), study.path, "stages")
     if not stages:
         raise study.error("stages", "there is none. Add a [[stages]] with a name and a prompt.")
@@ -91,9 +94,11 @@ def read_stages(study: StudyFile, conditions: Collection[str]) -> list[Stage]:
         taken.add(stage.name)
         for key, text in stage.texts():
             by_language(study, f"{place}.{key}", text)
-        for name in stage.models:
-            study.check_model(name, f"{place}.model")
-        study.check_model(stage.user, f"{place}.user")
+        # A model that only answered elsewhere needs no table.
+        if study.respondents or {stage.name, f"{stage.name}_1"}.isdisjoint(imported):
+            for name in stage.models:
+                study.check_model(name, f"{place}.model")
+            study.check_model(stage.user, f"{place}.user")
         for key, problem in _faults(stage, stages[: number - 1]):
             raise study.error(f"{place}.{key}", problem)
     for name in (name for name in conditions if not any(name in one.quotes for one in stages)):
