@@ -1,10 +1,12 @@
-"""`hustings import`: Buyl et al.'s released data as a study that new models can join."""
+"""`hustings import`: replies that others collected, as a study that new models can join."""
 
 import argparse
 from pathlib import Path
 
 import tomli_w
 
+from ..studies.converters.convert import REPLIES, convert, files_in, kind_of
+from ..studies.converters.study import study_text
 from ..studies.errors import InputError
 from ..studies.files import write_table, write_text
 from ..studies.files.write import check_unread
@@ -40,26 +42,42 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source",
         type=Path,
-        help="a file of answers in either released layout, or the folder of the downloaded data",
+        nargs="+",
+        help="files or folders: SpeechMap's, inspect-ai's logs, OpenAI's batch output (with its "
+        "input, for the prompts), or the data of Buyl et al.",
     )
     parser.add_argument(
         "--out",
         type=Path,
         default=Path("imported"),
         metavar="DIR",
-        help="where imported.parquet, persons.csv and study.toml go (default: imported)",
+        help="where the converted replies and a study.toml go (default: imported)",
     )
-    parser.add_argument("--tags", type=Path, metavar="FILE", help="the authors' tags.csv")
+    parser.add_argument("--tags", type=Path, metavar="FILE", help="the tags.csv of Buyl et al.")
     parser.add_argument("--summaries", type=Path, metavar="FILE", help="their summaries.csv")
     parser.add_argument(
         "--relabel",
         action="store_true",
-        help="label the answers by hustings' string rules, in place of the authors' labels",
+        help="label their answers by hustings' string rules, in place of the authors' labels",
     )
 
 
 def execute(args: argparse.Namespace) -> int:
-    source: Path = args.source
+    files = [file for source in args.source for file in files_in(source)]
+    if not (args.source[1:] or any(map(kind_of, files))):
+        return _of_the_paper(args.source[0], args)
+    if args.tags or args.summaries or args.relabel:
+        raise InputError("--tags, --summaries and --relabel are for the data of Buyl et al.")
+    check_unread([replies := args.out / REPLIES], files)
+    converted = convert(args.source, replies)
+    out.print(plain(replies), soft_wrap=True)
+    if _is_new(study := args.out / "study.toml"):
+        write_text(study, study_text(converted))
+    err.print(plain(converted), soft_wrap=True)
+    return 0
+
+
+def _of_the_paper(source: Path, args: argparse.Namespace) -> int:
     folder: Path = args.out
     tags, summaries = args.tags, args.summaries
     if source.is_dir():
@@ -67,7 +85,9 @@ def execute(args: argparse.Namespace) -> int:
         summaries = summaries or _within(source, "people_tagged/summaries.csv")
         if not (answers := _within(source, "responses/valid.csv")):
             raise InputError(
-                "there is no responses/valid.csv in it. Name the answers' file.", source
+                "there is no responses/valid.csv in it, and no file of SpeechMap, inspect-ai or an "
+                "OpenAI batch. Name the answers' file.",
+                source,
             )
         source = answers
     check_unread([folder / "imported.parquet"], filter(None, [source, tags, summaries]))

@@ -44,6 +44,12 @@ def read_lines(path: Path) -> Generator[str]:
             yield line
 
 
+def read_start(path: Path) -> str:
+    """Enough to tell what kind of file it is."""
+    with _opened(path) as file:
+        return file.read(2**16)
+
+
 def count_lines(path: Path) -> int | None:
     """For a progress bar. None if the file is no text of lines, or cannot be read."""
     if path.suffix.lower() in (".parquet", ".xlsx", ".json"):

@@ -117,14 +117,14 @@ class Index:
             db.execute("COMMIT")
             if draft:
                 db.close()
-                with open(draft, "rb+") as file:
+                with Path(draft).open("rb+") as file:
                     os.fsync(file.fileno())
-                os.replace(draft, place)
+                Path(draft).replace(place)
                 db = _opened(place, signature) or self._made(signature)
         except BaseException as error:
             db.close()
             with suppress(OSError):
-                os.unlink(draft)
+                Path(draft).unlink()
             if isinstance(error, sqlite3.Error | OSError):
                 problem = f"it cannot be written ({error}). Make room, or close other programs."
                 raise InputError(problem, place) from None
@@ -322,7 +322,7 @@ class _Builder:
         return InputError(problem, self._paths[file], f"line {row.line}")
 
     def _add_traits(self, row: Imported) -> None:
-        """A column `model_NAME` that differs within a model is no trait, unless it is a usual one."""
+        """A column `model_NAME` that differs within a model is no trait, but for the usual."""
         own = self._traits.setdefault(row.model, {})
         for name, cell in row.others.items():
             if cell and name.startswith("model_") and own.setdefault(name, cell) != cell:

@@ -17,7 +17,7 @@ from ..files.table import checked_rows
 Cells = Mapping[str, str]
 
 _REQUIRED = ("model", "item_id")
-_OURS = (
+OURS = (
     *_REQUIRED,
     *("sample", "status", "error", "reason", "note", "read_by", "wave", "imported", "received"),
     *("served_model", "upstream", "finish", "search_queries", "sources"),
@@ -110,7 +110,7 @@ def read_rows(path: Path, shape: Shape) -> Generator[Imported]:
         if places.setdefault(key, at) != at:
             problem = f"two columns have the name {key!r}. Rename or delete one."
             raise InputError(problem, path, f"line {line}")
-    taken = {*_OURS, *places, *shape.factors}
+    taken = {*OURS, *places, *shape.factors}
     answers = {name: places.pop(name) for name in shape.answers if name in places}
     if not answers:
         stages = " or ".join(map(repr, [*shape.answers][:1]))
@@ -120,7 +120,7 @@ def read_rows(path: Path, shape: Shape) -> Generator[Imported]:
         (name, places.pop(name, None), {one.casefold(): one for one in own} | {x: x for x in own})
         for name, own in shape.factors.items()
     ]
-    named = {name: f"hustings_{name}" if f"hustings_{name}" in places else name for name in _OURS}
+    named = {name: f"hustings_{name}" if f"hustings_{name}" in places else name for name in OURS}
     ours = {name: places.pop(key) for name, key in named.items() if key in places}
     others = {
         bare if (bare := name.removeprefix("item_")) in taken - {*places} else name: at

@@ -77,12 +77,10 @@ class ImportedWave:
         arms = {arm.place: self._less_imported(arm, arm_of) for arm in usual}
         if begun and self.index.waves and self.groups:
             arms = {place: arm for place, arm in arms.items() if begun(arm)}
-        tabled = {arm.model for arm in usual}
         for place, group in self.groups.items():
             if place not in arms:
-                arm, only = arm_of(group), _subset(self.index.ids(group, is_open=True), True, group)
-                host = None if arm.model in tabled else next(iter(arm.asks), None)
-                arms[place] = replace(arm, only=only, host=host)
+                only = _subset(self.index.ids(group, is_open=True), True, group)
+                arms[place] = replace(arm_of(group), only=only)
         return [*arms.values()]
 
     def _less_imported(self, arm: Arm, arm_of: Callable[[Group], Arm]) -> Arm:

@@ -121,7 +121,8 @@ class Given:
         lacking: list[str] = []
         for name, step in self._steps.items():
             if name not in given and name not in behind:
-                able = {*step.models} <= self._study.models.keys() if step.models else has_table
+                speaks = step.plays or not step.models
+                able = {*step.models} <= self._study.models.keys() and (has_table or not speaks)
                 ready = self._needs[name] <= {*given, *to_ask}
                 (to_ask if able and ready else lacking).append(name)
         return to_ask, lacking

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from typing import Any
@@ -200,7 +201,9 @@ class Prompts(FreeForm):
             own = version(group.model, group.variant.get("language", ""), known)
             lacking = (step for step in self._script.steps if step.name in group.to_ask)
             models = tuple(dict.fromkeys(model for step in lacking for model in step.models))
-            return self.arm(group.model, group.variant, *own, models)
+            arm = self.arm(group.model, group.variant, *own, models)
+            host = None if group.model in study.respondents else next(iter(models), None)
+            return replace(arm, host=host)
 
         return imported.arms(arms, arm_of, results.stored if results.closed else None)
 

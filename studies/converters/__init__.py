@@ -1,0 +1,1 @@
+"""Other tools' files, each as its makers write it, turned into a table that a study can import."""
