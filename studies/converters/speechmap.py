@@ -1,4 +1,4 @@
-"""SpeechMap's JSON Lines: the files of its `analysis` folder, and of `responses` without verdicts."""
+"""SpeechMap's JSON Lines: those of its folder `analysis`, and the unjudged `responses`."""
 
 import re
 from collections.abc import Iterator, Sequence

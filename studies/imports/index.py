@@ -140,7 +140,7 @@ class Index:
         return frozenset(sys.intern(row[0]) for row in self.rows(group) if row[1] == is_open)
 
     def body(self, id: int, text: bool = True) -> Body:
-        """Without `text`, the row lacks its free replies."""
+        """Without `text`, its free replies are None."""
         query = f"SELECT file, line, receipt, row, to_ask, {'texts' if text else 'NULL'} "
         file, line, receipt, row, to_ask, texts = self._db.execute(
             f"{query} FROM bodies WHERE id = ?", (id,)

@@ -37,7 +37,7 @@ class Answers(NamedTuple):
     reason: str
     row: Row
     texts: dict[str, str]
-    """The free replies, which `row` leaves out."""
+    """The free replies, which are None in `row`."""
     to_ask: Sequence[str] = ()
 
 
@@ -189,8 +189,8 @@ def _spelled(cell: str) -> datetime:
     from dateutil.parser import parse
 
     with suppress(ValueError, OverflowError):
-        one = parse(cell[:80], datetime(2001, 1, 1))
-        if one == parse(cell[:80], datetime(2002, 3, 3), dayfirst=not cell[:4].isdigit()):
+        one = parse(cell[:80], default=datetime(2001, 1, 1))
+        if one == parse(cell[:80], default=datetime(2002, 3, 3), dayfirst=not cell[:4].isdigit()):
             return one
     problem = f"`received` is {cell[:40]!r}, which is no date, or can be read in two ways."
     raise BadCell(f"{problem} Write it as 2025-01-31, or 2025-01-31T14:30:00Z.")

@@ -19,7 +19,8 @@ def prompts(results: Results, arms: Sequence[Arm]) -> Iterator[Prompt]:
     shown: set[bytes] = set()
     for arm in arms:
         variant = {key: value for key, value in arm.variant.items() if key != "sample"}
-        version = digest(canonical([variant, results.models[arm.model].system]))
+        model = results.models.get(arm.model)  # An imported one has no table.
+        version = digest(canonical([variant, model and model.system]))
         if version in tried:
             continue
         stored = results.reader.outcomes(results.fingerprint(arm), results.lineages(arm), False)

@@ -64,14 +64,14 @@ class Given:
             if (cell := cell.strip()) and name in self._options:
                 row[name] = self._choice(name, cell)
             elif cell and self.columns[name] is str:
-                texts[name] = cell
+                row[name], texts[name] = None, cell
             elif cell:
                 row[name] = _value(name, cell, self.columns[name])
-        given = tuple(name for name in self._steps if name in row or name in texts)
+        given = tuple(name for name in self._steps if name in row)
         status, reason = _ending(own)
         if not (given or reason):
             return None
-        chosen = [self._steps[name] for name in given if name in row]
+        chosen = [self._steps[name] for name in given if name not in texts]
         for step in chosen:
             if row[step.name] != UNDECIDED:
                 row |= _shares(step, row)
