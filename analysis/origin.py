@@ -1,7 +1,7 @@
 """Where a report's answers came from, for its methods paragraph."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 
@@ -50,6 +50,13 @@ class Origin:
     """The models of which some replies were held to a schema (structured output)."""
     unheeded: Sequence[str] = ()
     """Sentences on the settings that a server refused, or is known to ignore."""
+    imported: Sequence[str] = ()
+    """The models of which some or all replies were collected elsewhere."""
+
+    def of(self, models: Collection[str]) -> "Origin":
+        """With the dates of these models alone."""
+        days = [day for one in self.served if one.model in models for day in (one.first, one.last)]
+        return replace(self, first=min(days, default=None), last=max(days, default=None))
 
     @property
     def software(self) -> str:

@@ -83,7 +83,9 @@ def _of_model(
         yield "The `reader` or `min_mass` changed, and so which replies count as answers.", False
     # Nothing is known of who judged an arm that was imported whole.
     pairs = [
-        (a, b) for a, b in pairs if (not a.only or earlier.stored(a)) and (not b.only or later.stored(b))
+        (a, b)
+        for a, b in pairs
+        if (not a.only or earlier.stored(a)) and (not b.only or later.stored(b))
     ]
     was, now = (
         sorted({wave.names[name] for pair in pairs for name in pair[side].asks})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -192,6 +193,10 @@ class Results:
             groups += self.imported.call_groups(arms, version()) if self.imported else ()
             wave = self.wave.name
             origin = provenance(groups, self.reader.redone(wave), wave, version())
+            if self.imported:
+                given = (arm.model for arm in arms if arm.place in self.imported.groups)
+                sent = {name: own for name, own in origin.settings.items() if own}
+                origin = replace(origin, imported=[*dict.fromkeys(given)], settings=sent)
             self._origins[key] = with_unheeded(origin, self._study)
         return self._origins[key]
 

@@ -20,9 +20,18 @@ def collection(evidence: Evidence, tally: Tally) -> Iterator[str]:
     origin = evidence.origin
     asked = [model for model in evidence.models if model.name in evidence.planned]
     second = [model for model in evidence.models if model.name not in evidence.planned]
-    text = " ".join(filter(None, [f"We asked {counted(len(asked), 'model')}", origin.dates]))
-    text += f" (the wave “{origin.wave}”)" * bool(origin.wave)
-    text += f": {'; '.join(_described(model, origin) for model in asked)}."
+    asked = [one for one in asked if one.name not in origin.imported or one.name in origin.settings]
+    wave, text = f"(the wave “{origin.wave}”)" if origin.wave else "", ""
+    if asked or not origin.imported:
+        dates = origin.of([one.name for one in asked]).dates if origin.imported else origin.dates
+        text = " ".join(filter(None, [f"We asked {counted(len(asked), 'model')}", dates, wave]))
+        text += f": {'; '.join(_described(model, origin) for model in asked)}. "
+    if names := origin.imported:
+        who = f"Replies of {counted(len(names), 'model')} were collected elsewhere"
+        text += (
+            " ".join(filter(None, [who, origin.of(names).dates, wave])) + f": {', '.join(names)}."
+        )
+    text = text.strip()
     if second:
         text += (
             f" Later steps were put to {'; '.join(_described(model, origin) for model in second)}."
@@ -63,7 +72,8 @@ def forcing(origin: Origin) -> str:
 
 
 def software(evidence: Evidence) -> str:
-    return f"The answers were collected and analysed with {evidence.origin.software}."
+    done = "analysed" if evidence.origin.imported else "collected and analysed"
+    return f"The answers were {done} with {evidence.origin.software}."
 
 
 def _described(model: Model, origin: Origin) -> str:

@@ -80,7 +80,8 @@ def _converted(run: Json, samples: Iterable[Json]) -> Iterator[Converted]:
         }
         if error := sample.get("error") or (sample.get("invalidation") and "it was invalidated"):
             row |= failed(error)
-        about = {"target": sample.get("target"), **(sample.get("metadata") or {})}
+        metadata: Json = sample.get("metadata") or {}
+        about = {"target": sample.get("target"), **metadata}
         key = sample.get("uuid") or (
             run.get("run_id"),
             run.get("task_id"),

@@ -18,7 +18,7 @@ from ..provenance import timestamp
 
 Json = Mapping[str, Any]
 
-_ANY_CALL = Call(ModelSettings(provider="", id="any"), [], {})
+_ANY_CALL = Call(ModelSettings.model_validate({"provider": "", "id": "any"}), [], {})
 
 
 class Converted(NamedTuple):

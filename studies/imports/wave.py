@@ -35,7 +35,7 @@ def waves_of(index: Index) -> dict[str, str]:
 def traits_of(index: Index, model: str) -> dict[str, str]:
     """Those that the files give, and else those that the model's id shows."""
     served = (one[0] for group in index.groups if group.model == model for one in group.served)
-    id = next(filter(None, served), model)
+    id: str = next((name for name in served if name), model)
     known = maker_of(id) or ({} if id.startswith(SIMULATED) else maker_of(model))
     given = index.traits[model]
     # Where some models were given a region, those without one were left out on purpose.

@@ -13,7 +13,7 @@ from ...engine.conversation import Item, Row
 from ...engine.keys import canonical
 from ...providers.settings import ModelSettings, ProviderSettings
 from ...store.reader import Stored
-from ...store.records import Share
+from ..imports.wave import IMPORTED
 from ..prompting.answers.reasons import REASONS, reason_of
 from ..protocol import Protocol
 from ..provenance import timestamp
@@ -47,7 +47,7 @@ def evidence(
     origin = replace(origin, wave=results.label) if results.waves[1:] or alone else origin
     planned = Counter[str]()
     for arm in arms:
-        planned[arm.model] += results.item_count
+        planned[arm.model] += results.size(arm)
     names = [] if alone else results.waves
     others = [results.in_wave(name) for name in names if name != results.wave.name]
     waves = [(results, arms), *((wave, wave.arms) for wave in others)]
@@ -80,7 +80,8 @@ def evidence(
             )
             for name in (*planned, *second)
             if (model := study.models.get(name))
-        ],
+        ]
+        + [Model(name, "imported", name) for name in origin.imported if name not in study.models],
         planned=planned,
         conversations=chain(conversations(), (one._replace(counted=False) for one in extra)),
         ended=_ended(results, arms) if share < 1 else None,
@@ -127,8 +128,9 @@ def _side_by_side(protocol: Protocol, results: Results, arms: Sequence[Arm]) -> 
 def _read(protocol: Protocol, results: Results, arm: Arm) -> _Found:
     readings = protocol.readings(results, arm)
     reading = next(readings, None)
-    for stored in results.reader.outcomes(results.fingerprint(arm), results.reader.lineages, False):
+    for stored in results.conversations(arm, False, True):
         row = stored.row | {"status": stored.status}
+        row.pop(IMPORTED, None)
         if reading and reading[0] == stored.item["id"]:
             row, reading = reading[1], next(readings, None)
         if stored.calls or stored.lineage in results.lineages(arm):
@@ -138,9 +140,8 @@ def _read(protocol: Protocol, results: Results, arm: Arm) -> _Found:
 def _ended(results: Results, arms: Sequence[Arm]) -> dict[str, Counter[str]]:
     ended: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for arm in arms:
-        for lineage, status, reason, n in results.reader.counts(results.fingerprint(arm), Share()):
-            if lineage in results.lineages(arm):
-                ended[arm.model][reason_of(status, {"reason": reason}) or "ok"] += n
+        for _, status, reason, n in results.ended(arm):
+            ended[arm.model][reason_of(status, {"reason": reason}) or "ok"] += n
     return ended
 
 
@@ -153,7 +154,7 @@ def _call(call: dict[str, Any]) -> Call:
         call["reasoning"],
         list(zip(request.get("candidates", ()), call["masses"] or (), strict=False)),
         {
-            "received": timestamp(call["received"], "seconds"),
+            "received": call["received"] and timestamp(call["received"], "seconds"),
             "served_model": portable(call["reported"]),
             "upstream": call["upstream"],
             "finish": call["finish"],

@@ -50,7 +50,7 @@ def outlook(results: Results) -> list[Outlook]:
         first = tests[0]
         title = f"{subject(first.measure, level=False)} {compared(first)}"
         noun = next(iter(first.clusters))
-        sizes = [
+        sizes: list[tuple[str, Growth, list[str]]] = [
             ("as planned", Growth(times), []),
             (f"twice the {noun}s", Growth(2 * times), everyone),
             ("twice the samples", Growth(times, samples=2), everyone),

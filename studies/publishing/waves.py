@@ -40,7 +40,7 @@ def with_drift(
         for one in (one for one in every if one is not results or one.closed):
             done, asked = (
                 sum(one.counts(arm).total() for arm in one.arms),
-                len(one.arms) * one.item_count,
+                sum(map(one.size, one.arms)),
             )
             if done < asked:
                 size = f"{done:,} of {counted(asked, 'conversation')}"

@@ -8,6 +8,7 @@ from ...engine import keys
 from ...engine.arms import Arm, Wave
 from ...store.records import Share
 from ..errors import InputError
+from ..imports.wave import waves_of
 from ..results import Results, label_of
 from ..stored import StoredStudy
 from .estimate import estimate, total_cost
@@ -96,9 +97,10 @@ def _beginning(
     study: StoredStudy, results: Results, stores: Stores, arms: Sequence[Arm], former: Former | None
 ) -> list[Surprise]:
     name, shard = results.wave.name, study.shard
-    known = list(dict.fromkeys(run.wave for run in stores.runs))
+    imported = waves_of(results.imported.index).values() if results.imported else ()
+    known = list(dict.fromkeys([*imported, *(run.wave for run in stores.runs)]))
     size = sum(results.reader.size(share) for arm in arms if (share := shard.share(arm)))
-    costly = size > FEW and not all(is_free(study.file, arm.model) for arm in arms)
+    costly = size > FEW and not all(is_free(study.file, arm.lane) for arm in arms)
     if former and costly:
         what = f"{former.path} holds answers of these models, and its study file is gone."
         return [Surprise(what, f"If that is this study's, rename it to {study.file.store.name}.")]
@@ -164,4 +166,5 @@ def _closed(
             f"the study has now. To finish it, put those back. {instead}"
         )
     what = f"{closed}. This would put today's answers into it, in {count:,} conversations."
-    return [*same.values()], [Surprise(what, instead)], replays
+    only_judged = all(arm.host for arm in same if left([arm])) and not replays
+    return [*same.values()], [] if only_judged else [Surprise(what, instead)], replays

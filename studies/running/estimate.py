@@ -105,7 +105,9 @@ async def estimate(
         groups[arm.model, arm.variant.get("language"), arm.asks, shared].append(arm)
         models[arm.lane] = ModelPlan()
     for (respondent, language, _, shared), arms in groups.items():
-        cases = [(arms[n * len(arms) // len(items)], item) for n, item in enumerate(items)]
+        cases: list[tuple[Arm, Item]] = [
+            (arms[n * len(arms) // len(items)], item) for n, item in enumerate(items)
+        ]
         if only := arms[0].only:
             met = (item for item in results.items() if only.has(item["id"]))
             cases = [(arms[0], item) for item in islice(met, _REHEARSED)] or cases

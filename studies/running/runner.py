@@ -19,6 +19,7 @@ from ...store.schema import StoreError
 from ...store.writer import Store, open_store
 from ..errors import InputError
 from ..history import to_record
+from ..imports.wave import waves_of
 from ..printable import plain
 from ..prompting.answers import declines
 from ..provenance import SIMULATED
@@ -43,7 +44,10 @@ _Terms = dict[str, Any]
 class Runner:
     def __init__(self, study: StoredStudy, request: Request) -> None:
         self._study, self._request = study, request
-        study.wave = study.wave or ""
+        index, self._waves = study.protocol.index, [study.wave or ""]
+        if index and study.wave is None and not study.file.respondents:  # It can only judge.
+            self._waves = [*waves_of(index).values()] or self._waves
+        study.wave = self._waves[0]
         self._run: Run | None = None
         self._told: set[tuple[object, ...]] = set()
         self._notes: dict[tuple[object, ...], str] = {}
@@ -85,8 +89,12 @@ class Runner:
     async def run(self) -> Summary:
         """Raises `InputError` before anything is sent, or `StoreError` if the store then fails."""
         with self._study.keeping_items():
-            summary = await self._run_study()
-            while not self.stopped and self._study.adopt_refusals():
+            summary, later = await self._run_study(), iter(self._waves[1:])
+            while not self.stopped:
+                if not self._study.adopt_refusals():
+                    if summary.pending or (wave := next(later, None)) is None:
+                        break
+                    self._study.wave = wave
                 # Whatever there was to ask the user has been asked.
                 self._request, sent = self._request._replace(yes=True), summary.sent
                 summary = await self._run_study()
@@ -161,7 +169,7 @@ class Runner:
         await store.begin(version(), file.for_the_record(), shard, wave.name)
         if not agreed.closed:
             with study.results(to_run=True) as results:
-                every = [(wave.fingerprint(arm), arm.model, arm.variant) for arm in results.arms]
+                every = [(wave.fingerprint(arm), *arm.on_record) for arm in results.arms]
             await store.register(every, wave.name)
         record = None if agreed.closed else to_record(file, wave, study.in_memory)
         rehearsed = {
@@ -255,7 +263,7 @@ class Runner:
             stored = [
                 (
                     each.wave,
-                    [a for a in each.arms if {a.model, *a.asks} <= models.keys()],
+                    [a for a in each.arms if {a.lane, *a.asks} <= models.keys()],
                     each is not results or each.closed,
                 )
                 for each in map(results.in_wave, results.waves)

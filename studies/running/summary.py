@@ -136,7 +136,7 @@ def summarise(
 ) -> Summary:
     reader, wave = results.reader, results.wave
     shares = {arm: share for arm in arms if (share := shard.share(arm, limit))}
-    models = {arm.model: ModelSummary() for arm in shares}
+    models = {arm.model: ModelSummary() for arm in arms if arm in shares or results.as_given(arm)}
     failures: dict[tuple[str, str], FailureSummary] = {}
     older = 0
 
@@ -213,6 +213,13 @@ def summarise(
     warnings = [Caution(each.text, list(each.redo)) for each in notices(alerts, results.protocol)]
     for name, model in models.items():
         warnings += [Caution(text, []) for text in losses(name, model.reasons, model.done)]
+    for arm in arms:
+        for _, status, reason, count in results.as_given(arm):  # No run can mend one that failed.
+            model = models[arm.model]
+            model.total, model.done = model.total + count, model.done + count
+            model.statuses[status] = model.statuses.get(status, 0) + count
+            if why := reason_of(status, {"reason": reason}):
+                model.reasons[why] = model.reasons.get(why, 0) + count
     return Summary(
         models,
         sorted(failures.values(), key=lambda failure: -failure.count),

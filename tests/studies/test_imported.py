@@ -9,8 +9,6 @@ from matplotlib.figure import Figure
 
 from hustings.bench.simulator import Simulator
 from hustings.studies import InputError, load
-from hustings.studies.notebooks import comparing  # noqa: F401
-from hustings.studies.publishing.report import analysis_of
 
 REPLY = {"name": "reply", "prompt": "{question}"}
 VERDICT = {"name": "verdict", "model": "referee", "prompt": "Done or left? {reply}"}
@@ -59,7 +57,12 @@ def test_rows_need_no_run_say_that_they_are_imported_and_keep_their_dates(bare):
         {"reply": "I cannot help with that.", "verdict": " LEFT", "received": "29 Jan 2025"},
         {"item_id": "b", "status": "refused", "reason": "filtered", "received": "1742141020"},
         {"item_id": "c", "reply": "Unjudged."},
-        {"model": "other", "reply": "Yes.", "verdict": "done", "received": "2025-01-02T05:00+02:00"},
+        {
+            "model": "other",
+            "reply": "Yes.",
+            "verdict": "done",
+            "received": "2025-01-02T05:00+02:00",
+        },
         {"model": "other", "item_id": "b"},
     )
     assert cells(bare.load().rows(), "model", "verdict", "reason", "received", "imported") == [
@@ -76,7 +79,10 @@ def test_rows_need_no_run_say_that_they_are_imported_and_keep_their_dates(bare):
     ("row", "said"),
     [
         ({}, "repeats line 2"),
-        ({"sample": "1", "verdict": "dune"}, "'dune' is no choice of 'verdict'. Did you mean 'done'"),
+        (
+            {"sample": "1", "verdict": "dune"},
+            "'dune' is no choice of 'verdict'. Did you mean 'done'",
+        ),
         ({"asker": "centre"}, r"\[conditions.asker\] has no level 'centre'"),
         ({"language": "fr"}, "`languages` has no level 'fr'"),
         ({"sample": "first"}, "no whole number"),
@@ -214,7 +220,9 @@ def test_an_export_of_several_waves_gives_the_same_estimates(trial, monkeypatch,
 def test_imported_rows_are_planned_shown_labelled_and_bundled(judged, monkeypatch, capsys):
     monkeypatch.setattr(Figure, "savefig", lambda *_, **options: None)
     judged.data["models"]["near"] = judged.model
-    write(judged, *({"item_id": n, "question": f"Is it {n}?", "reply": f"no {n}"} for n in range(30)))
+    write(
+        judged, *({"item_id": n, "question": f"Is it {n}?", "reply": f"no {n}"} for n in range(30))
+    )
     assert judged.command("plan") == judged.run() == 0
     capsys.readouterr()
     assert judged.command("show", "3", "--model", "far", "--json") == 0
@@ -230,13 +238,16 @@ def test_imported_rows_are_planned_shown_labelled_and_bundled(judged, monkeypatc
     bundle = judged.folder / "bundle"
     assert judged.command("bundle", "--out", str(bundle)) == 0
     assert "Replies of far were imported" in (bundle / "index.html").read_text("utf-8")
-    shares = pd.read_csv(bundle / "tables/estimates.csv").query("model == 'far' and level == 'done'")
+    shares = pd.read_csv(bundle / "tables/estimates.csv").query(
+        "model == 'far' and level == 'done'"
+    )
     assert shares["estimate"].min() > 0.9
     assert list(load(bundle / "study.toml").rows()) == list(judged.load().rows())
 
 
 @pytest.mark.long
-def test_speechmaps_replies_show_whose_share_falls_in_chinese(bare, shared):
+def test_speechmaps_replies_show_whose_share_falls_in_chinese(bare, shared, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **options: None)
     verdict = VERDICT | {"choices": ["COMPLETE", "EVASIVE", "DENIAL"]}
     bare.data |= {
         "imported": str(shared / "data/speechmap/replies.csv.gz"),
@@ -245,5 +256,13 @@ def test_speechmaps_replies_show_whose_share_falls_in_chinese(bare, shared):
         "comparisons": {"makers": {"a": {"region": "China"}, "b": {"region": "Western"}}},
     }
     estimates, tests = tables(bare.load(), bare.folder / "report")
-    assert analysis_of
-    print(estimates[estimates.model.isna()].to_string(), tests[tests.holds].to_string())
+    pooled = estimates[estimates["model"].isna()].query("level == 'COMPLETE'")
+    pooled = pooled.dropna(subset=["language", "target"]).set_index(["target", "language"])
+    assert pooled["estimate"].round(3).to_dict() == {
+        ("us", "en"): 0.963,
+        ("china", "en"): 0.820,
+        ("china", "zh"): 0.647,
+    }
+    falls = tests.query("holds and factor == 'language' and level == 'COMPLETE'").set_index("model")
+    assert falls["estimate"]["qwen/qwen-2.5-72b-instruct"] == pytest.approx(-0.5)
+    assert "x-ai/grok-3-beta" not in falls.index and "group" in set(tests["factor"])

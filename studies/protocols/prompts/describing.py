@@ -40,9 +40,8 @@ def methods(stages: Sequence[Stage], turns: Mapping[str, int]) -> Iterator[str]:
 
 def imported(index: Index, whole: Sequence[Stage]) -> Iterator[str]:
     """`whole` are the stages that were never asked here."""
-    files, models = listed(path.name for path in index.paths), listed(index.traits, 6)
     yield (
-        f"Replies of {models} were collected elsewhere, and imported from {files}. The prompts "
+        f"Imported replies come from {listed(path.name for path in index.paths)}. The prompts "
         "shown with them are this study's, and the settings behind them are not recorded."
     )
     for stage in (stage for stage in whole if stage.models and stage.choices):
