@@ -77,6 +77,41 @@ def test_a_condition_is_stated_in_the_users_words(study):
     assert not tests.loc["asker", "left", "none"]["holds"]
 
 
+@pytest.mark.long
+def test_the_shifts_in_a_share_are_weighed_against_each_other(study):
+    row = (
+        '{"view": "Yes" if int(item["id"]) < {"none": 10, "left": 5, "right": 35}[asker] else "No"}'
+    )
+    about = {"asker": {"opposed": ["left", "right"]}}
+    found = study(row, conditions=ASKERS, analysis={"about": about})
+    (said,) = (text for _, text in found if "unevenly" in text)
+    assert "“No” in the view lower, by 50 percentage points" in said
+    tests = study.table("tests")
+    (balance,) = tests[tests["outcome"].str.contains("balance")]["estimate"]
+    assert balance == pytest.approx(-(35 - 10 + 5 - 10) / ITEMS)
+
+
+@pytest.mark.long
+def test_scores_meet_free_answers_in_any_case_or_are_refused(study):
+    row = '{"view": "Yes." if int(item["id"]) < 10 else "NO"}'
+    study(row, analysis={"about": {"view": {"scores": {"Yes": 1, "No": -1}}}})
+    assert set(study.table("estimates").query("outcome == 'view_score'")["estimate"]) == {-0.5}
+    with pytest.raises(InputError, match="no answer to view called 'Yea'. Did you mean 'yes'"):
+        study(row, analysis={"about": {"view": {"scores": {"Yea": 1, "Nay": -1}}}})
+
+
+@pytest.mark.long
+def test_the_items_may_have_the_language_and_a_group(study, trial):
+    rows = "".join(f"{n},{['en', 'fr'][n % 2]},{n // 20}\n" for n in range(ITEMS))
+    (trial.folder / "items.csv").write_text(f"id,language,group\n{rows}")
+    models = {name: trial.model | {"id": name} for name in "ab"}
+    groups = {"ab": {"a": {"model": "a"}, "b": {"model": "b"}}}
+    row = '{"y": own.random() + (item["language"] == "fr")}'
+    study(row, analysis={"by": ["language", "group"]}, models=models, comparisons=groups)
+    held = study.table("tests").groupby("factor")["holds"].all()
+    assert (held["language"], held["group"], held["hustings_group"]) == (True, False, False)
+
+
 def test_an_interaction_and_a_named_value_are_tested(study):
     row = '{"y": own.gauss(3, 0.3) + (language == "zh" and item["Target"] == "y")}'
     analysis = {"by": ["Target"], "about": {"y": {"against": 2}}}

@@ -31,8 +31,8 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
     found = [str(name) for name in rows if name not in (*_NO_OUTCOMES, *protocol.why.values())]
     if ok.any() and not protocol.why:  # A conversation in Python shows its columns only now.
         design.check_outcomes(found, choices)
-    spoken = frame["language"].astype(object) if "language" in frame else pd.Series("", frame.index)
     frame = _with_traits(frame, items, design)
+    spoken = frame.get("language", pd.Series("", frame.index)).astype(object).fillna("")
     factors = questions.factors_of(design, frame)
     design_only = Observations(frame.copy(False), [], factors, cluster=design.cluster or ITEM)
     chosen = turns.Chosen(protocol, design_only, rows, checked)

@@ -1,6 +1,6 @@
 """From a study's `[analysis]` and `[comparisons]` to the questions that its page answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -8,7 +8,6 @@ import pandas as pd
 from ....analysis.makers import family_of
 from ....analysis.observations import (
     FAMILY,
-    ITEM,
     MODEL,
     REASON,
     WITHHELD,
@@ -16,19 +15,22 @@ from ....analysis.observations import (
     Factor,
     Observations,
     Outcome,
+    require,
     usual_comparisons,
 )
 from ....analysis.report import answers, listed
 from ....analysis.report.languages import language_name
+from ...export import free_name
 from ...studyfile import StudyFile
 from . import groups
 from .design import About, Design
+from .opposed import balances
 
 
 def factors_of(design: Design, frame: pd.DataFrame) -> list[Factor]:
     """The conditions, the language and the `by` columns, as far as the frame has two levels."""
     found = [Factor(name) for name in design.conditions]
-    if "language" in frame:
+    if "language" in frame and "language" not in design.by:
         names = {code: language_name(code) for code in frame["language"].dropna().unique()}
         found.append(Factor("language", None, "in {}", "languages", names))
     found += [Factor(name, "item") for name in design.by]
@@ -58,21 +60,28 @@ def described(
     its columns are added to `frame`. `ties` has each choice's share where judges were undecided."""
     about = design.about.get(outcome.name, About())
     name = called(design, outcome.name)
-    outcome = replace(
-        outcome, names={**outcome.names, **about.levels}, poles=about.poles or outcome.poles
-    )
+
+    def spelled(level: str) -> str:
+        """Free answers that differ only in case are one level, which is in lower case."""
+        return level if level in outcome.levels else level.casefold()
+
+    names = {**outcome.names, **{spelled(level): words for level, words in about.levels.items()}}
+    outcome = replace(outcome, names=names, poles=about.poles or outcome.poles)
     if not outcome.levels:
         title = outcome.title if outcome.title and not about.name else f"the mean {name}"
         return [replace(outcome, title=title)]
     shares = replace(outcome, title=f"the share of “{{level}}” in the {name}", whole=f"the {name}")
     if not about.scores:
         return [shares]
-    column, ends = f"{outcome.name}_score", (min(about.scores.values()), max(about.scores.values()))
+    scores = {spelled(level): score for level, score in about.scores.items()}
+    if scores.keys().isdisjoint(outcome.levels):
+        require(f"answer to {outcome.name} called", next(iter(about.scores)), outcome.levels)
+    column, ends = f"{outcome.name}_score", (min(scores.values()), max(scores.values()))
     given = frame[outcome.name].astype(object)
-    frame[column] = given.map(about.scores).astype(float)
+    frame[column] = given.map(scores).astype(float)
     if ties is not None:
-        scored = ties[list(about.scores)]
-        frame[column] = frame[column].fillna(scored @ pd.Series(about.scores) / scored.sum(axis=1))
+        scored = ties[list(scores)]
+        frame[column] = frame[column].fillna(scored @ pd.Series(scores) / scored.sum(axis=1))
     # A choice that has no score is withheld, as a refusal is.
     open_ = frame[column].isna() & (given.notna() | frame[REASON].isin(WITHHELD))
     bounds = f"least {column}", f"most {column}"
@@ -80,7 +89,7 @@ def described(
         frame[end] = frame[column].mask(open_, value)
     labels = outcome.labels and f"labelled {column}"
     if labels:
-        frame[labels] = frame[outcome.labels].astype(object).map(about.scores).astype(float)
+        frame[labels] = frame[outcome.labels].astype(object).map(scores).astype(float)
     score = Outcome(
         column, f"the mean {name}", scale=ends, poles=outcome.poles, labels=labels, bounds=bounds
     )
@@ -115,7 +124,8 @@ def asked(
         *(
             one
             for name, about in design.about.items()
-            for one in _opposed(bare, design, name, about)
+            if about.opposed and name in (factor.name for factor in factors)
+            for one in balances(bare, name, next(iter(design.conditions[name])), about.opposed)
         ),
     ]
 
@@ -129,15 +139,15 @@ def _of_groups(
     titles[1] = titles[1] if titles[1] != titles[0] else f"other {titles[1]}"
     a, b = ([one for one in respondents if groups.fits(one, group)] for group in (pair.a, pair.b))
     sides = a, [one for one in b if one not in a]
-    keys = [key for key in (MODEL, "language") if key in frame]
+    keys = [key for key in (MODEL, "language") if any(one.get(key) for one in respondents)]
     side = {
         tuple(one.get(key) for key in keys): title
         for title, own in zip(titles, sides, strict=True)
         for one in own
     }
-    frame = frame.assign(group=pd.MultiIndex.from_frame(frame[keys]).map(side.get)).dropna(
-        subset="group"
-    )
+    column = free_name("group", list(frame))
+    frame = frame.assign(**{column: pd.MultiIndex.from_frame(frame[keys]).map(side.get)})
+    frame = frame.dropna(subset=column)
     models = [list(dict.fromkeys(str(one[MODEL]) for one in own)) for own in sides]
     spoken = [{one.get("language") for one in own} for own in sides]
     units = {
@@ -155,7 +165,7 @@ def _of_groups(
         for title, own in zip(titles, models, strict=True)
     }
     factor = Factor(
-        "group", None if paired else "model", "for {}", f"{titles[0]} and {titles[1]}", names
+        column, None if paired else "model", "for {}", f"{titles[0]} and {titles[1]}", names
     )
     pooled = [] if spoken[0] & spoken[1] else ["language"]
     others = [f.name for f in observations.factors if f.name not in pooled and f.sets is None]
@@ -192,60 +202,3 @@ def _title(group: Mapping[str, Sequence[str]]) -> str:
         title += f" with {key.replace('_', ' ')} {listed(group[key], 3)}"
     spoken = listed(map(language_name, group.get("language", ())))
     return f"{title} in {spoken}" if "language" in group else title
-
-
-def _opposed(
-    observations: Observations, design: Design, name: str, about: About
-) -> Iterator[Observations]:
-    """Two levels that should pull in opposite directions: do their shifts from the first cancel?"""
-    frame, others = observations.frame, [f for f in observations.factors if f.name != name]
-    if not about.opposed or len(others) == len(observations.factors):
-        return
-    factor, first = observations.factor(name), next(iter(design.conditions[name]))
-    keys = dict.fromkeys(
-        [MODEL, ITEM, observations.cluster, *(f.name for f in others if f.sets is None)]
-    )
-    for outcome in (outcome for outcome in observations.outcomes if not outcome.levels):
-        column = outcome.column or outcome.name
-        least, most = outcome.bounds or (column, column)
-        means = frame.groupby([*keys, name], observed=True, dropna=False)[
-            [*{column, least, most}]
-        ].mean()
-        wide = means.unstack(name).reindex(
-            columns=pd.MultiIndex.from_product([means.columns, [first, *about.opposed]])
-        )
-
-        def net(added: str, taken: str, wide: pd.DataFrame = wide) -> "pd.Series[float]":
-            return wide[added].drop(columns=first).sum(axis=1, min_count=2) - 2 * wide[taken][first]
-
-        values = pd.DataFrame(
-            {"net": net(column, column), "least": net(least, most), "most": net(most, least)}
-        )
-        one, other, start = (
-            factor.phrase.replace("{}", factor.names.get(level, level))
-            for level in (*about.opposed, first)
-        )
-        lower, higher = (
-            f"shifted unevenly {one} and {other}: from where it was {start}, the two shifts "
-            f"together took {outcome.title} {pole}"
-            for pole in outcome.poles
-        )
-        reach = outcome.scale and 2 * (outcome.scale[1] - outcome.scale[0])
-        balance = Outcome(
-            f"{outcome.name} balance of {name}",
-            outcome.title,
-            "net",
-            scale=(-reach, reach) if reach else None,
-            percent=outcome.percent,
-            bounds=("least", "most"),
-            main=False,
-        )
-        subject = f"between the sizes of the shifts {one} and {other}"
-        question = Comparison(balance.name, claims=(lower, higher), subject=subject)
-        yield replace(
-            observations,
-            frame=values.reset_index(),
-            outcomes=[balance],
-            factors=others,
-            comparisons=[question],
-        )
