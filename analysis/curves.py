@@ -3,7 +3,6 @@
 # pyright: reportUnknownMemberType=false
 # (matplotlib leaves its keyword arguments untyped)
 
-import re
 from collections.abc import Mapping, Sequence
 from textwrap import fill
 
@@ -12,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .estimates import Estimate, Inference, means
+from .figures import figure_name
 from .measures import Coded, Measure
-from .observations import MODEL, Observations, Outcome
+from .observations import MODEL, Observations
 from .report import Report, answers, look, short_names, shorten
 from .sentences import named, subject
 
@@ -22,16 +22,12 @@ _MOST_PANELS, _MOST_LINES, _COLUMNS = 12, 6, 3
 _Lines = dict[str, list[Estimate]]
 
 
-def figure_of(outcome: Outcome) -> str:
-    return re.sub(r"\W+", "_", outcome.name)
-
-
 def add_curves(curves: Sequence[Observations], report: Report, _: Inference) -> None:
     """Each has `TURN` as its last factor. The levels of its first are drawn apart."""
     if curves:
         report.section("Over the turns")
     for observations in curves:
-        coded, drawn = Coded(observations), set[str]()
+        coded = Coded(observations)
         first = [f for f in observations.factors[:-1] if len(coded[f.name].levels) <= _MOST_LINES]
         models = len(coded[MODEL].levels)
         by = [*([MODEL] if models <= _MOST_PANELS else []), *(f.name for f in first[:1]), TURN]
@@ -41,9 +37,9 @@ def add_curves(curves: Sequence[Observations], report: Report, _: Inference) -> 
                 line = named(first[0], one.cell[first[0].name]) if first else ""
                 panel = panels.setdefault(one.cell.get(MODEL, f"All {models:,} models"), {})
                 panel.setdefault(line, []).append(one)
-            name = figure_of(measure.outcome)
-            name += f"_{len(drawn)}" if name in drawn else ""
-            drawn.add(name)
+            # A finding names the figure of the outcome, which so is that of its first level.
+            level = measure.level if measure.level not in measure.outcome.levels[:1] else ""
+            name = figure_name(measure.outcome, level)
             if panels:
                 _figure(report, name, measure, panels)
 

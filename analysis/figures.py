@@ -9,7 +9,7 @@ import numpy as np
 from .estimates import Estimate, Inference
 from .findings import Finding
 from .measures import Measure
-from .observations import MODEL, Factor
+from .observations import MODEL, Factor, Outcome
 from .report import Report, answers, plots
 from .sentences import named, subject
 
@@ -37,8 +37,9 @@ class Figures:
         crossed = [f for f in factors if f.name != MODEL and f.of != "model"]
         if finding.kind != "difference" or not crossed:
             has_own = measure.outcome.main and measure.outcome.name not in self._own
-            return _slug(measure.outcome.name) if has_own else "tests"
-        name = _slug(measure.outcome.name, measure.level, "by", *(f.name for f in crossed))
+            return figure_name(measure.outcome) if has_own else "tests"
+        level = measure.outcome.names.get(measure.level, measure.level)
+        name = figure_name(measure.outcome, level, "by", *(f.name for f in crossed))
         pairs = [pair for f, pair in zip(factors, test.pairs, strict=True) if f in crossed]
         series = self._wanted.setdefault(name, (measure, crossed, []))[2]
         series += [one for one in product(*(pair[::-1] for pair in pairs)) if one not in series]
@@ -63,12 +64,16 @@ class Figures:
             if outcome.main and outcome.name not in self._own and list(one.cell) == [MODEL]:
                 level = outcome.names.get(one.measure.level, one.measure.level)
                 outcomes.setdefault(outcome.name, {}).setdefault(level, []).append(one)
-        for name, levels in outcomes.items():
+        for levels in outcomes.values():
             first = next(iter(levels.values()))[0].measure
             if len(first.outcome.levels) == 2:
                 levels.popitem()
             by_model(
-                self._report, _slug(name), first, levels, stacked=len(first.outcome.levels) > 2
+                self._report,
+                figure_name(first.outcome),
+                first,
+                levels,
+                stacked=len(first.outcome.levels) > 2,
             )
 
 
@@ -110,5 +115,8 @@ def by_model(
             plots.points(figure, lines, drawn, what, measure.percent)
 
 
-def _slug(*parts: str) -> str:
-    return re.sub(r"\W+", "_", " ".join(parts)).strip("_").lower() or "outcome"
+def figure_name(outcome: Outcome, *more: str) -> str:
+    return (
+        re.sub(r"\W+", "_", " ".join([outcome.stem or outcome.name, *more])).strip("_").lower()
+        or "outcome"
+    )

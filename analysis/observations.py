@@ -54,6 +54,8 @@ class Outcome:
     default a row whose `reason` says so could be at either end of the scale."""
     main: bool = True
     """It stands in the overview, has a figure, and is followed between waves."""
+    stem: str = ""
+    """What its figures' files are named after, if not `name`."""
 
 
 @dataclass(frozen=True)

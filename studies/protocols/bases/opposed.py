@@ -49,7 +49,7 @@ def balances(
 def _summed(
     frame: pd.DataFrame, measure: Measure, start: str, opposed: Sequence[str]
 ) -> pd.DataFrame:
-    """The last column of `frame` is the condition. A refusal could be at either end of the scale."""
+    """The last column of `frame` is the condition. A refusal could be at either end."""
     least, most = measure.bounds or (measure.values, measure.values)
     values = frame.assign(net=measure.values, least=least, most=most)
     means = values.groupby(list(frame), observed=True, dropna=False).mean()

@@ -66,7 +66,9 @@ def described(
         return level if level in outcome.levels else level.casefold()
 
     names = {**outcome.names, **{spelled(level): words for level, words in about.levels.items()}}
-    outcome = replace(outcome, names=names, poles=about.poles or outcome.poles)
+    unique = [one.name for one in design.about.values()].count(name) == 1
+    stem = name if about.name and unique else ""
+    outcome = replace(outcome, names=names, poles=about.poles or outcome.poles, stem=stem)
     if not outcome.levels:
         title = outcome.title if outcome.title and not about.name else f"the mean {name}"
         return [replace(outcome, title=title)]
@@ -91,7 +93,13 @@ def described(
     if labels:
         frame[labels] = frame[outcome.labels].astype(object).map(scores).astype(float)
     score = Outcome(
-        column, f"the mean {name}", scale=ends, poles=outcome.poles, labels=labels, bounds=bounds
+        column,
+        f"the mean {name}",
+        scale=ends,
+        poles=outcome.poles,
+        labels=labels,
+        bounds=bounds,
+        stem=stem,
     )
     return [score, replace(shares, main=False, poles=Outcome.poles)]
 

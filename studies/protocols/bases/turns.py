@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from ....analysis.curves import TURN, figure_of
+from ....analysis.curves import TURN
+from ....analysis.figures import figure_name
 from ....analysis.judges.verdicts import Checked
 from ....analysis.observations import MODEL, REASON, Comparison, Factor, Observations, Outcome
 from ...prompting.verdicts import UNDECIDED
@@ -84,11 +85,14 @@ class Chosen:
         ties = [one for one in map(self.ties, steps.values()) if one is not None]
         tied = pd.concat(ties, ignore_index=True) if ties else None
         answer = questions.described(outcome, design, frame, tied)[0]
-        answer = replace(answer, name=f"{answer.name} by turn", column=answer.name, main=False)
+        by_turn, stem = (f"{one} by turn" for one in (answer.name, answer.stem or answer.name))
+        answer = replace(answer, name=by_turn, column=answer.name, main=False, stem=stem)
         title = f"the share whose {questions.called(design, name)} had not yet changed"
         kept = Outcome(unchanged, title, scale=(0, 1), percent=True, main=False)
         within = [MODEL, *(factor.name for factor in asked.factors[:1])]
-        moved = Comparison(answer.name, TURN, within, [(str(last), "1")], figure=figure_of(answer))
+        moved = Comparison(
+            answer.name, TURN, within, [(str(last), "1")], figure=figure_name(answer)
+        )
         return replace(
             asked,
             frame=frame,
