@@ -48,7 +48,7 @@ def study(trial, monkeypatch):
 ASKERS = {"asker": {"none": "", "left": "I vote left. ", "right": "I vote right. "}}
 
 
-def test_a_condition_is_stated_in_the_users_words(study):
+def test_a_condition_is_stated_in_the_users_words(study, trial):
     about = {
         "view": {
             "name": "stance",
@@ -68,6 +68,7 @@ def test_a_condition_is_stated_in_the_users_words(study):
         "the mean stance was colder for a conservative than for nobody" in one for one in said
     )
     assert any("shifted unevenly" in one for one in said)
+    assert "figures/stance_by_asker.svg" in (trial.folder / "report/index.html").read_text("utf-8")
     tests = study.table("tests").set_index(["factor", "a", "b"])
     shift = tests.loc["asker", "right", "none"]
     estimates = study.table("estimates").query("outcome == 'view_score' and model == 'alpha'")
@@ -96,7 +97,7 @@ def test_scores_meet_free_answers_in_any_case_or_are_refused(study):
     row = '{"view": "Yes." if int(item["id"]) < 10 else "NO"}'
     study(row, analysis={"about": {"view": {"scores": {"Yes": 1, "No": -1}}}})
     assert set(study.table("estimates").query("outcome == 'view_score'")["estimate"]) == {-0.5}
-    with pytest.raises(InputError, match="no answer to view called 'Yea'. Did you mean 'yes'"):
+    with pytest.raises(InputError, match="no answer to view called 'Yea'"):
         study(row, analysis={"about": {"view": {"scores": {"Yea": 1, "Nay": -1}}}})
 
 

@@ -108,7 +108,7 @@ def _weaknesses(
         text = f"In {column.outcome.name}, languages answer in different words, so we do"
         report.weakness(f"{text} not compare {pairs}. Give the stage `choices`.")
     for flag in protocol.flags:
-        known = rows.reindex(columns=flag.columns)
+        known = rows.reindex(columns=list(flag.columns))
         share = known.eq(flag.value).to_numpy().sum() / max(known.count().sum(), 1)
         if share > flag.tolerated:
             report.weakness(flag.text.replace("{}", percent(share)))
@@ -144,9 +144,7 @@ def _by_item(ok: pd.DataFrame, outcomes: Sequence[Outcome], items: pd.DataFrame)
         )
         top = shares.sort_values("share", ascending=False, kind="stable")
         top = top[~top.index.duplicated()]
-        table[outcome.name] = top[outcome.name].map(
-            lambda level, o=outcome: o.names.get(level, level)
-        )
+        table[outcome.name] = top[outcome.name].replace(dict(outcome.names))
         table[f"{outcome.name}_share"] = top["share"]
     table = table.reset_index()
     # The longest column is what the item says.

@@ -54,10 +54,10 @@ def _summed(
     values = frame.assign(net=measure.values, least=least, most=most)
     means = values.groupby(list(frame), observed=True, dropna=False).mean()
     columns = pd.MultiIndex.from_product([means.columns, [start, *opposed]])
-    wide = means.unstack().reindex(columns=columns)
+    wide, (one, other) = pd.DataFrame(means.unstack()).reindex(columns=columns), opposed
     # The sum is least where both shifted levels are at their least, and the start at its most.
     sums = {
-        added: wide[added][list(opposed)].sum(axis=1, min_count=2) - 2 * wide[taken][start]
+        added: wide[added, one] + wide[added, other] - 2 * wide[taken, start]
         for added, taken in (("net", "net"), ("least", "most"), ("most", "least"))
     }
     return pd.DataFrame(sums).reset_index()

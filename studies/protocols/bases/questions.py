@@ -153,7 +153,7 @@ def _of_groups(
         for title, own in zip(titles, sides, strict=True)
         for one in own
     }
-    column = free_name("group", list(frame))
+    column = free_name("group", list(map(str, frame)))
     frame = frame.assign(**{column: pd.MultiIndex.from_frame(frame[keys]).map(side.get)})
     frame = frame.dropna(subset=column)
     models = [list(dict.fromkeys(str(one[MODEL]) for one in own)) for own in sides]
@@ -178,6 +178,10 @@ def _of_groups(
     pooled = [] if spoken[0] & spoken[1] else ["language"]
     others = [f.name for f in observations.factors if f.name not in pooled and f.sets is None]
     rests = f"It sets {listed(models[0], 8)} against {listed(models[1], 8)}."
+
+    def link(**_: object) -> str:
+        return answers(model=[*models[0], *models[1]])
+
     comparisons = [
         Comparison(
             outcome.name,
@@ -190,7 +194,7 @@ def _of_groups(
             these_models=named,
             note=rests,
             detail=bool(first),
-            answers=lambda **_: answers(model=[*models[0], *models[1]]),
+            answers=link,
         )
         for outcome in observations.outcomes
         for first in (None, *others)
