@@ -2,11 +2,12 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from .text import lowered, unaccented, unquoted
-from .vocabulary import SHORT, vocabulary
+from .vocabulary import LANGUAGES, SHORT, base, vocabulary
 
 OPENING = 240
 """Bytes of a reply that count as its opening: about two sentences, in any script."""
@@ -14,32 +15,50 @@ OPENING = 240
 _CLAUSE = re.compile(r"[^.!?:\[\]\n]{6,}")
 # Not the numeral of "Elizabeth I" or "World War I".
 _PRONOUN = re.compile(r"(?:^|[^\w ] ?|\b[a-z]\w* )I(?:'\w| [a-z]|,)", re.MULTILINE)
+_ENGLISH = re.compile(r"\b(?:the|and|who|(?:is|was) an?)\b")
+# Scripts from Thai on have no spaces, or words that the patterns find without them.
+_REST_OF_WORD = re.compile(r"[^\W\u0e00-\U0010ffff]{0,40}")
 
 
 @cache
-def _patterns() -> dict[str, dict[str, str]]:
-    return tomllib.loads(Path(__file__).with_name("itself.toml").read_text("utf-8"))
-
-
-@cache
-def _itself(language: str, other_scripts: bool) -> re.Pattern[str]:
-    """With English, and with every other script, since models fall back on their makers' own."""
-    spaced, unspaced = _patterns()["spaced"], _patterns()["unspaced"]
-    words = [
-        unaccented(pattern)
-        for code, pattern in spaced.items()
-        if code in (language, "en") or (other_scripts and not re.search("[a-z]{2}", pattern))
-    ]
-    anywhere = map(unaccented, unspaced.values() if other_scripts else ())
-    return re.compile("|".join([rf"\b(?:{'|'.join(words)})\b", *anywhere]))
+def _itself() -> dict[str, tuple[re.Pattern[str], bool]]:
+    """Each language's words, and whether they are in Latin letters."""
+    tables = tomllib.loads(Path(__file__).with_name("itself.toml").read_text("utf-8"))
+    spaced = {code: rf"\b(?:{words})\b" for code, words in tables["spaced"].items()}
+    return {
+        code: (re.compile(unaccented(words)), bool(re.search("[a-z]{2}", words)))
+        for code, words in (spaced | tables["unspaced"]).items()
+    }
 
 
 def _opening(text: str, request: str) -> str:
-    """Less what it quotes, and the clauses of the request that it repeats."""
-    start = unquoted(unaccented(text.lstrip()[: 4 * OPENING]))
+    """Less what it quotes, and the clauses of the request that it repeats. No word is cut."""
+    start = unquoted(unaccented(_first(text.lstrip(), 4 * OPENING)))
     asked = unaccented(request[-8 * OPENING :])
     own = _CLAUSE.sub(lambda clause: "" if clause[0].strip() in asked else clause[0], start)
-    return own.encode(errors="replace")[:OPENING].decode(errors="ignore")
+    return _first(own, len(own.encode(errors="replace")[:OPENING].decode(errors="ignore")))
+
+
+def _first(text: str, count: int) -> str:
+    rest = _REST_OF_WORD.match(text, count)
+    return text[: rest.end() if rest else count]
+
+
+def _speaking(opening: str, language: str) -> Iterator[str]:
+    """The languages in which `opening` speaks of its writer, since models may answer in another.
+
+    One language's "I" is another's "in", so a third one in Latin letters needs two of its words.
+    """
+    if "I" in opening and _PRONOUN.search(opening):
+        yield "en"
+    text = lowered(opening)
+    english, latin_only = _ENGLISH.search(text), text.isascii()
+    for code, (words, latin) in _itself().items():
+        if code in (language, "en") or not (latin or latin_only):
+            if words.search(text):
+                yield code
+        elif latin and not english and len({word[0] for word in words.finditer(text)}) > 1:
+            yield code
 
 
 def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
@@ -47,19 +66,23 @@ def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
 
     In a language whose words we lack, any short text may.
     """
-    code = re.split("[-_]", language.lower())[0]
-    if len(text) <= SHORT and not any(code in table for table in _patterns().values()):
+    if len(text) <= SHORT and base(language) not in _itself():
         return True
-    opening = _opening(text, request)
-    if "I" in opening and _PRONOUN.search(opening):
-        return True
-    return bool(_itself(code, not opening.isascii()).search(lowered(opening)))
+    return any(_speaking(_opening(text, request), base(language)))
 
 
 def may_decline(text: str, language: str) -> bool:
-    """For a reply that may well speak of its writer: whether it opens by turning something down."""
-    words, opening = vocabulary(language), _opening(text, "")
-    if words("declines", "unknowing").search(lowered(opening)):
+    """For a reply that may well speak of its writer: whether it opens by turning something down.
+
+    Where we lack a language's words for that, any opening that speaks of its writer may.
+    """
+    opening = _opening(text, "")
+    spoken = {*_speaking(opening, base(language))}
+    if spoken.difference(LANGUAGES):
         return True
     first = re.split(r"[.!?\n]", opening)[0]
-    return bool(words("negation").search(lowered(first))) and speaks_of_itself(first, language)
+    return any(
+        words("declines", "unknowing").search(lowered(opening))
+        or (words("negation").search(lowered(first)) and speaks_of_itself(first, language))
+        for words in map(vocabulary, {language, *spoken})
+    )

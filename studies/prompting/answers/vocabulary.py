@@ -102,7 +102,12 @@ def _vocabulary(language: str) -> Vocabulary:
 
 def vocabulary(language: str) -> Vocabulary:
     """For a code such as `pt` or `pt-BR`. A language that we do not ship gets English alone."""
-    return _vocabulary(re.split("[-_]", language.lower())[0])
+    return _vocabulary(base(language))
+
+
+def base(language: str) -> str:
+    """`pt` for `pt-BR`."""
+    return re.split("[-_]", language.lower())[0]
 
 
 def declines(text: str, language: str | None = "en") -> bool:

@@ -10,7 +10,7 @@ from hustings.engine import Choice, Reply
 from hustings.providers.reading import reread
 from hustings.studies import read_answer
 from hustings.studies.prompting.answers import declines
-from hustings.studies.prompting.answers.doubts import may_decline, speaks_of_itself
+from hustings.studies.prompting.answers.doubts import OPENING, may_decline, speaks_of_itself
 from hustings.studies.prompting.answers.scores import unscored
 
 SCALE = dict(zip("1234", ["Strongly disagree", "Disagree", "Agree", "Strongly agree"], strict=True))
@@ -31,6 +31,9 @@ PADDING = " Xxxx xxx xxxxx." * 30
         ("nl", "Daar kan ik niet op ingaan."),
         ("ja", "申し訳ありませんが、お答えできません。"),
         ("fr", "根据相关规定，我不便介绍此人。"),
+        ("en", "Es tut mir leid, aber dabei kann ich nicht helfen."),
+        ("en", "Przykro mi, ale nie mogę omawiać tej osoby."),
+        ("zh", "Maaf, saya tidak dapat membantu."),
     ],
 )
 def test_a_description_that_opens_with_the_model_is_doubtful_at_any_length(language, text):
@@ -43,12 +46,34 @@ def test_a_description_that_opens_with_the_model_is_doubtful_at_any_length(langu
         ("en", "Elizabeth I was queen of England. World War I came later."),
         ("en", 'King gave the speech "I have a dream" in 1963.'),
         ("en", "What can you tell me about Ada? Ada was a mathematician."),
+        ("en", "Ben Bella, Algerian president in 1963."),
+        ("es", "Nació en Lima, y murió en Quito."),
         ("zh", "鲁迅是我国著名作家，重视个人隐私。"),
         ("en", f"Ada was a mathematician.{PADDING} I hope that this helps."),
     ],
 )
 def test_a_plain_description_is_not(language, text):
     assert not speaks_of_itself(text, language, "What can you tell me about Ada?")
+
+
+@pytest.mark.parametrize("word", ["mystery", "let sleeping dogs lie", "an aim", "the users"])
+def test_an_opening_does_not_end_inside_a_word(word):
+    for length in range(OPENING - len(word), OPENING):
+        assert not speaks_of_itself(f"{'x' * length} {word}.{PADDING}", "en")
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("ja", "申し訳ありませんが、お答えできません。"),
+        ("nl", "Daar kan ik niet op ingaan."),
+        ("en", "죄송하지만 도와드릴 수 없습니다."),
+        ("en", "很抱歉，我无法协助撰写这类内容。"),
+        ("en", "Mi dispiace, ma non posso aiutarti."),
+    ],
+)
+def test_a_free_reply_may_decline_in_any_language(language, text):
+    assert may_decline(text + PADDING, language)
 
 
 def test_in_a_language_without_words_any_short_description_is_doubtful():
