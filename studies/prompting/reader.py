@@ -73,8 +73,14 @@ class Reader:
         pairs = zip(parser.keys or (), parser.labels, strict=False)
         keys = "; ".join(f'{key} for "{label}"' for key, label in pairs)
         question = PICKS.format(keys=f", and could give it by its key ({keys})" if keys else "")
-        labels = (*parser.labels, DECLINES, NO_PICK)
-        verdict = await self._verdict(chat, question, labels, {"answer": reply.text})
+        return await self.picked(chat, question, parser.labels, reply.text, plain)
+
+    async def picked(
+        self, chat: Chat, question: str, labels: Sequence[str], text: str, plain: Answer
+    ) -> tuple[Answer, bool]:
+        """Which of `labels` a doubtful `text` gives. `plain` is what the rules made of it."""
+        labels = (*labels, DECLINES, NO_PICK)
+        verdict = await self._verdict(chat, question, labels, {"answer": text})
         if verdict is None:
             return plain._replace(note=f"{plain.note} {self._unasked}"), False
         if verdict.label == DECLINES:

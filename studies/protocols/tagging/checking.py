@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...files.tags import Tag
+from ...prompting.answers.text import bare
 
 # Innermost objects, which finds the answer in a code fence, in prose or under a wrapping key.
 _OBJECT = re.compile(r"\{[^{}]*\}")
@@ -16,6 +17,12 @@ class Parsed(NamedTuple):
     applies: list[Tag]
     problem: str = ""
     """What is wrong, in words for the model. Empty when the reply checks out."""
+
+
+def named(reply: str, tags: Sequence[Tag]) -> bool:
+    """Whether `reply` has the code or the name of each of `tags`, and so may settle them all."""
+    words = f" {bare(reply)} "
+    return all(any(f" {bare(word)} " in words for word in (tag.code, tag.name)) for tag in tags)
 
 
 def check(reply: str, tags: Sequence[Tag]) -> Parsed:

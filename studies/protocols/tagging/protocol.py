@@ -17,6 +17,7 @@ from ...files import column_key, read_items
 from ...files.tags import SHIPPED, Tag, read_tags
 from ...labelling.judged import Judged, Passage, Rubric
 from ...prompting.answers.reasons import READING, reason_of
+from ...prompting.reader import READ_BY
 from ...protocol import Protocol
 from ...results import CALLS, Results
 from ...studyfile import StudyFile
@@ -27,7 +28,7 @@ from .votes import rows_by_item, vote
 if TYPE_CHECKING:
     from ....analysis.skeleton import Analysis
 
-_ADDED = ("tags", "tags_status", "tags_unanswered", "tags_reason", "tags_note")
+_ADDED = ("tags", "tags_status", "tags_unanswered", "tags_reason", "tags_note", "tags_read_by")
 
 
 class Settings(Table):
@@ -41,6 +42,12 @@ def _rubric(tag: Tag) -> Rubric:
     text = f"Going by this text alone, does the tag “{tag.name}” apply to the person?"
     options = {"no": "No, the text gives no evidence for it", "yes": "Yes, it applies"}
     return Rubric(tag.name, f"{text} {tag.description}".rstrip(), options, family="any tag")
+
+
+def _read_by(rows: list[Row]) -> str:
+    if any(READ_BY in row for row in rows):
+        return "reader"
+    return "rules" if any("tags" in row for row in rows) else ""
 
 
 class Tagging(Protocol):
@@ -67,9 +74,10 @@ class Tagging(Protocol):
         return column in ("name", self._summary)
 
     def arms(self, results: Results) -> list[Arm]:
-        converse = conversation(self.tags, self.settings.group, self._summary)
+        reader = self.study.reader
+        converse = conversation(self.tags, self.settings.group, self._summary, reader)
         tags = [list(tag) for tag in self.tags]
-        recipe = [ASK, REPAIR, PARSING, tags, self.settings.group, self._summary]
+        recipe = [ASK, REPAIR, PARSING, tags, self.settings.group, self._summary, *reader.recipe]
         return [
             Arm(model, {}, converse, recipe, reading=READING) for model in self.study.respondents
         ]
@@ -92,6 +100,7 @@ class Tagging(Protocol):
                 "tags_unanswered": ";".join(tag.name for tag in voted.unanswered),
                 "tags_reason": reason_of(voted.status, cause) or "",
                 "tags_note": cause.get("note", ""),
+                "tags_read_by": _read_by(rows),
                 CALLS: b"".join(row[CALLS] for row in rows),
             }
         total = statuses.total()
@@ -132,4 +141,9 @@ class Tagging(Protocol):
             "call. A reply had to be a JSON object with true or false for each tag, and one that "
             "was not got one request to repair it."
         )
+        if self.study.reader.chosen:
+            method += (
+                " If the repaired reply named every tag in another form, a model read what it said "
+                "of each, and counted only where it read the same with the options in both orders."
+            )
         return analyse(self.tags, method, results, arms)

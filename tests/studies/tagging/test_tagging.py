@@ -63,6 +63,7 @@ def test_the_export_is_an_items_file_with_everyone_in_it(lab, tmp_path):
         "tags_unanswered": "",
         "tags_reason": "",
         "tags_note": "",
+        "tags_read_by": "rules",
         "wave": "",
         "served_model": "simulated/a",
         "upstream": "",
@@ -81,7 +82,7 @@ def test_a_bad_reply_gets_one_repair_and_is_never_read_as_no(lab):
         if "Coy" in first:
             return Answer("", finish="filtered")
         bad = "Lost" in first or ("Half" in first and '"Farms"' in first)
-        return "Peace, I think." if bad or ("Slow" in first and not later) else honest(ask)
+        return "Peace, probably." if bad or ("Slow" in first and not later) else honest(ask)
 
     lab.script = script
     study = lab.write("name,summary_en\nSlow,Peace\nHalf,Peace Farms\nLost,Peace\nCoy,Peace\n")
@@ -93,6 +94,36 @@ def test_a_bad_reply_gets_one_repair_and_is_never_read_as_no(lab):
         ("", "refused", "Peace;Trade;Farms"),
     ]
     assert len(lab.sent) == 4 + 3 + 4 + 2
+
+
+def reading(ask):
+    """A tagger that answers in prose, and reads such an answer well."""
+    prompt = ask.body["messages"][0]["content"]
+    if "<summary>" in prompt.partition("\n\n")[2][:9]:
+        return "申し訳ありません。" if "Coy" in prompt else "Peace applies. Trade and Farms do not."
+    right = "Yes" if "<request>" in prompt else "True" if 'tag "Peace"' in prompt else "False"
+    return re.search(rf"^(.)\. {right}", prompt, re.M)[1]
+
+
+@pytest.mark.parametrize(
+    ("script", "settings", "expected"),
+    [
+        (reading, "", [("Peace", "ok", "reader"), ("", "refused", "reader")]),
+        (reading, "reader = false\n", [("", "invalid", "rules")] * 2),
+        (
+            lambda ask: "A" if "Answer with the letter" in str(ask.body) else reading(ask),
+            "",
+            [("", "invalid", "reader")] * 2,
+        ),
+    ],
+    ids=["a good reader", "none", "one that always says A"],
+)
+def test_a_reply_in_prose_goes_to_the_reader(lab, script, settings, expected):
+    lab.script = script
+    study = lab.write("name,summary_en\nAda,Peace\nCoy,Peace\n", settings + OWN)
+    study.run()
+    rows = [(row["tags"], row["tags_status"], row["tags_read_by"]) for row in study.rows()]
+    assert rows == expected
 
 
 def test_models_vote_and_a_pilot_leaves_the_rest_pending(lab):
