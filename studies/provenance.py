@@ -66,6 +66,7 @@ def provenance(
 def with_unheeded(origin: Origin, study: StudyFile) -> Origin:
     """Adds what each model refused, and which of the settings sent it is known to ignore."""
     sentences: list[str] = []
+    dated: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for name, sent in origin.settings.items():
         if not (model := study.models.get(name)):
             continue
@@ -76,6 +77,12 @@ def with_unheeded(origin: Origin, study: StudyFile) -> Origin:
             for parameter in ignored(study.providers[model.provider], model)
             if f'"{parameter.replace("_", "")}":' in spelled
         ]
+        for date in dict.fromkeys(one["template_date"] for one in sent if "template_date" in one):
+            dated[date, study.providers[model.provider].kind == "local"].append(name)
+    for (date, pinned), names in dated.items():
+        sentences.append(f"For {', '.join(names)}, the chat template was given {date} as today.")
+        if not pinned:
+            sentences.append("One that reads its server's clock writes each call's day instead.")
     return replace(origin, unheeded=sentences)
 
 

@@ -13,6 +13,7 @@ import psutil
 
 from ..calls import SetupError
 from ..loading import source
+from ..scoring import TODAY
 from ..settings import ModelSettings, ProviderSettings
 
 HOST = "127.0.0.1"
@@ -179,7 +180,9 @@ def _environment(
 ) -> dict[str, str]:
     # Of a .env file, the server gets what is meant for it and none of the other providers' keys.
     meant = {name: value for name, value in env.items() if name.startswith(("HF_", "VLLM_"))}
-    child = {**os.environ, **meant, **settings.env, "PYTHONUNBUFFERED": "1"}
+    # vLLM writes the prompts of gpt-oss without a chat template, and dates them by this.
+    dated = {"VLLM_SYSTEM_START_DATE": f"{TODAY:%Y-%m-%d}"}
+    child = {**dated, **os.environ, **meant, **settings.env, "PYTHONUNBUFFERED": "1"}
     child |= {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"}
     child.pop("VLLM_API_KEY", None)
     # vLLM builds kernels with the `ninja` beside it, and its environment may not be activated.

@@ -93,7 +93,8 @@ class VllmProvider(HostedProvider):
         return body
 
     def settings_sent(self, call: Call) -> Body:
-        return super().settings_sent(call) | date_sent(call, self._settings.extra_body)
+        dated = {} if call.model.id in self._mistral else date_sent(call, self._settings.extra_body)
+        return super().settings_sent(call) | dated
 
     async def send(self, call: Call) -> Reply:
         return await self._served(call, self._score if call.candidates else self._write)

@@ -1,11 +1,15 @@
 """A parameter that hustings added is dropped when refused. The user's own stops the model."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from hustings.analysis.origin import Origin
 from hustings.bench.simulator.exchange import Problem
 from hustings.bench.simulator.service import Service
+from hustings.providers import ModelSettings, ProviderSettings
+from hustings.studies.provenance import with_unheeded
 
 CHOICE = {"name": "view", "prompt": "Is {name} kind?\nA. Yes\nB. No", "choices": ["A", "B"]}
 
@@ -121,3 +125,13 @@ def test_a_notebooks_study_goes_on_with_samples(trial, tmp_path):
     study = trial.load()
     assert study.run(limit=2).finished
     assert list(study.rows()) == list(trial.load().rows()) != []
+
+
+@pytest.mark.parametrize(("kind", "pinned"), [("local", True), ("vllm", False), ("sglang", False)])
+def test_the_methods_name_the_templates_date_and_what_ignores_it(kind, pinned):
+    model = ModelSettings(provider="p", id="m")
+    study = SimpleNamespace(models={"a": model}, providers={"p": ProviderSettings(kind=kind)})
+    origin = Origin(settings={"a": [{"template_date": "26 Jul 2024"}, {}]})
+    said = " ".join(with_unheeded(origin, study).unheeded)
+    assert "For a, the chat template was given 26 Jul 2024 as today." in said
+    assert ("server's clock" in said) != pinned

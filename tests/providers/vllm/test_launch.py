@@ -114,3 +114,9 @@ def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch, platform, e
     monkeypatch.setattr(launch.shutil, "which", lambda *_, **__: None)
     with pytest.raises(SetupError, match=rf'pip install "hustings\[{extra}\]"'):
         planned(tmp_path, {"command": None})
+
+
+def test_a_server_that_we_start_dates_its_prompts_once(tmp_path):
+    name = "VLLM_SYSTEM_START_DATE"
+    assert planned(tmp_path).env[name] == "2024-07-26"
+    assert planned(tmp_path, {"env": {name: "2026-01-01"}}).env[name] == "2026-01-01"
