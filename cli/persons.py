@@ -52,6 +52,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         help="the most requests in a second (default: 3, and 10 a minute without --contact)",
     )
+    add("--yes", action="store_true", help="replace the output even if a study reads it")
     add("--wikidata", default=Sources.wikidata, metavar="URL", help="default: %(default)s")
     add("--wikipedia", default=Sources.wikipedia, metavar="URL", help="default: %(default)s")
 
@@ -63,6 +64,7 @@ def execute(args: argparse.Namespace) -> int:
         languages=_languages(args.languages),
         sources=None if args.offline else _sources(args),
         cache=args.cache,
+        yes=args.yes,
         progress=_say,
     )
     try:

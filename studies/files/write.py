@@ -1,10 +1,12 @@
 """Writing a file: whole or not at all, and never over what the command reads."""
 
 import csv
+import filecmp
 import math
 import os
+import tomllib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -48,6 +50,31 @@ def check_unread(written: Iterable[Path], read: Iterable[Path]) -> None:
             raise InputError(problem, path)
 
 
+def _study_naming(path: Path) -> Path | None:
+    """A study file that names `path`, and lies beside it, a folder above it, or where we are."""
+
+    def texts(value: object) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, list | dict):
+            inside = cast("list[object] | dict[str, object]", value)
+            for each in inside.values() if isinstance(inside, dict) else inside:
+                yield from texts(each)
+
+    def leads_here(folder: Path, text: str) -> bool:
+        try:
+            return path.samefile(folder / Path(text).expanduser())
+        except (OSError, ValueError, RuntimeError):  # Most texts are no file's name.
+            return False
+
+    for folder in (path.parent, path.absolute().parent.parent, Path()):
+        for study in sorted(folder.glob("*.toml")):
+            with suppress(OSError, ValueError, RecursionError), study.open("rb") as file:
+                if any(leads_here(folder, text) for text in texts(tomllib.load(file))):
+                    return study
+    return None
+
+
 def _identity(path: Path) -> object:
     if not (real := Path(os.path.realpath(path))).exists():
         return real
@@ -66,11 +93,14 @@ def check_output(path: Path) -> None:
         raise InputError("this is a folder. Name a file.", path)
 
 
-def write_table(path: Path, columns: _Columns, rows: Iterable[Mapping[str, Any]]) -> int:
+def write_table(
+    path: Path, columns: _Columns, rows: Iterable[Mapping[str, Any]], *, spare: bool = False
+) -> int:
     """Stream `rows` into CSV, JSON Lines or Parquet, and return how many there were.
 
     `columns` gives each one's type: `str`, `int`, `float` or `bool`. A missing value is null.
     Any JSON value can be written: a Parquet column that its type cannot hold becomes text.
+    A command that is given no study can `spare` a file that a study nearby reads.
     """
     check_output(path)
     count = 0
@@ -83,6 +113,10 @@ def write_table(path: Path, columns: _Columns, rows: Iterable[Mapping[str, Any]]
 
     with writing(path) as draft:
         _WRITERS[path.suffix.lower()](draft, columns, values())
+        changes = spare and path.is_file() and not filecmp.cmp(draft, path, shallow=False)
+        if changes and (study := _study_naming(path)):
+            remedy = "Choose another --out, or add --yes to replace it."
+            raise InputError(f"{study} reads this file, so it was kept. {remedy}", path)
     return count
 
 

@@ -66,12 +66,14 @@ async def select_persons(
     languages: Sequence[str] = LANGUAGES,
     sources: Sources | None,
     cache: Path | None = None,
+    yes: bool = False,
     progress: Callable[[str], None] = lambda line: None,
 ) -> Selection:
     """Write the persons who meet the criteria to `out`, the most popular first.
 
     `pantheon` is a file or an address. With `sources=None` nothing is fetched, and the criterion
     that needs Wikipedia is not applied. When nobody is left, nothing is written.
+    A file that a study reads is replaced only if `yes`.
     """
     check_output(out)
     path = await _local(str(pantheon), out.parent, sources, progress)
@@ -99,7 +101,8 @@ async def select_persons(
                 )
 
     if funnel.persons:
-        write_table(out, columns, (_row(one, texts.get(one.id, {})) for one in funnel.persons))
+        rows = (_row(one, texts.get(one.id, {})) for one in funnel.persons)
+        write_table(out, columns, rows, spare=not yes)
     tiers = Counter(person.tier for person in funnel.persons)
     return Selection(len(everyone), funnel.steps, dict(sorted(tiers.items())))
 

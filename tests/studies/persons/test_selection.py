@@ -235,3 +235,18 @@ def test_bad_input_sends_nothing_and_harms_nothing(select, wiki, crowd, tmp_path
     assert select([row("Q1", "Plato")]) == 2
     assert (wiki.requests, store.read_bytes()) == ([], before)
     assert not (tmp_path / "persons.csv").exists()
+
+
+@pytest.mark.parametrize("folder", [".", "elsewhere"])
+def test_a_file_that_a_study_reads_is_kept(select, written, tmp_path, monkeypatch, capsys, folder):
+    (here := tmp_path / folder).mkdir(exist_ok=True)
+    monkeypatch.chdir(here)
+    ada, bo = row("Q1", "Ada Byron"), row("Q2", "Bo Yang")
+    assert select([bo], "--offline") == select([ada], "--offline") == 0
+    (here / "broken.toml").write_bytes(b"\xff = ")
+    name = "persons.csv" if folder == "." else "../persons.csv"
+    (here / "mine.toml").write_text(f'prompt = "{"x" * 5000}\\u0000"\nitems = "{name}"')
+    assert select([ada], "--offline") == 0  # It would not change.
+    assert (select([bo], "--offline"), [*written()]) == (2, ["Q1"])
+    assert "mine.toml reads" in " ".join(capsys.readouterr().err.split())
+    assert (select([bo], "--offline", "--yes"), [*written()]) == (0, ["Q2"])
