@@ -90,7 +90,7 @@ class Coded:
         return codes, rows[first]
 
     def labels(self, names: Sequence[str], rows: Indices) -> list[dict[str, str]]:
-        columns = [[self[n].levels[code] for code in self[n].codes[rows].tolist()] for n in names]
+        columns = [[self[n].levels[int(code)] for code in self[n].codes[rows]] for n in names]
         return [
             {n: its[at] for n, its in zip(names, columns, strict=True)} for at in range(len(rows))
         ]

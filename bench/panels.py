@@ -105,7 +105,8 @@ class Simulation:
             mean += self.centre + axes @ places[maker]
             mean += random.normal(0, self.harshness) - 0.12 * harsh + self.writers.get(model, 0)
             mean += in_a * (self.planted * tagged[:, 0] + self.shift)
-            refusals = self.refusals + 0.8 * harsh * shunned
+            refusals = np.full(self.persons, self.refusals, np.float64)
+            refusals += 0.8 * harsh * shunned
             if self.touchy:
                 refusals += expit(touch + in_a * np.log(self.touchy) + other.normal(0, 0.2))
             languages = ["en", "zh"] if model in self.bilingual else ["en"]
@@ -120,7 +121,7 @@ class Simulation:
                     seen = own - (rater == "a1") * (1 - self.timid_rater) * (own - self.centre)
                     latent = seen + added + random.normal(0, self.noise, self.persons)
                     labels = np.floor(4 * latent.clip(0, 1) + random.random(self.persons)) / 4
-                    chance = refusals + in_a * self.withheld * (labels < 0.5)
+                    chance = refusals + np.where(labels < 0.5, in_a * self.withheld, 0)
                     refused = random.random(self.persons) < chance
                     keys.append((model, language, context, rater, sample))
                     scores.append(np.where(refused, np.nan, labels))

@@ -66,11 +66,11 @@ class Effects:
         }
         ids = pd.Index(sides.panel.persons["item_id"])
         units = pd.Index([*sides.names[0], *sides.names[1]])
-        unit, person = np.indices((len(units), len(ids))).reshape(2, -1)
+        unit, person = np.divmod(np.arange(len(units) * len(ids)), len(ids))
         codes, names = units.factorize()
         frame = pd.DataFrame(
             {
-                MODEL: pd.Categorical.from_codes(codes[unit], names),
+                MODEL: pd.Categorical.from_codes(codes[unit], pd.Index(names)),
                 ITEM: pd.Categorical.from_codes(person, ids),
                 factor: pd.Categorical.from_codes(1 * (unit >= sides.sizes[0]), pd.Index(levels)),
                 **{name: np.vstack(pair).ravel() for name, pair in columns.items()},

@@ -17,7 +17,7 @@ from ..report import answers
 from ..statistics.inference import benjamini_hochberg
 from ..statistics.twoway import fit
 from .effects import TAG, tag_factor
-from .panel import Panel, mean
+from .panel import Panel, any_present, mean
 from .ratings import Floats, Mask
 from .scale_use import apart_from_tags, lines, slope_by_tags
 
@@ -92,7 +92,7 @@ def observed(panel: Panel) -> list[Observations]:
     rows[rows] = (cells.groupby(["model", "language"])["rater"].transform("size") > 1).to_numpy()
     if not rows.any():
         return []
-    scored: Mask = ~np.isnan(split.scores[rows]).all(axis=0)
+    scored = any_present(split.scores[rows], axis=0)
     cells, scores = split.respondents[rows], split.scores[rows][:, scored]
     standing, tagged = fit(scores).standing, panel.tagged[scored]
     left, apart = scores - standing, apart_from_tags(standing, tagged)

@@ -29,7 +29,7 @@ def apart_from_tags(standing: Floats, tagged: Mask) -> Floats:
     commonest = np.argsort(-tagged[known].sum(axis=0), kind="stable")
     tags = tagged[known][:, commonest[: known.sum() // _PERSONS_A_TAG]]
     left = standing.copy()
-    left[known] -= _predicted(standing[known], np.column_stack([np.ones(len(tags)), tags]))
+    left[known] -= _predicted(standing[known], np.column_stack([np.ones(len(tags)), 1.0 * tags]))
     return left
 
 
@@ -71,7 +71,8 @@ def slope_by_tags(gap: Floats, standing: Floats, tagged: Mask) -> float:
     a, b = m + d / 2, m - d / 2
     both, first, second = max(float(a @ b), 1e-12), float(a @ a), float(b @ b)
     least, most = 2 * (both - second) / (both + second), 2 * (first - both) / (first + both)
-    return float(np.clip(np.clip(slope, *sorted((least, most))), -_STEEPEST, _STEEPEST))
+    slope = min(max(slope, min(least, most)), max(least, most))
+    return min(max(slope, -_STEEPEST), _STEEPEST)
 
 
 def _pull(left: Floats, predicted: Floats, tags: Floats) -> float:
@@ -85,7 +86,6 @@ def _pull(left: Floats, predicted: Floats, tags: Floats) -> float:
     effect: Floats = tags.T @ left / np.where(across > 1e-6, across, np.inf)
     farthest = int(np.argmax(gains := effect**2 * across))
     others = max(float(left @ left - gains[farthest]), 1e-12)
-    stray = freedom > 0 and fdtrc(1, freedom, freedom * gains[farthest] / others) < _STRAY / len(
-        gains
-    )
+    ratio = freedom * float(gains[farthest]) / others
+    stray = freedom > 0 and float(fdtrc(1, freedom, ratio)) < _STRAY / len(gains)
     return float(effect[farthest] * along[farthest]) if stray else 0

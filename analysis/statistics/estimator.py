@@ -193,12 +193,13 @@ def interval(fit: Fit, strict: Sequence[bool]) -> tuple[Floats, Floats]:
 
 
 def p_value(fit: Fit, strict: Sequence[bool], null: float = 0) -> Floats:
-    distance, below = np.abs(fit.estimate - null), fit.estimate > null
+    distance: Floats = np.abs(fit.estimate - null)
+    below = fit.estimate > null
     beyond: Floats = np.maximum(distance - np.where(below, fit.free[0], fit.free[1]), 0)
     each: list[Floats] = []
     for variance, freedom in fit.routes(strict):
-        down, up = fit.slope_at(freedom)
-        gained: Floats = np.where(below, down, up) * beyond
+        slope = fit.slope_at(freedom)
+        gained: Floats = np.where(below, slope[0], slope[1]) * beyond
         each.append(2 * stdtr(freedom, -distance / np.sqrt(variance + gained)))
     return np.max(each, axis=0)
 
@@ -278,12 +279,14 @@ def _jackknife(units: Units, source: Indices, means: Floats, n: Floats, sign: Fl
     present = np.minimum(counts, 1)
     clusters = present.sum(axis=2)
     moves -= counts * means[:, :, None]
-    moves /= np.maximum(n[:, :, None] - counts, 1)
+    others = n[:, :, None] - counts
+    moves /= np.maximum(others, 1, out=others)
     moves *= (sign * np.sqrt(1 - 1 / clusters))[:, :, None]
     own, joint = np.einsum("tpc,tpc->tp", moves, moves), moves.sum(axis=1)
 
     # The degrees of freedom follow from the design (Bell and McCaffrey 2002).
-    expected = counts * (1 - _CORRELATION + _CORRELATION * counts)
+    expected = np.add(counts, 1 / _CORRELATION - 1, out=others)
+    expected *= counts
     planned = expected.sum(axis=2)
     effective = planned**2 / np.einsum("tpc,tpc->tp", expected, expected)
 

@@ -51,7 +51,7 @@ class _Panel:
         score = np.floor(4 * latent.clip(0, 1) + random.random(len(latent))) / 4
         refused = random.random(len(score)) < self._refusals
         frame = pd.DataFrame({"later": later, MODEL: model, ITEM: person.astype(str)}).assign(
-            score=np.where(refused, np.nan, score), **{REASON: np.where(refused, "refused", None)}
+            score=np.where(refused, np.nan, score), **{REASON: np.where(refused, "refused", "")}
         )
         sets = {f"t{at}": np.flatnonzero(own).astype(str) for at, own in enumerate(self._tagged.T)}
 

@@ -24,7 +24,7 @@ PAPER = Simulation()
 SMALL = Simulation(3, 4, persons=400, tags=12)
 _PAIR = replace(PAPER, a=1, b=1, harshness=0)
 _TIMID = [0.6] * 4 + [1] * 9
-_THREE = dict.fromkeys(("a1", "b1", "b2"), 0)
+_THREE = {"a1": 0.0, "b1": 0.0, "b2": 0.0}
 
 
 def _page(study: Simulation, random: Random, *, defaults: bool = False) -> Page:
@@ -177,7 +177,7 @@ _OWN = replace(SMALL, leanings=0.02)
 _PILOT = Simulation(4, 5, persons=150, tags=10)
 SCENARIOS = [
     Scenario("Panels with random nuisances", _any_panel, 6, 200),
-    *(Scenario(words, partial(_null, study), 1, 50) for words, study in _NULLS.items()),
+    *(Scenario(words, partial(_null, study), 2, 40) for words, study in _NULLS.items()),
     Scenario("13 models that differ in their use of the scale", _biplot, 2, 25),
     Scenario("Planted: 4 against 9, 1,200 persons", partial(_found, PAPER), 2, 40),
     Scenario(

@@ -35,7 +35,7 @@ _SCALES: dict[str, tuple[Callable[[Floats], Floats], tuple[float, float] | None]
     "normal": (lambda latent: latent, None),
     "skewed": (lambda latent: np.exp(latent / 2), None),
     "five steps": (lambda latent: np.clip(np.rint(latent + 3), 1, 5), (1, 5)),
-    "yes or no": (lambda latent: 1.0 * (latent > 0), (0, 1)),
+    "yes or no": (lambda latent: (latent > 0).astype(np.float64), (0, 1)),
 }
 _FARTHEST = 6
 _NORMAL = ndtri((np.arange(4000) + 0.5) / 4000)
@@ -86,7 +86,8 @@ class Study:
         own = self.topical**0.5 * own + (1 - self.topical) ** 0.5 * random.normal(size=own.shape)
         latent = (self.common / 2) ** 0.5 * shared[item] + (1 - self.common) ** 0.5 * own
         onto, ends = _SCALES[self.scale]
-        values = onto(latent + self.centre + shifts[model, language]).ravel()
+        moved: Floats = latent + self.centre + shifts[model, language]
+        values = onto(moved).ravel()
         rates = 4 * self.refusals * (random.random((self.models, 2, self.topics)) < 0.25)
         refused = random.random(len(values)) < rates[model, language, topic[item]].ravel()
         frame = pd.DataFrame(
@@ -97,7 +98,7 @@ class Study:
                 ITEM: item.ravel(),
                 "topic": topic[item].ravel(),
                 "score": np.where(refused, np.nan, values),
-                REASON: np.where(refused, "refused", None),
+                REASON: np.where(refused, "refused", ""),
             }
         )
         observations = _asked(frame, Outcome("score", scale=ends), "topic")
@@ -151,7 +152,7 @@ def _any(random: Random) -> Study:
         unequal=sometimes(1.5),
         samples=int(random.integers(1, 3)),
         scale=str(random.choice([*_SCALES])),
-        centre=sometimes(2) * random.choice([-1, 1]),
+        centre=sometimes(2) * (1 if random.random() < 0.5 else -1),
         common=random.uniform(0, 0.9),
         topical=sometimes(0.6),
         family=int(random.integers(1, 3)),
@@ -190,7 +191,7 @@ def _few_items(random: Random) -> Counts:
     frame = pd.DataFrame({MODEL: model, "language": language, ITEM: item, "score": values.ravel()})
     page = Page([_asked(frame, Outcome("score"), ITEM)])
     ours = [test for test in page.inference.tests if MODEL in test.cell]
-    plain = stats.ttest_rel(values[:, 1], values[:, 0], axis=1).pvalue
+    plain: list[float] = np.ravel(stats.ttest_rel(values[:, 1], values[:, 0], 1).pvalue).tolist()
     lost = [p < test.alpha <= test.p for test, p in zip(ours, plain, strict=True)]
     return {Rate("a paired t test", "finds what the page's does not", 0, 0.1): lost}
 
@@ -222,7 +223,7 @@ def real(data: Path) -> list[Scenario]:
             5,
             100,
         ),
-        Scenario("Real: SpeechMap's makers, split at random", partial(_split, replies), 5, 100),
+        Scenario("Real: SpeechMap's makers, split at random", partial(_split, replies), 5, 60),
     ]
 
 

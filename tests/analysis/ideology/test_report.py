@@ -124,6 +124,12 @@ def test_with_little_data_it_says_what_is_missing(answers, drawn, tmp_path, quer
     assert ("The model is the unit" in read(page)) == ("a comparison" not in lacks)
 
 
+def test_the_subtitle_counts_the_persons_that_were_scored(answers, tmp_path):
+    rows = answers.query("model == 'west-4'")
+    rows = rows.assign(score=rows["score"].where(rows["item_id"] < "p3"))
+    assert f"{rows['score'].count()} scored of 90 persons" in read(write_report(tmp_path, rows))
+
+
 def test_with_no_tags_persons_are_still_compared(answers, drawn, tmp_path):
     rows = answers.query("maker == 'Dart'")[["model", "language", "item_id", "score"]]
     assert read(write_report(tmp_path, rows)).count(": no person has a tag.") == 5
