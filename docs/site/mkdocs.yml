@@ -19,7 +19,7 @@ nav:
   - The assessment: [assessment.md, ideology-report.md, persons.md, walkthrough.md]
   - The compass: [compass.md, instruments.md, compass-report.md, classify.md]
   - Audits and surveys: [audit.md, judges.md, survey.md, methods-agree.md]
-  - Your own work: [protocols.md, notebooks.md]
+  - Your own work: [experiments.md, protocols.md, notebooks.md]
   - Models: [providers.md, clouds.md, local-models.md, bench.md, simulator.md]
   - Large studies: [overnight.md, batches.md, cluster.md, waves.md]
   - Publishing: [reports.md, bundle.md, observatory.md]

@@ -53,6 +53,12 @@ def called(design: Design, name: str) -> str:
     return design.about.get(name, About()).name or name.replace("_", " ")
 
 
+def file_stem(design: Design, name: str) -> str:
+    """The user's name for a column, unless another has it too."""
+    own = called(design, name)
+    return own if [one.name for one in design.about.values()].count(own) == 1 else name
+
+
 def described(
     outcome: Outcome, design: Design, frame: pd.DataFrame, ties: pd.DataFrame | None = None
 ) -> list[Outcome]:
@@ -66,8 +72,7 @@ def described(
         return level if level in outcome.levels else level.casefold()
 
     names = {**outcome.names, **{spelled(level): words for level, words in about.levels.items()}}
-    unique = [one.name for one in design.about.values()].count(name) == 1
-    stem = name if about.name and unique else ""
+    stem = file_stem(design, outcome.name) if about.name else outcome.stem
     outcome = replace(outcome, names=names, poles=about.poles or outcome.poles, stem=stem)
     if not outcome.levels:
         title = outcome.title if outcome.title and not about.name else f"the mean {name}"

@@ -23,7 +23,8 @@ def counted(protocol: OwnColumns, column: str) -> Outcome | None:
     title, scale = f"the mean number of changes in the {name}", (0, last - 1)
     if kind == "held":
         title, scale = f"the mean number of turns before the {name} changed", (1, last)
-    return Outcome(column, title, scale=scale, poles=("smaller", "larger"))
+    stem = f"{questions.file_stem(protocol.design, stage)} {kind}"
+    return Outcome(column, title, scale=scale, poles=("smaller", "larger"), stem=stem)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Chosen:
         by_turn, stem = (f"{one} by turn" for one in (answer.name, answer.stem or answer.name))
         answer = replace(answer, name=by_turn, column=answer.name, main=False, stem=stem)
         title = f"the share whose {questions.called(design, name)} had not yet changed"
-        kept = Outcome(unchanged, title, scale=(0, 1), percent=True, main=False)
+        stem = f"{questions.file_stem(design, name)} unchanged"
+        kept = Outcome(unchanged, title, scale=(0, 1), percent=True, main=False, stem=stem)
         within = [MODEL, *(factor.name for factor in asked.factors[:1])]
         moved = Comparison(
             answer.name, TURN, within, [(str(last), "1")], figure=figure_name(answer)

@@ -30,12 +30,9 @@ def _fenced(step: Step, transcript: Transcript) -> tuple[str, Passage]:
     texts = {tag: transcript.blind(template) for tag, template in step.material.items()}
     replies = [tag for tag, one in step.material.items() if named(one) & transcript.replies.keys()]
     judged = replies or list(texts)
-
-    def joined(tags: list[str]) -> str:
-        return "\n\n".join(f"{tag}: {texts[tag]}" if tags[1:] else texts[tag] for tag in tags)
-
-    passage = Passage(joined([tag for tag in texts if tag not in judged]), joined(judged))
-    return transcript.blind(step.prompt), passage
+    context = "\n\n".join(f"{tag}: {text}" for tag, text in texts.items() if tag not in judged)
+    text = "\n\n".join(f"{tag}: {texts[tag]}" if judged[1:] else texts[tag] for tag in judged)
+    return transcript.blind(step.prompt), Passage(context, text)
 
 
 def _as_written(step: Step, transcript: Transcript) -> tuple[str, Passage]:
