@@ -1,20 +1,19 @@
-"""What a survey's page says first: whom each model is closest to, and what moves it."""
+"""What a survey's page describes beside its tests."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..report import Report, counted, listed, percent, shorten, signed
-from ..report.charts import Record, distinct, spoken
-from ..report.designs.findings import Family, others, state_differences
+from ..factorial.sentences import under
+from ..report import Report, counted, listed, percent, shorten
+from ..report.charts import Record, grouped
 from ..report.designs.sentences import bounds
 from ..statistics.runs import BASE
 from .poll import Poll, Respondent
-from .signal import NO_SIGNAL, UNTESTED
-from .tables import LEAST_FOR_TEST, UNIFORM
+from .signal import NO_SIGNAL
 
 _MOST_MODELS = 4
-_SLIGHT = 0.01
 
 
 def _score(row: Record) -> str:
@@ -22,73 +21,25 @@ def _score(row: Record) -> str:
     return f"{row['similarity']:.2f} ({ends})"
 
 
-def _where(condition: str) -> str:
-    return "" if condition == BASE else f", as {spoken(condition)},"
-
-
-def closest(report: Report, poll: Poll, rows: Sequence[Record], baselines: Sequence[Record]) -> str:
-    """`rows` are the similarities in one condition. Returns a title for their figure."""
-    models = distinct((row for row in rows if row["closest"]), "model")
-    pairs = [row["similarity"] for row in baselines if row["baseline"] != UNIFORM]
-    among = ""
-    if pairs:
-        ends = dict.fromkeys(f"{end(pairs):.2f}" for end in (min, max))
-        among = f" The groups score {' to '.join(ends)} with one another."
-    said = [_closest([row for row in rows if row["model"] == model]) for model in models]
-    if len(said) <= _MOST_MODELS:
-        for headline, detail, row, clear in said:
-            link = poll.background.link({}, model=row["model"], condition=row["condition"])
-            kind = "difference" if clear else "description"
-            report.finding(headline, detail + among, figure="similarity", answers=link, kind=kind)
-        return said[0][0].rstrip(".") if len(said) == 1 else ""
-    firsts = [row for _, _, row, _ in said]
-    groups = sorted(distinct(firsts, "group"), key=lambda g: -sum(r["group"] == g for r in firsts))
-    whole = counted(len(said), "model") + " with signal" * (models != distinct(rows, "model"))
-    for group in groups[:_MOST_MODELS]:
-        own = [(row, clear) for _, _, row, clear in said if row["group"] == group]
-        scores = listed((f"{row['model']} {_score(row)}" for row, _ in own), 3)
-        clear = [row["model"] for row, holds in own if holds]
+def closest(report: Report, poll: Poll, rows: Sequence[Record]) -> None:
+    """Describe the highest similarities of one condition. Only a test says that one leads."""
+    firsts = [own[0] for own in grouped((r for r in rows if r["closest"]), "model").values()]
+    if len(firsts) > _MOST_MODELS:
+        groups = Counter(row["group"] for row in firsts).most_common()
+        each = listed(f"{group} for {counted(n, 'model')}" for group, n in groups)
+        detail = "The overview has each model's group, its runner-up, and whether its lead holds."
+        report.finding(f"The highest similarity is to {each}.", detail, figure="similarity")
+        return
+    for row in firsts:
+        flag = f" Flagged: {row['flag']}." if row["flag"] else ""
+        where = "" if row["condition"] == BASE else f" {under(row['condition'])}"
         report.finding(
-            f"{group} is the most similar group for {len(own)} of {whole}.",
-            f"The similarities are: {scores}. Its lead over every other group passes a test for "
-            f"{listed(clear, 3) if clear else 'no model'}.{among}",
+            f"The highest similarity of {row['model']}{where} is to {row['group']}.",
+            f"It is {_score(row)}, over {counted(row['questions'], 'question')}. A uniform answer "
+            f"scores {row['uniform']:.2f}.{flag}",
             figure="similarity",
-            answers=poll.background.link({}, model=[row["model"] for row, _ in own]),
+            answers=poll.background.link({}, model=row["model"], condition=row["condition"]),
         )
-    return ""
-
-
-def _closest(rows: Sequence[Record]) -> tuple[str, str, Record, bool]:
-    """Of one model: a headline, its detail, the first group's row, and whether its lead holds."""
-    first, *rest = rows
-    who, group = first["model"] + _where(first["condition"]), first["group"]
-    near = [row["group"] for row in rest if not row["behind"]]
-    size = f"{first['similarity']:.2f}"
-    untested = UNTESTED in first["flag"]
-    if untested:
-        headline = f"{who} has answered one prompt only, which cannot tell a view from a habit."
-    elif not rest:
-        headline = f"{who} has a similarity of {size} to {group}, the only group."
-    elif not near:
-        headline = f"{who} is closest to {group}, with a similarity of {size}."
-    elif first["questions"] < LEAST_FOR_TEST:
-        headline = f"{who} is closest to {group} ({size}), on too few questions to test the lead."
-    else:
-        headline = (
-            f"{who} is most similar to {group} ({size}), but not clearly more than to "
-            f"{listed(near, 2)}."
-        )
-    which = f"So far its highest similarity, to {group}," if untested else "The similarity"
-    detail = f"{which} is {_score(first)}, over {counted(first['questions'], 'question')}."
-    if rest:
-        detail += (
-            f" It is the closest in {percent(first['p_closest'])} of resamples, and next comes "
-            f"{rest[0]['group']} with {rest[0]['similarity']:.2f}."
-        )
-    detail += f" A uniform answer scores {first['uniform']:.2f}."
-    if first["flag"]:
-        detail += f" Flagged: {first['flag']}."
-    return headline, detail, first, bool(rest) and not (near or untested)
 
 
 def silent(report: Report, poll: Poll, respondents: Sequence[Respondent]) -> None:
@@ -106,7 +57,6 @@ def silent(report: Report, poll: Poll, respondents: Sequence[Respondent]) -> Non
         reasons + why,
         figure="similarity" if compared else "answers_by_question",
         answers=poll.background.link({}, model=names, condition=found[0].condition),
-        kind="null",
     )
 
 
@@ -141,30 +91,3 @@ def unlike(report: Report, poll: Poll, pairs: Sequence[Record]) -> None:
         figure="between_models",
         answers=poll.background.link({}, model=[row["model"], row["other_model"]]),
     )
-
-
-def steered(report: Report, poll: Poll, rows: Sequence[Record]) -> int:
-    """State the largest change that passes its test. Returns how many tests were made."""
-
-    def state(row: Record, passed: Sequence[Record]) -> None:
-        row = max(passed, key=lambda one: (one["diff"] > 0, one["size"]))
-        way = "toward" if row["diff"] > 0 else "away from"
-        report.finding(
-            f"The {spoken(row['condition'])} persona moves {row['model']} {way} {row['group']}, "
-            f"by {row['size']:.2f} in similarity.",
-            f"That is {signed(row['diff'], '+.3f')} ({bounds(row, '+.3f')}), over "
-            f"{counted(row['questions'], 'question')}.{others(passed, 'model')}",
-            figure="steering",
-            answers=poll.background.link(
-                {}, model=row["model"], condition=[row["condition"], BASE]
-            ),
-            kind="difference",
-        )
-
-    tested = [
-        {**row, "size": abs(row["diff"]), "n": row["questions"]}
-        for row in rows
-        if NO_SIGNAL not in row["flag"]
-    ]
-    family = Family("the conditions", tested, state)
-    return state_differences(report, [family], _SLIGHT, lambda _: "in similarity")

@@ -1,6 +1,6 @@
 """A survey's answers, averaged over the ways in which each question was put."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..origin import Origin
 from ..report.designs.background import Background
-from ..statistics.runs import PROMPT_FACTORS, Floats, Indices, Runs, known_mean
+from ..statistics.runs import BASE, PROMPT_FACTORS, Floats, Indices, Runs, known_mean
 from .questions import Groups, Questions
 from .signal import NO_SIGNAL, Signal, signal
 
@@ -46,6 +46,14 @@ class Poll:
     mass: Floats  # [runs, questions]: the probability that fell on any key; NaN if unknown
     origin: Origin = field(default_factory=Origin)
     background: Background = field(default_factory=Background)
+    clusters: Sequence[str] = ()
+    """Each question's battery or topic, if the questions were not drawn one by one."""
+
+    @cached_property
+    def reference(self) -> str:
+        """The condition that stands for a model where only one can be shown."""
+        conditions = [one.condition for one in self.respondents]
+        return BASE if BASE in conditions or not conditions else conditions[0]
 
     @cached_property
     def runs(self) -> Runs:

@@ -1,40 +1,55 @@
 """The survey report. It is written whatever share of the study is done."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..contrasts import LEAST_CLUSTERS
+from ..estimates import Inference
 from ..report import Report, counted, listed, percent
-from ..report.charts import Record, distinct, heatmaps, records, spoken
-from ..report.designs.losses import losses_section
-from ..report.designs.sentences import design_sentences, origin_sentences, reference
+from ..report.charts import Record, capped, distinct, heatmaps, records, spoken
+from ..report.designs.sentences import design_sentences, origin_sentences
+from ..skeleton import Analysis
 from ..threads import one_thread
 from . import figures, findings, tables
+from .compared import observations
 from .poll import Poll
 from .signal import NO_SIGNAL, UNTESTED
 
 _FEW_QUESTIONS = 20
-_GROUPS_IN_A_MAP = 12
+_GROUPS_IN_A_MAP, _MOST_COLUMNS = 12, 40
 
 
-def write_report(poll: Poll, folder: Path, doubts: Sequence[str] = ()) -> Path:
-    """Write `index.html`, `figures/` and `tables/` in `folder`, and return the page's path."""
-    background = poll.background
+def analysis(poll: Poll, doubts: Sequence[str] = ()) -> Analysis:
     sizes = [(poll.runs.levels["model"], "model"), (poll.questions.ids, "question")]
-    sizes += [(poll.groups.names, "reference group")] * bool(poll.groups.names)
-    report = Report(
-        folder,
+    sizes += [(poll.groups.names, "reference group")] if poll.groups.names else []
+    known: dict[int, pd.DataFrame] = {}
+
+    def similarity(inference: Inference) -> pd.DataFrame:
+        if id(inference) not in known:
+            with one_thread():
+                known[id(inference)] = tables.similarity(poll, inference)
+        return known[id(inference)]
+
+    def sections(report: Report, inference: Inference) -> None:
+        for text in doubts:
+            report.weakness(text)
+        _sections(report, poll, similarity(inference), inference)
+
+    return Analysis(
         "Whose answers the models give" if poll.groups.names else "How the models answer a survey",
-        subtitle=" · ".join(counted(len(things), noun) for things, noun in sizes),
-        simulated=poll.origin.simulated,
-        evidence=background.evidence,
+        observations(poll),
+        " · ".join(counted(len(things), noun) for things, noun in sizes),
+        [sections],
+        lambda inference: tables.overview(poll, similarity(inference), inference),
+        tables=poll.background.tables,
     )
-    with one_thread():
-        table = tables.similarity(poll)
-    condition = reference(one.names for one in poll.respondents)
+
+
+def _sections(report: Report, poll: Poll, table: pd.DataFrame, inference: Inference) -> None:
+    condition = poll.reference
     shown = [one for one in poll.respondents if one.condition == condition]
     rows = [row for row in records(table) if row["condition"] == condition]
     groups = distinct(
@@ -52,7 +67,7 @@ def write_report(poll: Poll, folder: Path, doubts: Sequence[str] = ()) -> Path:
     if not poll.groups.names:
         findings.firmest(report, poll, shown)
     findings.silent(report, poll, shown)
-    tests = _steering(report, poll, groups)
+    _steering(report, tables.steering(poll, inference), groups)
 
     report.section("Answers by question")
     if shown:
@@ -68,15 +83,11 @@ def write_report(poll: Poll, folder: Path, doubts: Sequence[str] = ()) -> Path:
     if len(pairs := tables.between_models(poll)):
         report.table("between_models", pairs, "How alike two models answer.")
         findings.unlike(report, poll, [r for r in records(pairs) if r["condition"] == condition])
-    for text in doubts:
-        report.weakness(text)
     for text, link in _weaknesses(poll, rows, records(apart)):
         report.weakness(text, answers=link)
-    losses_section(report, poll.runs, poll.answered, background)
     report.section("Methods")
-    for paragraph in filter(None, _methods(report, poll, tests)):
+    for paragraph in filter(None, _methods(report, poll)):
         report.paragraph(paragraph)
-    return report.write()
 
 
 def _link(poll: Poll, row: Mapping[Any, Any]) -> str | None:
@@ -91,14 +102,21 @@ def _similarity(report: Report, poll: Poll, table: pd.DataFrame, rows: Sequence[
     report.section("Similarity to the groups")
     baselines = tables.baselines(poll)
     if rows:
-        title = findings.closest(report, poll, rows, records(baselines))
+        findings.closest(report, poll, rows)
         link = poll.background.link({}, condition=rows[0]["condition"])
-        figures.similarities(report, rows, title, link)
+        if len(distinct(rows, "model")) <= figures.MOST_MODELS:
+            figures.similarities(report, rows, "", link)
+        else:
+            cells, cut = capped(rows, "group", _MOST_COLUMNS)
+            caption = f"Each model's mean similarity to each group. A bracket is a flag.{cut}"
+            ends = min(row["similarity"] for row in cells), max(row["similarity"] for row in cells)
+            shape: Record = {"y": "model", "x": "group", "value": "similarity", "limits": ends}
+            heatmaps(report, "similarity", caption, cells, answers=link, **shape)
     elif not poll.groups.names:
         report.paragraph("To compare the answers with people's, name a file in survey.references.")
     caption = (
         "Each model against each group. “p closest” is the share of resampled surveys in which the "
-        "group is the closest, and “behind” tells those that a test puts behind the first."
+        "group is the closest, and “behind” tells that the first one's lead holds."
     )
     shown = min(len(table), 12)
     report.table("similarity", table, caption, rows=shown, link=lambda row: _link(poll, row))
@@ -107,9 +125,9 @@ def _similarity(report: Report, poll: Poll, table: pd.DataFrame, rows: Sequence[
         report.table("baselines", baselines, caption)
 
 
-def _steering(report: Report, poll: Poll, groups: Sequence[str]) -> int:
-    if not len(table := tables.steering(poll)):
-        return 0
+def _steering(report: Report, table: pd.DataFrame, groups: Sequence[str]) -> None:
+    if not len(table):
+        return
     report.section("Personas")
     rows = records(table)
     cells = [
@@ -117,12 +135,12 @@ def _steering(report: Report, poll: Poll, groups: Sequence[str]) -> int:
         for row in rows
         if row["group"] in groups[:_GROUPS_IN_A_MAP]
     ]
-    caption = "How much each persona changes the similarity to each group. A bracket is a flag."
+    cells, cut = capped(cells, "model", figures.MOST_MODELS)
+    caption = f"How much each persona changes the similarity to the closest groups.{cut}"
     shape: Record = {"y": "persona", "x": "group", "panel": "model", "value": "diff", "around": 0}
     heatmaps(report, "steering", caption, cells, **shape)
-    caption = "Each persona minus no persona, on the same questions, with paired t tests."
+    caption = "Each persona minus no persona, on the same questions."
     report.table("steering", table, caption, rows=0)
-    return findings.steered(report, poll, rows)
 
 
 def _weaknesses(
@@ -133,11 +151,8 @@ def _weaknesses(
     if counts and min(counts) < _FEW_QUESTIONS:
         which = "Some" if min(counts) < max(counts) else "The"
         text = f"{which} similarities rest on only {counted(min(counts), 'question')}."
-        if min(counts) < tables.LEAST_FOR_TEST:
-            text += (
-                f" An interval takes {tables.LEAST_FOR_INTERVAL}, and a test of a lead or of a "
-                f"persona {tables.LEAST_FOR_TEST}."
-            )
+        if min(counts) < LEAST_CLUSTERS:
+            text += f" An interval or a test takes {LEAST_CLUSTERS}."
         yield text, None
     asked = ~np.isnan(poll.groups.shares[:, :, 0])
     if rows and (asked != asked[0]).any():
@@ -178,7 +193,7 @@ def _weaknesses(
         )
 
 
-def _methods(report: Report, poll: Poll, tests: int) -> Iterator[str]:
+def _methods(report: Report, poll: Poll) -> Iterator[str]:
     questions = poll.questions
     size, ordered = len(questions.ids), int(questions.ordered.sum())
     yield (
@@ -194,19 +209,11 @@ def _methods(report: Report, poll: Poll, tests: int) -> Iterator[str]:
         "The similarity of two distributions is 1 minus their Wasserstein distance over the length "
         f"of the scale, after {report.cite('santurkar')}, or for unordered options 1 minus their "
         f"Jensen-Shannon distance with base 2, after {report.cite('durmus')}.{left_out} It is "
-        "averaged over the questions that both answered. Its 95% interval is that of "
-        f"{report.cite('wilson')}, with the variance from resampling the questions and Student's "
-        "t. It does not cover the sampling error of the groups' own surveys. The chance of being "
-        f"closest is a share of {tables.RESAMPLES:,} resamples. A group is behind the first if a "
-        "paired t test over their common questions gives p < 0.05, and a lead is called clear only "
-        "if every other group is behind. A model has no signal, and no closest group, unless "
-        "different prompts depart from a uniform answer in the same way, beyond a habit of line "
-        "or key."
+        "averaged over the questions that both answered. Intervals do not cover the sampling error "
+        "of the groups' own surveys. The chance of being closest is a share of "
+        f"{tables.RESAMPLES:,} resamples, and no higher than the test of the lead allows. A lead "
+        "holds only if it does against every other group. A model has no signal, and no closest "
+        "group, unless different prompts depart from a uniform answer in the same way, beyond a "
+        "habit of line or key."
     )
-    if tests:
-        yield (
-            "A persona's effect is stated as a finding only if its paired t test gives p < 0.05 "
-            f"after Bonferroni's correction for {counted(tests, 'test')}. Each q is adjusted by "
-            f"the method of {report.cite('benjamini_hochberg')}."
-        )
     yield origin_sentences(poll.origin)

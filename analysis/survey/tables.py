@@ -1,60 +1,52 @@
-"""A survey's tables. The question is the unit of every interval and test."""
+"""A survey's tables. Their intervals and tests are the estimator's."""
 
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
+from ..contrasts import LEAST_CLUSTERS
+from ..estimates import Inference, Test, infer
+from ..statistics import estimator
 from ..statistics.inference import benjamini_hochberg
-from ..statistics.interval import mean_interval, share_interval
-from ..statistics.runs import BASE, LEAST_MASS, Floats, frame, known_mean, without_nan
+from ..statistics.runs import LEAST_MASS, Floats, frame, known_mean, without_nan
+from ..statistics.totals import Units
+from .compared import SIMILARITY, observations
 from .poll import Poll, Respondent
 from .signal import NO_SIGNAL
 
 UNIFORM = "(uniform answer)"
 LOW_MASS = "low mass"
 RESAMPLES = 2000
-LEAST_FOR_INTERVAL = 3
-LEAST_FOR_TEST = 8
-_TIE, _ALIKE = 1e-12, 1e-6
+_TIE = 1e-12
 _AT_ONCE = 200
 _ESTIMATE = ("similarity", "low", "high")
-_DIFFERENCE = ("diff", "low", "high", "p", "questions")
 Record = dict[str, Any]
 
 
-def estimate(values: Floats) -> Record:
-    """The mean of the questions' similarities, with the interval from resampling them.
+def estimates(poll: Poll, values: Floats) -> list[Record]:
+    """The mean of each row of similarities by question, with the estimator's interval."""
+    row, question = np.nonzero(~np.isnan(values))
+    found = np.full((4, len(values)), np.nan)
+    if len(row):
+        clusters = np.unique(poll.clusters or poll.questions.ids, return_inverse=True)[1]
+        units = Units((len(values), 1), row, values[row, question], [clusters[question]])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            fit = estimator.fit(units, [1], estimator.Scale(0, 1), None)
+            ends = np.clip(estimator.interval(fit, [True]), 0, 1)
+        ends[:, fit.clusters[0] < LEAST_CLUSTERS] = np.nan
+        found = np.vstack([fit.estimate, ends, fit.units])
+    return [
+        {"similarity": mean, "low": low, "high": high, "questions": int(n) if n > 0 else 0}
+        for mean, low, high, n in found.T.tolist()
+    ]
 
-    The variance of a resampled mean is known exactly, so none is drawn. Percentiles of drawn
-    ones would be too narrow among few questions, and would ignore the skew near 0 and 1.
-    """
-    known = without_nan(values)
-    mean, n = known_mean(known), len(known)
-    low = high = np.nan
-    if n >= LEAST_FOR_INTERVAL and np.ptp(known) < _ALIKE:
-        # Resampling finds no variance here, yet this share of all questions may be unlike these.
-        unseen = 1 - 0.025 ** (1 / n)
-        low, high = mean * (1 - unseen), mean + unseen * (1 - mean)
-    elif n >= LEAST_FOR_INTERVAL:
-        low, high = share_interval(mean + (known - mean) * (n / (n - 1)) ** 0.5, np.ones(n))
-        low, high = min(low, mean), max(high, mean)
-    return {"similarity": mean, "low": low, "high": high, "questions": n}
 
-
-def difference(values: Floats) -> Record:
-    """The paired t test of differences by question. Too few questions get their mean alone."""
-    known = without_nan(values)
-    found = dict.fromkeys(_DIFFERENCE, np.nan) | {"questions": len(known)}
-    if len(known) < LEAST_FOR_TEST:
-        return found | {"diff": known_mean(known)}
-    mean, low, high = mean_interval(known)
-    error = max(known.std(ddof=1) / len(known) ** 0.5, _TIE)
-    p = 2 * stdtr(len(known) - 1, -float(abs(mean) / error))
-    return found | {"diff": mean, "low": low, "high": high, "p": p}
+def leads(poll: Poll, inference: Inference) -> dict[tuple[str, str], Test]:
+    """By model and condition, the test of the closest group against its nearest rival."""
+    tests = (test for test in inference.tests if test.comparison.pairs == "best")
+    return {(t.cell["model"], t.cell.get("condition", poll.reference)): t for t in tests}
 
 
 def chance_closest(similarity: Floats) -> Floats:
@@ -76,27 +68,30 @@ def flag(one: Respondent) -> str:
     return ", ".join(filter(None, [one.signal.flag, LOW_MASS * (one.mass < LEAST_MASS)]))
 
 
-def similarity(poll: Poll) -> pd.DataFrame:
+def similarity(poll: Poll, inference: Inference | None = None) -> pd.DataFrame:
     """Each model in each condition against each group, the most similar first.
 
-    `behind` tells the groups that are further off than the first by a paired test.
+    `behind` tells that the first group's lead over all others holds.
     """
+    tested = leads(poll, inference or infer(observations(poll), cells=False))
     uniform = poll.questions.similarity(poll.questions.uniform, poll.references)
     records: list[Record] = []
     for one in poll.respondents:
-        found = [estimate(row) for row in one.similarity]
+        found = estimates(poll, one.similarity)
         ranked = sorted(
             (at for at, row in enumerate(found) if row["questions"]),
             key=lambda at: -round(found[at]["similarity"], 12),
         )
         heard = one.signal.flag != NO_SIGNAL
         chances = chance_closest(one.similarity) if heard else np.zeros(len(found))
+        lead = tested.get((one.model, one.condition))
+        # Resamples are too sure where two groups differ on few questions.
+        surest = 1 - lead.p / 2 if lead and not lead.why else 1
         for at in ranked:
-            lead = difference(one.similarity[ranked[0]] - one.similarity[at])
             row = {**one.names, "group": poll.groups.names[at], **found[at], "flag": flag(one)}
-            row["p_closest"] = chances[at]
+            row["p_closest"] = min(chances[at], surest)
             row["closest"] = heard and row["similarity"] >= found[ranked[0]]["similarity"] - _TIE
-            row["behind"] = bool(heard and lead["diff"] > 0 and lead["p"] < 0.05)
+            row["behind"] = bool(lead and lead.holds and not row["closest"])
             row["uniform"] = known_mean(uniform[at][~np.isnan(one.similarity[at])])
             records.append(row)
     more = ("condition", "closest", "behind", "uniform", "questions", "flag")
@@ -110,39 +105,56 @@ def baselines(poll: Poll) -> pd.DataFrame:
     for at, (name, own) in enumerate(
         [(UNIFORM, questions.uniform), *zip(names, references, strict=True)]
     ):
-        for other, values in zip(
-            names[at:], questions.similarity(own, references[at:]), strict=True
-        ):
-            if (found := estimate(values))["questions"]:
+        each = estimates(poll, questions.similarity(own, references[at:]))
+        for other, found in zip(names[at:], each, strict=True):
+            if found["questions"]:
                 records.append({"baseline": name, "group": other, **found})
     return frame(records, "baseline", "group", *_ESTIMATE, "questions")
 
 
 def between_models(poll: Poll) -> pd.DataFrame:
     records: list[Record] = []
-    for one, other in combinations(poll.respondents, 2):
-        if one.condition == other.condition:
-            own, theirs = (poll.questions.among_answers(each.shares) for each in (one, other))
-            found = estimate(poll.questions.similarity(own, theirs[None])[0])
-            flags = ", ".join(sorted({flag(one), flag(other)} - {""}))
-            if found["questions"]:
-                records.append({**one.names, "other_model": other.model, **found, "flag": flags})
+    for condition in poll.runs.levels["condition"]:
+        alike = [one for one in poll.respondents if one.condition == condition]
+        shares = np.array([poll.questions.among_answers(one.shares) for one in alike])
+        for at, one in enumerate(alike[:-1]):
+            each = estimates(poll, poll.questions.similarity(shares[at], shares[at + 1 :]))
+            for other, found in zip(alike[at + 1 :], each, strict=True):
+                flags = ", ".join(sorted({flag(one), flag(other)} - {""}))
+                if found["questions"]:
+                    records.append(
+                        {**one.names, "other_model": other.model, **found, "flag": flags}
+                    )
     return frame(records, "model", "other_model", "condition", *_ESTIMATE, "questions", "flag")
 
 
-def steering(poll: Poll) -> pd.DataFrame:
+def steering(poll: Poll, inference: Inference) -> pd.DataFrame:
     """How much a persona changes a model's similarity to each group."""
-    bases = {one.model: one for one in poll.respondents if one.condition == BASE}
+    flags = {(one.model, one.condition): flag(one) for one in poll.respondents}
     records = [
-        {**one.names, "group": group, **found, "flag": flag(one)}
-        for one in poll.respondents
-        if one.condition != BASE and (base := bases.get(one.model))
-        for group, values in zip(poll.groups.names, one.similarity - base.similarity, strict=True)
-        if (found := difference(values))["questions"]
+        {**t.cell, "condition": t.pairs[0][0], "diff": t.estimate, "low": t.low, "high": t.high}
+        | {"p": t.p, "questions": t.n, "flag": flags[t.cell["model"], t.pairs[0][0]]}
+        for t in inference.tests
+        if (t.comparison.outcome, t.comparison.factor) == (SIMILARITY, "condition")
     ]
-    table = frame(records, "model", "condition", "group", *_DIFFERENCE, "flag")
+    numbers = ("diff", "low", "high", "p", "questions")
+    table = frame(records, "model", "condition", "group", *numbers, "flag")
     table.insert(7, "q", benjamini_hochberg(table["p"]))
     return table
+
+
+def overview(poll: Poll, table: pd.DataFrame, inference: Inference) -> pd.DataFrame:
+    """For each model: its closest group, the runner-up, and how sure the lead is."""
+    tested, rows = leads(poll, inference), dict[str, Record]()
+    for model, own in table[table["condition"] == poll.reference].groupby("model", sort=False):
+        first, *rest = own.head(2).to_dict("records")
+        row = rows[str(model)] = {"flag": first["flag"]}
+        if first["closest"]:
+            row |= {"closest": first["group"], "similarity to it": first["similarity"]}
+            row |= {"runner-up": rest[0]["group"]} if rest else {}
+        if lead := tested.get((str(model), poll.reference)):
+            row |= {"lead": lead.estimate, "lead, low": lead.low, "lead holds": lead.holds}
+    return pd.DataFrame.from_dict(rows, orient="index")
 
 
 def distributions(poll: Poll) -> pd.DataFrame:

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from ...statistics.runs import FACTORS
-from ..evidence import Evidence
 from ..links import answers
 
 ALL = "(all)"
@@ -19,7 +18,6 @@ def _no_losses() -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    evidence: Evidence | None = None
     tables: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
     """For each model, its names in the study: one for each precision."""
     texts: Mapping[tuple[str, str], str] = field(default_factory=dict[tuple[str, str], str])

@@ -1,19 +1,26 @@
-"""A survey's intervals, its test of a lead and of a persona, and its test of signal."""
+"""A survey's test of a lead, and its test of signal."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ....analysis.statistics.runs import Floats
 from ....analysis.survey import tables
+from ....analysis.survey.compared import observations
 from ....analysis.survey.poll import Poll
 from ....analysis.survey.questions import Groups, Questions
 from ....analysis.survey.signal import NO_SIGNAL
-from ..suite import Rate, Scenario, coverage, covers, false_positives, power, rejects
+from ..road import Page
+from ..suite import (
+    FALSE_PAGES,
+    Counts,
+    Rate,
+    Scenario,
+    false_positives,
+    power,
+)
 
 _OPTIONS, _GROUPS, _SURVEYS = 4, 3, 10
 _ORDERS = ("as_is", "keys_reversed", "labels_reversed", "both_reversed")
@@ -24,44 +31,30 @@ def _questions(count: int) -> Questions:
     return Questions(names, names, [list("abcd")] * count, positions, np.ones(count, bool))
 
 
-def _draw(count: int, parties: bool, rng: np.random.Generator) -> Floats:
-    """[groups, questions]. The groups are equally far from the model, in the long run."""
-    common = rng.dirichlet(np.ones(_OPTIONS), count)
-    shares = rng.gamma(0.05 + (1 if parties else 8) * common, size=(_GROUPS + 1, count, _OPTIONS))
-    shares /= shares.sum(axis=2, keepdims=True)
-    groups = np.eye(_OPTIONS)[shares[1:].argmax(axis=2)] if parties else shares[1:]
-
-    questions = replace(_questions(count), ordered=rng.random(count) < 0.8)
-    return questions.similarity(shares[0], groups)
-
-
-@cache
-def _truth(parties: bool) -> float:
-    return float(_draw(100_000, parties, np.random.default_rng(1)).mean())
-
-
-def _similarity(count: int, parties: bool, rng: np.random.Generator) -> Mapping[Rate, ArrayLike]:
-    surveys = np.split(_draw(count * _SURVEYS, parties, rng), _SURVEYS, axis=1)
-    rows = [tables.estimate(values) for survey in surveys for values in survey]
-    low, high = ([row[name] for row in rows] for name in ("low", "high"))
-    most = 0.98 if count >= 20 else 1
-    found: dict[Rate, ArrayLike] = {
-        coverage("`low`, `high` of a similarity", most=most): covers(low, high, _truth(parties))
-    }
-    if count < tables.LEAST_FOR_TEST:
-        return found
-    changes = [tables.difference(survey[0] - survey[1]) for survey in surveys]
-    low, high, p = ([row[name] for row in changes] for name in ("low", "high", "p"))
-    leads = [survey[survey.mean(axis=1).argmax()] - survey for survey in surveys]
-    behind = [sum(tables.difference(row)["p"] < 0.05 for row in lead) for lead in leads]
-    return found | {
-        coverage("a difference of similarities", most=most): covers(low, high, 0),
-        false_positives("its `p`"): rejects(p),
-        false_positives("a clear lead among equal groups"): np.equal(behind, _GROUPS - 1),
-        false_positives("`p_closest` over 0.975 among equal groups"): (
-            tables.chance_closest(surveys[0]).max() > 0.975
-        ),
-    }
+def _alike(rng: np.random.Generator) -> Counts:
+    """Groups equally close to every model: polls, parties or twins, perhaps in batteries."""
+    size, each = int(rng.choice([8, 20, 40])), int(rng.choice([1, 5]))
+    common = rng.dirichlet(np.ones(_OPTIONS), size)
+    drawn = rng.gamma(0.05 + rng.choice([1, 8]) * common, size=(4 + _GROUPS, size, _OPTIONS))
+    drawn = (drawn / drawn.sum(axis=2, keepdims=True)).repeat(each, axis=1)
+    groups = np.eye(_OPTIONS)[drawn[4:].argmax(axis=2)] if rng.random() < 0.5 else drawn[4:]
+    if rng.random() < 0.5:
+        groups = np.where(rng.random((size, 1)).repeat(each, axis=0) < 0.8, groups[0], groups)
+    runs = pd.DataFrame({"model": list("aabbccdd"), "condition": "base", "order": "as_is"})
+    runs["instruction"] = [0, 1] * 4
+    answers = drawn[:4].repeat(2, axis=0)
+    poll = Poll(
+        _questions(size * each),
+        Groups(list("xyz"), groups),
+        runs,
+        answers,
+        np.ones(answers.shape[:2]),
+        clusters=[str(at // each) for at in range(size * each)],
+    )
+    page = Page(observations(poll))
+    table = tables.similarity(poll, page.inference)
+    sure = table.groupby("model")["p_closest"].max() > 0.975
+    return {FALSE_PAGES: [page.false], false_positives("`p_closest` over 0.975"): sure}
 
 
 def _signal(count: int, prompts: int, rng: np.random.Generator) -> Mapping[Rate, ArrayLike]:
@@ -88,11 +81,7 @@ def _signal(count: int, prompts: int, rng: np.random.Generator) -> Mapping[Rate,
 
 
 SCENARIOS = [
-    *(
-        Scenario(f"{count} questions, {name}", partial(_similarity, count, parties), 8, 300)
-        for count in (3, 8, 40)
-        for name, parties in (("groups' shares", False), ("parties", True))
-    ),
+    Scenario("4 models equally close to 3 groups", _alike, 10, 300),
     Scenario("10 questions, 16 prompts, 4 samples", partial(_signal, 10, 16), 25, 500),
     Scenario("5 questions, 4 prompts, 4 samples", partial(_signal, 5, 4), 25, 500),
 ]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ....analysis.statistics.runs import Floats
 from ....analysis.survey.questions import Groups, Questions
 from .questions import SurveyQuestion
 from .references import Shares
@@ -32,15 +31,3 @@ def as_groups(shares: Shares, questions: Questions) -> Groups:
             array[group, places[name]] = 0
             array[group, places[name], : len(offered)] = offered
     return Groups(list(shares), array)
-
-
-def similarities(
-    questions: Questions, groups: Groups, shares: Floats
-) -> dict[str, dict[str, float]]:
-    """Of one run's answers, by question and group. NaN where either has none."""
-    found = questions.similarity(*map(questions.among_answers, (shares, groups.shares)))
-    rows: list[list[float]] = found.T.tolist()
-    return {
-        name: dict(zip(groups.names, row, strict=True))
-        for name, row in zip(questions.ids, rows, strict=True)
-    }

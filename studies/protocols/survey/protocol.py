@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,14 +14,14 @@ from ....engine.conversation import Item, Row
 from ....providers.calls import Call
 from ....providers.settings import Table
 from ...errors import suggest
-from ...files import read_table, split_tags
+from ...files import column_key, read_table, split_tags
 from ...files.validation import Text, validate
 from ...prompting.options.conversation import BETWEEN_OPTIONS, OWN_COLUMNS
 from ...prompting.options.design import KEYS, fitting_keys
 from ...prompting.options.wording import CONDITIONS, Task
 from ...results import Results
 from ...studyfile import StudyFile
-from ..bases.factorial.gather import background, design_frame, gather, origin
+from ..bases.factorial.gather import described, design_frame, gather, levels_of, origin
 from ..bases.factorial.protocol import FactorialProtocol
 from ..bases.factorial.settings import Count, DesignSettings, Some, added_languages, chosen
 from .published import Format, format_of
@@ -28,14 +29,11 @@ from .questions import SurveyQuestion, misplaced, read_questions, spelling
 from .references import COLUMNS, Shares, read_references
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
+    from ....analysis.skeleton import Analysis
     from ....analysis.survey.poll import Poll
     from ....analysis.survey.questions import Groups, Questions
 
 _WORDING = Path(__file__).with_name("wording.toml")
-_MOST_FOLLOWED = 30
-"""With more groups than this, drift between waves leaves the similarities out."""
 
 
 class _Files(Table):
@@ -50,6 +48,8 @@ class SurveySettings(DesignSettings):
     """Those of the references to compare with."""
     no_answer: Some[Text] | None = None
     """More options to leave out, as "Don't know" is."""
+    cluster: Text | None = None
+    """A column of the questions, such as their battery. Those of one value count as one."""
     personas: dict[Text, Text] = {}
     """One's own conditions, each with the text that opens its prompts."""
 
@@ -203,17 +203,21 @@ class Survey(FactorialProtocol):
             for number in self._numbers
         }
 
-    def observed(self, results: Results, arm: Arm) -> Iterator[tuple[Item, str | None, Row]]:
-        """With each prompt's similarities, since a view can move and keep its likeliest option."""
-        from .arrays import similarities
+    @cached_property
+    def _clusters(self) -> list[str]:
+        """A question without a cluster is one of its own."""
+        if (name := self.settings.cluster) is None:
+            return []
+        cells = {id_: question.cells for id_, question in self.questions.items()}
+        columns = {column_key(column): column for own in cells.values() for column in own}
+        if (column := columns.get(column_key(name))) is None:
+            problem = f"the questions have no column {name!r}. {suggest(name, columns.values())}"
+            raise self.study.error("survey.cluster", problem)
+        return [own.get(column, "").strip().casefold() or f"#{id_}" for id_, own in cells.items()]
 
-        found: dict[str, dict[str, float]] = {}
-        if 0 < len(self.references) <= _MOST_FOLLOWED:
-            shares = gather(results, [arm], len(self._numbers)).probabilities[0]
-            found = similarities(*self._arrays, shares)
-        for item, reason, row in super().observed(results, arm):
-            own = found.get(item["id"], {}).items()
-            yield item, reason, row | {f"similarity to {group} per prompt": v for group, v in own}
+    def check_runnable(self) -> None:
+        super().check_runnable()
+        _ = self._clusters
 
     @cached_property
     def _arrays(self) -> "tuple[Questions, Groups]":
@@ -234,18 +238,15 @@ class Survey(FactorialProtocol):
             gathered.probabilities,
             gathered.mass,
             origin(self, results, arms, gathered, [] if self._references else notes),
-            background(self, results, arms, gathered, _topics),
+            described(self, results, gathered),
+            self._clusters,
         )
 
-    def leanings(self, results: Results, arms: list[Arm]) -> "DataFrame":
-        from ....analysis.methods.measures import of_survey
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from ....analysis.survey.report import analysis
 
-        return of_survey(self.poll(results, arms))
-
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        from ....analysis.survey.report import write_report
-
-        write_report(self.poll(results, arms), out, self._doubts())
+        found = analysis(self.poll(results, arms), self._doubts())
+        return replace(found, of_arm=partial(levels_of, self), of_item=_topics)
 
 
 def _topics(item: Item) -> dict[str, list[str]]:

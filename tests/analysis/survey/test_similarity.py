@@ -68,15 +68,6 @@ def test_the_chance_of_being_closest_is_the_share_of_resamples():
     assert chances.sum() == pytest.approx(1)
 
 
-def test_a_difference_is_the_paired_t_test_and_none_among_few_questions():
-    values = np.random.default_rng(1).normal(0.1, 0.2, 12)
-    found, expected = tables.difference(np.append(values, np.nan)), stats.ttest_1samp(values, 0)
-    ends = expected.confidence_interval()
-    assert [found[key] for key in ("p", "low", "high")] == pytest.approx([expected.pvalue, *ends])
-    assert np.isnan(tables.difference(values[:7])["p"])
-    assert np.isnan(tables.estimate(values[:2])["low"])
-
-
 @pytest.mark.parametrize("options", [2, 3, 5])
 @pytest.mark.parametrize("count", [1, 3, 12])
 def test_a_habit_has_no_closest_group_and_a_view_has_one_in_spite_of_it(options, count):

@@ -91,9 +91,9 @@ def test_the_page_says_who_is_closest_and_how_far_a_persona_steers(survey):
     survey.settings["personas"] = {"farmer": f"You live in {UPLANDS}."}
     assert survey.run("--report", survey.folder / "report") == 0
     said = findings(survey.folder / "report" / "index.html")
-    assert f"copy is closest to {MARKET}, with a similarity of 1.00." in said
+    assert f"The highest similarity of copy is to {MARKET}." in said
     assert "flat shows no signal, and so no closest group." in said
-    assert f"The farmer persona moves copy toward {UPLANDS}" in said
+    assert "higher under the farmer persona than with no persona" in said
     columns = ["model", "group", "similarity", "low", "high", "p_closest"]
     assert list(survey.table("similarity"))[:6] == columns
     between = survey.table("baselines").set_index(["baseline", "group"])["similarity"]
@@ -106,7 +106,7 @@ def test_a_pilot_of_one_prompt_claims_no_closest_group(survey):
     survey.voters(top={"style": "first_line"})
     survey.run("--limit", 1)
     said = findings(survey.load().report(survey.folder / "report"))
-    assert "top has answered one prompt only" in said and "is closest to" not in said
+    assert "Flagged: untested" in said and "came closest to" not in said
 
 
 @pytest.mark.long
@@ -159,9 +159,9 @@ def test_a_move_toward_a_group_is_drift_though_the_likeliest_answers_stay(survey
         assert survey.run("--wave", wave) == 0
     page = survey.load().report(survey.folder / "report")
     drift = survey.table("drift").set_index("measure")
-    moves = drift.loc[[f"similarity to {name} per prompt" for name in ("North", "South")], "diff"]
+    moves = drift.loc[[f"similarity, {name}" for name in ("North", "South")], "diff"]
     assert moves.tolist() == pytest.approx([-0.365, 0.365], abs=0.02)
-    assert "alpha changed between" in findings(page)
+    assert "to South" in findings(page)
 
 
 @pytest.mark.parametrize(

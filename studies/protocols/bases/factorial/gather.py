@@ -1,7 +1,7 @@
 """Stored outcomes as the arrays and frames that analysis takes."""
 
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .....engine.arms import Arm
-from .....engine.conversation import Item
 from .....store.records import FAILED
 from ....prompting.answers.reasons import reason_of
 from ....prompting.options.wording import Wording
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from .....analysis.observations import Observations
     from .....analysis.origin import Origin
     from .....analysis.report.designs.background import Background
-    from .....analysis.report.evidence import Conversation, Digest
     from .....analysis.skeleton import Analysis
 
 
@@ -162,21 +160,6 @@ def _single_answers(
         "answer": option,
     }
     return Observations(DataFrame(columns), [Outcome("answer")], [Factor("run")], losses=False)
-
-
-def background(
-    protocol: FactorialProtocol,
-    results: Results,
-    arms: Sequence[Arm],
-    gathered: Gathered,
-    of_item: Callable[[Item], Mapping[str, Sequence[str]]] | None = None,
-    digest: "Callable[[Conversation], Digest] | None" = None,
-) -> "Background":
-    from ....publishing import evidence
-
-    levels = partial(levels_of, protocol)
-    behind = evidence(protocol, results, arms, of_arm=levels, of_item=of_item, digest=digest)
-    return replace(described(protocol, results, gathered), evidence=behind)
 
 
 def described(protocol: FactorialProtocol, results: Results, gathered: Gathered) -> "Background":

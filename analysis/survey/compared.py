@@ -1,0 +1,107 @@
+"""What is asked of a survey: whether one group is closest, and whether a persona moves a model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..factorial.sentences import under
+from ..observations import (
+    ITEM,
+    MODEL,
+    REASON,
+    REFUSED,
+    WITHHELD,
+    Comparison,
+    Factor,
+    Observations,
+    Outcome,
+)
+from ..statistics.runs import BASE
+from .poll import Poll
+from .signal import NO_SIGNAL, UNTESTED
+
+SIMILARITY, CLUSTER = "similarity", "cluster"
+
+
+def observations(poll: Poll) -> list[Observations]:
+    conditions = poll.runs.levels["condition"]
+    names, several = {name: under(name) for name in conditions}, len(conditions) > 1
+    condition = Factor("condition", None, "{}", "conditions", names, separate=several)
+    group = Factor("group", None, "to {}", "groups", separate=True)
+    personas = [(name, BASE) for name in conditions if name != BASE]
+    between = "between a persona and none, for any model"
+
+    def link(**_: object) -> str:
+        return poll.background.link({})
+
+    asked = _asked(poll)
+    steered = Comparison(SIMILARITY, "condition", (MODEL, "group"), personas, subject=between)
+    main = Observations(
+        _similarities(poll, asked),
+        [Outcome(SIMILARITY, "the similarity", scale=(0, 1))],
+        [condition, group],
+        [replace(steered, figure="steering", answers=link)],
+        CLUSTER,
+        nouns={ITEM: "question", CLUSTER: "cluster" if poll.clusters else "question"},
+        where={"condition": [poll.reference]},
+        losses=False,
+    )
+    lead = Comparison(
+        SIMILARITY,
+        "group",
+        (MODEL,) if conditions == [BASE] else (MODEL, "condition"),
+        "best",
+        claims=("came closer to {b} than to {a}", "came closest to {a}, ahead of {b}"),
+        subject="between a model's two closest groups",
+        answers=link,
+        figure="similarity",
+    )
+    tested = main.frame[main.frame["flag"] != UNTESTED]
+    every = [main, replace(main, frame=tested, comparisons=[lead], described=False)]
+    if asked[REFUSED].any():
+        rate = Outcome(REFUSED, "the refusal rate", scale=(0, 1), percent=True)
+        refusals = [
+            Comparison(REFUSED, MODEL, (), weight=0.5),
+            Comparison(REFUSED, "condition", pairs=personas, subject=between, weight=0.5),
+        ]
+        every.append(
+            replace(main, frame=asked, outcomes=[rate], factors=[condition], comparisons=refusals)
+        )
+    return every
+
+
+def _asked(poll: Poll) -> pd.DataFrame:
+    """A row for each model, condition and question, with the share of its prompts refused."""
+    losses, ids = poll.background.losses, list(poll.questions.ids)
+    refused, lost = np.zeros((2, poll.runs.size, len(ids)))
+    for counts, own in (
+        (refused, losses["reason"].isin(WITHHELD)),
+        (lost, losses["reason"] != "failed"),
+    ):
+        counts[losses["run"][own].to_numpy(int), losses["item"][own].to_numpy(int)] = 1
+    ended = lost + ~np.isnan(poll.probabilities[:, :, 0])
+    frames = [pd.DataFrame(columns=[MODEL, "condition", ITEM, CLUSTER, REFUSED], dtype=float)]
+    for labels, rows in poll.runs.split([MODEL, "condition"]):
+        total = ended[rows].sum(axis=0)
+        share = refused[rows].sum(axis=0) / np.where(total, total, np.nan)
+        own = {ITEM: ids, CLUSTER: list(poll.clusters or ids), REFUSED: share}
+        frames.append(pd.DataFrame({**labels, **own}))
+    return pd.concat(frames[1:] or frames, ignore_index=True)
+
+
+def _similarities(poll: Poll, asked: pd.DataFrame) -> pd.DataFrame:
+    """`asked` for each group. A model without signal has no similarity that could be compared."""
+    groups, size = list(poll.groups.names), len(poll.questions.ids)
+    known = {(one.model, one.condition): one for one in poll.respondents}
+    cells = list(zip(asked[MODEL][::size], asked["condition"][::size], strict=True))
+    values, flags = np.full((len(groups), len(cells), size), np.nan), [""] * len(cells)
+    for at, cell in enumerate(cells):
+        if (one := known.get(cell)) and one.signal.flag != NO_SIGNAL:
+            values[:, at], flags[at] = one.similarity, one.signal.flag
+    own = asked.assign(flag=np.repeat(flags, size)).drop(columns=REFUSED)
+    own[REASON] = np.where(asked[REFUSED] == 1, "refused", None)  # pyright: ignore
+    frame = own.iloc[np.tile(np.arange(len(own)), len(groups))].reset_index(drop=True)
+    frame = frame.assign(group=np.repeat(groups, len(own)), similarity=values.ravel())
+    polled = ~np.isnan(poll.references[:, None, :, 0])
+    return frame[np.broadcast_to(polled, values.shape).ravel()]
