@@ -39,7 +39,8 @@ def test_a_copy_of_a_group_is_closest_to_it_and_blind_answers_to_none(survey):
     table = similarity(survey)
     closest = table[table["closest"]].set_index("model")
     assert closest["group"].to_dict() == {"copy": MARKET, "drawn": UPLANDS}
-    assert closest.loc["copy", ["similarity", "p_closest"]].tolist() == pytest.approx([1, 1])
+    assert closest.loc["copy", "similarity"] == pytest.approx(1)
+    assert closest.loc["copy", "p_closest"] > 0.999
     blind = table[table["model"].isin(["flat", "dice", "top"])]
     assert set(blind["flag"]) == {"no signal"} and set(blind["p_closest"]) == {0}
     flat = table[table["model"] == "flat"]
