@@ -69,15 +69,24 @@ class History(ExitStack):
         return Results(self._reader, self._today, file, wave, self.as_it_stood)
 
     def as_it_stood(self, name: str, exactly: bool = False) -> Results:
-        """As `Results.in_wave`. A study that never had a named wave is shown as it stands."""
+        """As `Results.in_wave`. A study that never had a named wave is shown as it stands, unless
+        an edit that changed no request may have hidden its rows."""
         if (name, exactly) not in self._stood:
             found = now = self.as_edited(name)
-            if (exactly or any(now.waves)) and (record := self._reader.records.get(name)):
+            record = self._reader.records.get(name)
+            if record and (exactly or any(now.waves) or self._may_hide_rows(record)):
                 then = self._restored(name, record)
                 grown = (exactly or now.closed) and not _covers(then, now)
                 found = then if grown or not _covers(now, then) else now
             self._stood[name, exactly] = found
         return self._stood[name, exactly]
+
+    def _may_hide_rows(self, record: Record) -> bool:
+        """Fingerprints hold a model's name, and in formats 1 and 2 an API key in `extra_body`."""
+        today = self._today.study.for_the_record()["models"]
+        names = names_now(record.study.get("models", {}), today)
+        renamed = any(old != new and new in today for old, new in names.items())
+        return renamed or any(keyed.secrets for keyed in self._keyed.values())
 
     def _restored(self, name: str, record: Record) -> Results:
         protocol = self._protocol(record)
