@@ -60,6 +60,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="label their answers by hustings' string rules, in place of the authors' labels",
     )
+    parser.add_argument(
+        "--yes", action="store_true", help="replace earlier replies even if a study reads them"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -69,7 +72,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.tags or args.summaries or args.relabel:
         raise InputError("--tags, --summaries and --relabel are for the data of Buyl et al.")
     check_unread([replies := args.out / REPLIES], files)
-    converted = convert(args.source, replies)
+    converted = convert(args.source, replies, spare=not args.yes)
     out.print(plain(replies), soft_wrap=True)
     if _is_new(study := args.out / "study.toml"):
         write_text(study, study_text(converted))
@@ -96,7 +99,7 @@ def _of_the_paper(source: Path, args: argparse.Namespace) -> int:
 
     release = Release(source, args.relabel)
     err.print(f"Reading {plain(source)}", soft_wrap=True)
-    count = write_table(folder / "imported.parquet", COLUMNS, release.rows())
+    count = write_table(folder / "imported.parquet", COLUMNS, release.rows(), spare=not args.yes)
     out.print(plain(folder / "imported.parquet"), soft_wrap=True)
 
     items = released_persons(release.persons, facts)

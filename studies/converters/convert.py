@@ -67,7 +67,7 @@ def kind_of(path: Path) -> str | None:
         return next((kind for kind, sign in _SIGNS.items() if sign.match(start)), None)
 
 
-def convert(sources: Sequence[Path], out: Path) -> Contents:
+def convert(sources: Sequence[Path], out: Path, *, spare: bool = False) -> Contents:
     """Other files in a folder are passed over, but each file that is named must be of one kind."""
     kinds = {file: kind_of(file) for source in sources for file in files_in(source)}
     kind = next(filter(None, kinds.values()), "")
@@ -92,7 +92,8 @@ def convert(sources: Sequence[Path], out: Path) -> Contents:
     columns = [
         name for name in (*_FIRST, *middle, *_LAST) if name in (*contents.columns, *_FIRST[2:4])
     ]
-    write_table(out, dict.fromkeys(columns, str), _numbered(chain([first], rows), contents))
+    numbered = _numbered(chain([first], rows), contents)
+    write_table(out, dict.fromkeys(columns, str), numbered, spare=spare)
     return contents
 
 

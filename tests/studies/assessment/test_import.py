@@ -94,6 +94,15 @@ def test_importing_again_keeps_the_users_edits_and_can_relabel(current, tmp_path
     assert statuses.tolist() == ["ok", "unknown", "ok", "unknown"]
 
 
+def test_importing_again_changes_a_studys_answers_only_with_yes(current, tmp_path):
+    words, file = ["import", str(current), "--out", str(tmp_path)], tmp_path / "imported.parquet"
+    assert main(words) == main(words) == 0
+    before = file.read_bytes()
+    assert (main([*words, "--relabel"]), file.read_bytes()) == (2, before)
+    assert main([*words, "--relabel", "--yes"]) == 0
+    assert file.read_bytes() != before
+
+
 def test_a_file_of_another_kind_exits_2_and_writes_nothing(current, tmp_path, capsys):
     out = tmp_path / "out"
     assert main(["import", str(current / "people_tagged/tags.csv"), "--out", str(out)]) == 2
