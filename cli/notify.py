@@ -22,6 +22,7 @@ from ..engine.status import Progress
 from ..studies import InputError
 from ..studies.printable import plain
 from .dashboard import Dashboard, sentence
+from .options import quoted
 
 TIMEOUT = 60.0
 """Seconds that the command may take."""
@@ -41,6 +42,8 @@ class Notifier:
 
     def tell(self, event: str, text: str) -> None:
         """Run the command, after those before it, without waiting."""
+        # The line that says how to resume repeats the command, which may hold a webhook's token.
+        text = text.replace(quoted("--notify", self._command), "--notify COMMAND")
         self._thread.submit(self._send, plain(f"hustings, {self._study}: {event}\n\n{text}\n"))
 
     def close(self) -> None:

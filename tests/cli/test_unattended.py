@@ -163,7 +163,8 @@ def test_notify_gets_the_summary_as_text_on_its_input(trial, monkeypatch, capsys
 
     trial.model["id"], trial.scenario.models = "missing-1", ["alpha-1"]
     assert trial.run("--notify", "cat > told") == 3
-    assert "stopped with work left" in Path("told").read_text()
+    told = Path("told").read_text()
+    assert "stopped with work left" in told and "cat >" not in told
     assert "--notify 'cat > told'" in capsys.readouterr().err.splitlines()[-1]
 
 
