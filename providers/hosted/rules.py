@@ -181,7 +181,7 @@ RULES = (
     ),
     Rule(
         (*_BAD, 403),
-        r"logprob",
+        r"log[ -]?prob",
         Fault.MODEL,
         LOGPROBS_REFUSED,
         f"If the top list is too long, set top_logprobs = 5. {NO_LOGPROBS}",

@@ -92,6 +92,18 @@ def test_a_top_list_that_is_too_long_is_shortened(choosing):
     assert [ask.top_logprobs for ask in choosing.stats.log] == [20] + [5] * 10
 
 
+def test_logprobs_may_be_refused_in_plain_words(choosing, monkeypatch):
+    read = Service.read
+
+    def refusing(self, form, path, body):
+        if "logprobs" in str(body):
+            raise Problem("invalid", "This model does not support log probabilities.")
+        return read(self, form, path, body)
+
+    monkeypatch.setattr(Service, "read", refusing)
+    assert (choosing.run(), len(choosing.rows())) == (0, 10)
+
+
 @pytest.mark.parametrize("where", ["model", "stage", "logprobs"])
 def test_the_users_own_stops_the_model(choosing, no_temperature, where):
     if where == "logprobs":
