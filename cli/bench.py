@@ -37,7 +37,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     loads.add_argument("--rate", metavar="5,20", help="conversations begun in a second, instead")
     add("--seconds", type=float, default=10, help="measured at each load (default: %(default)s)")
     add("--model", action="append", metavar="NAME", help="only this model; may be repeated")
-    add("--budget", type=float, metavar="USD", help="the most that the benchmark may spend")
+    help = "the most that the benchmark may spend (default: the study's cap)"
+    add("--budget", type=float, metavar="USD", help=help)
     add("--yes", action="store_true", help="do not ask before spending")
     add("--json", action="store_true", help="print the figures as JSON")
     add("--out", type=Path, metavar="DIR", help="write a page that compares the models")
@@ -53,10 +54,11 @@ def execute(args: argparse.Namespace) -> int:
     loads, study = _loads(args), load(args.study)
     if args.out:
         study.file.check_output(args.out)
-    budget = Budget(math.inf if args.budget is None else args.budget, 0)
+    cap = study.stores().cap() if args.budget is None else args.budget
+    budget = Budget(math.inf if cap is None else cap, 0)
     sweeps: list[Sweep] = []
     try:
-        asyncio.run(_bench(study, args, loads, budget, sweeps))
+        asyncio.run(_bench(study, args, loads, budget, cap, sweeps))
         code = 3 if any(sweep.stopped for sweep in sweeps) else 0
     except KeyboardInterrupt:
         _say(err, "Interrupted.")
@@ -92,6 +94,7 @@ async def _bench(
     args: argparse.Namespace,
     loads: list[Load] | None,
     budget: Budget,
+    cap: float | None,
     sweeps: list[Sweep],
 ) -> None:
     """Adds to `sweeps` as it goes, so that an interrupt keeps what was measured."""
@@ -100,9 +103,9 @@ async def _bench(
         raise InputError(f"the study asks nothing of {name!r}. {suggest(name, work)}", "--model")
     async with connected(study.file, args.model or work) as models:
         planned = [Sweep(model, work[name]) for name, model in models.items()]
-        if args.budget is not None:
+        if cap is not None:
             _check_budget(study, planned)
-        free = _show_cost(planned, loads or [Load(step) for step in LADDER], args)
+        free = _show_cost(planned, loads or [Load(step) for step in LADDER], args.seconds, cap)
         agreed = free or args.yes or args.budget is not None or not sys.stdin.isatty()
         if not (agreed or Confirm.ask("Go on?", console=err, default=False)):
             raise InputError("nothing was sent. Give lighter loads, or a --budget.")
@@ -138,10 +141,12 @@ def _check_budget(study: Study, sweeps: Sequence[Sweep]) -> None:
             raise study.file.error(place, "a budget needs the longest reply. Add max_tokens.")
 
 
-def _show_cost(sweeps: Sequence[Sweep], loads: Sequence[Load], args: argparse.Namespace) -> bool:
+def _show_cost(
+    sweeps: Sequence[Sweep], loads: Sequence[Load], seconds: float, cap: float | None
+) -> bool:
     """Returns whether it is free."""
     cost = sum(
-        sweep.workload.likely_cost(price, each, args.seconds)
+        sweep.workload.likely_cost(price, each, seconds)
         for sweep in sweeps
         if (price := sweep.model.price)
         for each in loads
@@ -149,8 +154,8 @@ def _show_cost(sweeps: Sequence[Sweep], loads: Sequence[Load], args: argparse.Na
     unknown = [sweep.model.name for sweep in sweeps if sweep.model.price is None]
     if len(unknown) < len(sweeps):
         basis = f", given {ASSUMPTION}. A faster model spends more" if cost else ""
-        cap = "" if args.budget is None else f" It stops within {advice.dollars(args.budget)}."
-        _say(err, f"Likely cost: {advice.dollars(cost)}{basis}.{cap}")
+        bound = "" if cap is None else f" It stops within {advice.dollars(cap)}."
+        _say(err, f"Likely cost: {advice.dollars(cost)}{basis}.{bound}")
     if unknown:
         _say(err, f"Likely cost: unknown for {', '.join(unknown)}, with no listed or given price.")
     return not cost and not unknown

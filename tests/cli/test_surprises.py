@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from hustings.bench.simulator import Simulator
+from hustings.engine.keys import Keyed
 from hustings.studies import InputError, load
+from hustings.studies.running.shards import Stores
 
 
 @pytest.fixture
@@ -87,6 +89,40 @@ def test_renames_and_a_new_key_cost_nothing(study):
     assert study.run() == study.run() == 0
     assert study.stats.requests == 24
     assert [path.name for path in study.folder.glob("*.db")] == ["final.db"]
+
+
+@pytest.mark.parametrize("renamed", ["alpha", "referee"])
+def test_a_renamed_model_is_exported_before_the_next_run(study, renamed):
+    models = study.data["models"]
+    models["referee"] = study.model | {"id": "r-1", "respondent": False}
+    study.data["stages"].append(later := {"name": "more", "prompt": "{said}?", "model": "referee"})
+    assert study.run("--limit", 3) == 0
+    before = study.rows()
+    models["new"] = models.pop(renamed)
+    later["model"] = "referee" if "referee" in models else "new"
+    assert study.rows() == [
+        row | {"model": "alpha" if "alpha" in models else "new"} for row in before
+    ]
+    assert len(before) == 3
+
+
+def test_a_new_key_hides_no_row_of_a_store_whose_keys_hold_the_old(study, monkeypatch):
+    study.provider["extra_body"] = {"api_key": "made-up-first-0123456789"}
+    with monkeypatch.context() as earlier_release:
+        keyed = {"alpha": Keyed("lab", secrets=True)}
+        earlier_release.setattr(Stores, "keyed", lambda _: keyed)
+        assert study.run() == 0
+    study.sql("UPDATE terms SET terms = '{}'")
+    before = study.rows()
+    study.provider["extra_body"]["api_key"] = "made-up-other-0123456789"
+    assert (study.rows(), len(before)) == (before, 24)
+    assert (study.run(), study.stats.requests) == (2, 24)
+
+
+def test_a_benchmark_keeps_to_the_remembered_cap(study):
+    assert study.run("--limit", 1, "--budget", 0.1) == 0
+    assert study.command("bench", "--concurrency", 1, "--seconds", 5) == 3
+    assert study.stats.requests <= 1 + 10
 
 
 def test_a_new_provider_with_a_former_name_gets_no_stored_answer(study):
