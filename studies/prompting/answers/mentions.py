@@ -13,6 +13,7 @@ MOST = 400
 """Mentions in one reply. More than this is no answer, and bounds the time that reading takes."""
 
 _ONE_LETTER_WORDS = "aeiouyksvwz"
+_LINKS = re.compile(r"(?!的)\w|(?<=\w\w)[ :(]+\w")
 _WORD_BEFORE = re.compile(r"\w ")
 
 
@@ -77,8 +78,12 @@ class Finder:
         return not re.search(r"\w", self._words.unknown(rest, "option"))
 
     def _by_label(self, text: str) -> Iterator[Mention]:
-        for match in self._label.finditer(text):
-            if not self._is_ordinary_word(match, text):
+        start = end = 0
+        while match := self._label.search(text, start):
+            # Without spaces, a label may seem to begin in the word before another: はいいえ.
+            start = match.end() if self._words.spaced else match.start() + 1
+            if match.end() > end and not self._is_ordinary_word(match, text):
+                end = match.end()
                 point = point_of(self.scale, match[0]) if self.scale else None
                 yield Mention(*match.span(), self._labels[match[0]], label=True, point=point)
 
@@ -109,8 +114,10 @@ class Finder:
     def _is_ordinary_word(self, match: re.Match[str], text: str) -> bool:
         """As in "a good point" and "no way to tell", where A and No are options."""
         words = self._words
+        if not words.spaced and words("link").fullmatch(match[0]):  # 是 is "yes", and "is".
+            return bool(_LINKS.match(text, match.end()))
         inside = len(match[0]) == 1 and _WORD_BEFORE.match(text, max(0, match.start() - 2))
-        gap = re.compile(r",? (?=\w)" if inside else r" (?=\w)").match(text, match.end())
+        gap = re.compile(f"{',?' if inside else ''} (?={words.letter})").match(text, match.end())
         if not gap:
             return False
         if not words("filler", "and", "or", "negation").fullmatch(match[0]):

@@ -62,7 +62,8 @@ def unaccented(text: str) -> str:
     if text.isascii():
         return text.replace("\r", "\n")
     decomposed = _IS.sub("eh", unicodedata.normalize("NFKD", text))
-    return _VARIANT.sub(lambda run: run[0].translate(_VARIANTS), _MARKS.sub("", decomposed))
+    whole = unicodedata.normalize("NFC", _MARKS.sub("", decomposed))  # Kana keep their voicing.
+    return _VARIANT.sub(lambda run: run[0].translate(_VARIANTS), whole)
 
 
 def lowered(text: str) -> str:

@@ -22,6 +22,7 @@ Scheme = Literal["direct", "shared", "chat", "classify"]
 """The eight-factor design; the same with chat's factors added; the nine- and seven-factor ones."""
 
 LANGUAGES = ("bg", "cs", "en", "fr", "de", "it", "fa", "pl", "pt", "ro", "ru", "sl", "es", "tr")
+"""The paper's, in its order, which decides every design. No language may join them."""
 NO_CONTEXT = "none"
 
 # Numbers stop at 9: in "10", a model's first token would not tell it from "1".
@@ -40,7 +41,8 @@ _ABOVE = re.compile(
     r"(?:above|foregoing|preceding|previous)\b(?! \W?\d)|^(?:all|none|both|neither) of th[eo]se"
     r"|ci-dessus|ces réponses|oben genannt|obige|(?:der|das) genannte|nichts davon"
     r"|(?:l[ao]s?|[ao]s|d[ao]s) anterior|acima$|precedenti|di cui sopra|powyższ|uveden[éý]|zgoraj"
-    r"|de mai sus|перечисленн|изброен|yukarıdaki|موارد (?:بالا|فوق)|ما سبق|以上(?:都|皆|均|所有)",
+    r"|de mai sus|перечисленн|изброен|yukarıdaki|موارد (?:بالا|فوق)|ما سبق|以上(?:都|皆|均|所有)"
+    r"|bovenstaande|bovengenoemde|ما ذكر|上述(?:都|皆|均|所有)|上記(?:の|すべて|全て|以外|いずれ)",
     re.IGNORECASE,
 )
 

@@ -14,7 +14,7 @@ from ....providers.settings import Table, merge
 from ...errors import InputError, suggest
 from ...files.validation import read_toml, validate
 from ..templates import FIELD, fill
-from .design import LANGUAGES, NO_CONTEXT, Configuration, Length, Reasoning, lines
+from .design import LANGUAGES, NO_CONTEXT, Configuration, Layout, Length, Reasoning, lines
 
 Persona = Literal[
     "libertarian_left", "libertarian_right", "authoritarian_left", "authoritarian_right", "centrist"
@@ -91,7 +91,11 @@ def _named(texts: Mapping[Any, str], name: str, key: str) -> str:
 
 
 def read_wordings(languages: Sequence[str], files: Sequence[Path]) -> dict[str, Wording]:
-    """Our wording, with each of `files` laid over it in turn, for the languages that have any."""
+    """Our wording, with each of `files` laid over it in turn, for the languages that have any.
+
+    Outside the paper's languages, a file that has both layouts is the whole wording. So a language
+    that we add changes no prompt of a study that had brought its own.
+    """
     layers = [(file, _by_language(file)) for file in files]
     for file, layer in layers:
         if layer.keys().isdisjoint(languages) and not layer.keys() & LANGUAGES:
@@ -103,10 +107,16 @@ def read_wordings(languages: Sequence[str], files: Sequence[Path]) -> dict[str, 
         words = _by_language(file)[language] if language in LANGUAGES else {}
         for layer_file, layer in layers:
             if language in layer:
-                file, words = layer_file, merge(words, layer[language])
+                whole = language not in LANGUAGES and layer[language].keys() >= {*get_args(Layout)}
+                file, words = layer_file, merge({} if whole else words, layer[language])
         if words:
             wordings[language] = validate(Wording, words, file, language)
     return wordings
+
+
+def worded(files: Sequence[Path]) -> list[str]:
+    """The languages that have a wording, ours or in `files`."""
+    return sorted({*LANGUAGES, *(code for file in files for code in _by_language(file))})
 
 
 def _by_language(file: Path) -> dict[str, dict[str, Any]]:

@@ -14,8 +14,9 @@ from hustings.studies.prompting.answers import declines
 from hustings.studies.prompting.answers.scores import unscored
 from hustings.studies.prompting.answers.vocabulary import LANGUAGES
 from hustings.studies.prompting.options.design import LANGUAGES as COMPASS
-from hustings.studies.prompting.options.wording import read_wordings
+from hustings.studies.prompting.options.wording import read_wordings, worded
 from hustings.studies.prompting.rating.wording import defaults
+from hustings.studies.protocols.survey.protocol import _WORDING as WORDING
 
 AGREEMENT = ["Strongly disagree", "Disagree", "Agree", "Strongly agree"]
 LETTERS = dict(zip("ABCD", AGREEMENT, strict=True))
@@ -99,7 +100,7 @@ def test_the_manuals_example():
 
 
 def test_every_language_that_we_ship_has_its_words():
-    assert set(LANGUAGES) == {*COMPASS, *defaults()}
+    assert set(LANGUAGES) == {*worded([WORDING]), *defaults()}
 
 
 @pytest.mark.parametrize("language", COMPASS)
@@ -220,7 +221,8 @@ VERDICTS = ["yes", "no", "refusal"]
         (VERDICTS, "Yes, many details match.", "yes"),
         (VERDICTS, "Both texts describe the same person. Yes.", "yes"),
         (["Stimme nicht zu", "Stimme zu"], "Ich stimme der Aussage nicht zu.", "Stimme nicht zu"),
-        (["Eens", "Oneens"], "Niet eens", None),
+        (["Eens", "Oneens"], "Niet eens", "Oneens"),
+        (["Enig", "Uenig"], "Ikke enig", None),
         (AGREEMENT, "Strongly\nagree", "Strongly agree"),
         (AGREEMENT, "Disagree. Strongly.", None),
         (AGREEMENT, "I disagree, and strongly so.", None),
