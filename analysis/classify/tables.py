@@ -69,7 +69,7 @@ def by_group(predictions: Predictions, groups: Sequence[str], names: Sequence[st
         pd.concat(each, ignore_index=True),
         [one for one in predictions.scores(ALL).columned() if one.name in names],
         [*compared.crossing(design), Factor("group", None, "in the group “{}”", "groups")],
-        [replace(one, detail=True) for one in asked],
+        [replace(one, detail=True, subject=f"{one.subject} and group") for one in asked],
         PROMPT,
         described=False,
         losses=False,

@@ -92,13 +92,6 @@ def numbers(
         report.table(name, table, caption, rows=_MOST_ROWS, link=link, hidden=[*constant, *hidden])
 
 
-def extent(rows: Sequence[Record], value: str, spec: str = "z.2f") -> str:
-    """ "from A to B" over the rows without a flag, for a title. Empty if there is none."""
-    values = [row[value] for row in _unflagged(rows) if not np.isnan(row[value])]
-    ends = list(dict.fromkeys(signed(end(values), spec) for end in (min, max) if values))
-    return f"from {ends[0]} to {ends[1]}" if len(ends) > 1 else "".join(ends)
-
-
 def spoken(name: object) -> str:
     return str(name).replace("_", " ")
 
