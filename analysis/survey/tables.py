@@ -31,7 +31,8 @@ def estimates(poll: Poll, values: Floats) -> list[Record]:
     found = np.full((4, len(values)), np.nan)
     if len(row):
         clusters = np.unique(poll.clusters or poll.questions.ids, return_inverse=True)[1]
-        units = Units((len(values), 1), row, values[row, question], [clusters[question]])
+        known = values[row, question].astype(np.float64)
+        units = Units((len(values), 1), row, known, [clusters[question]])
         with np.errstate(invalid="ignore", divide="ignore"):
             fit = estimator.fit(units, [1], estimator.Scale(0, 1), None)
             ends = np.clip(estimator.interval(fit, [True]), 0, 1)
