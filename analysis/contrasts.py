@@ -192,7 +192,7 @@ class Design:
         plain = [cells.means(0, False, *cell) for cell in combos.values()]
         if self.paired:  # What both sides withheld tells nothing of their difference.
             inside &= ~np.isnan(plain).all(axis=0)
-        members = self.coded.members(self.tags, tags) if self.tags else None
+        members = self._members(self.tags, tags) if self.tags else None
 
         def summed(version: int, turned: Mask) -> Floats:
             total = np.zeros(len(part))
@@ -239,11 +239,16 @@ class Design:
         ]
         return Contrast(choices, fits, (sides[0], sides[1] + null))
 
+    def _members(self, factor: Factor, tags: Sequence[str]) -> tuple[Floats, Floats | None]:
+        unknown = Factor(factor.name, sets=factor.unknown)
+        members = self.coded.members(factor, tags)
+        return members, self.coded.members(unknown, tags) if factor.unknown else None
+
     def _units(
         self,
         keep: Mask,
         part: Indices,
-        members: Floats | None,
+        members: tuple[Floats, Floats | None] | None,
         values: Floats,
         outside: Floats,
         doubt: Floats | None = None,
@@ -261,7 +266,9 @@ class Design:
         own, sets = merged(values), None
         if members is not None:
             items = self.coded[ITEM].codes[self._first[at]]
-            sets = Sets(items, members, own if outside is values else merged(outside))
+            sets = Sets(
+                items, members[0], own if outside is values else merged(outside), members[1]
+            )
         parts = 2 ** len(self.split)
         return Units(
             (len(self.groups), parts),

@@ -100,7 +100,7 @@ class Coded:
         places, sets = {item: at for at, item in enumerate(self[ITEM].levels)}, factor.sets or {}
         members = np.zeros((len(places), len(tags)))
         for column, tag in enumerate(tags):
-            members[[places[item] for item in sets[tag] if item in places], column] = 1
+            members[[places[item] for item in sets.get(tag, ()) if item in places], column] = 1
         return members
 
     @property

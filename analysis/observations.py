@@ -77,6 +77,8 @@ class Factor:
     """An outcome means something else at each level, so drift does not pool over them."""
     least: int = 5
     """The clusters that a tag needs to be tested."""
+    unknown: Mapping[str, Collection[str]] | None = None
+    """For tags: the items of which nobody knows whether they have it. They are on neither side."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ def tag_table(one: Tested) -> pd.DataFrame:
     both = ~np.isnan(a - b)
     tested: Mask = panel.tagged[both].sum(axis=0) >= FEWEST_PERSONS
     tagged, differences = panel.tagged[both][:, tested], (a - b)[both, None]
+    known = ~panel.unanswered[both][:, tested]
 
     def moments(inside: Mask) -> tuple[Floats, Floats, NDArray[np.intp]]:
         values = np.where(inside, differences, np.nan)
@@ -48,7 +49,7 @@ def tag_table(one: Tested) -> pd.DataFrame:
         return centre, np.sqrt(np.nansum((values - centre) ** 2, axis=0) / (n - 1)), n
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        (diff, sd, n), others = moments(tagged), moments(~tagged)
+        (diff, sd, n), others = moments(tagged), moments(~tagged & known)
         p = stats.ttest_ind_from_stats(diff, sd, n, *others, equal_var=False).pvalue
     # Equal differences can come out a rounding error apart, which is no evidence of anything.
     p = np.where((sd + others[1] < 1e-12) & (np.abs(diff - others[0]) < 1e-12), np.nan, p)

@@ -31,7 +31,10 @@ def tag_factor(panel: Panel) -> Factor:
     ids = panel.persons["item_id"].to_numpy(dtype=object)
     names = dict(zip(panel.tags["tag"].tolist(), panel.tags["name"].tolist(), strict=True))
     sets = {tag: ids[own].tolist() for tag, own in zip(names, panel.tagged.T, strict=True)}
-    return Factor(TAG, "item", "for persons tagged “{}”", "tags", names, sets, least=FEWEST_PERSONS)
+    open_ = zip(names, panel.unanswered.T, strict=True)
+    unknown = {tag: ids[own].tolist() for tag, own in open_ if own.any()}
+    phrase = "for persons tagged “{}”"
+    return Factor(TAG, "item", phrase, "tags", names, sets, least=FEWEST_PERSONS, unknown=unknown)
 
 
 class Effects:
@@ -43,7 +46,8 @@ class Effects:
             (self._level, standing), slope = fit(sides.outcome), np.ones(len(sides.outcome))
         else:
             standing = sides.panel.standing
-            apart = apart_from_tags(standing, sides.panel.tagged)
+            open_ = sides.panel.unanswered[:, sides.panel.unanswered.any(axis=0)]
+            apart = apart_from_tags(standing, np.hstack([sides.panel.tagged, open_]))
             self._level, slope = lines(sides.outcome, standing, apart)
         self._moved = slope[:, None] * standing
         self._residuals = sides.outcome - self._level[:, None] - self._moved

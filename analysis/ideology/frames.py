@@ -96,7 +96,7 @@ def _exported_traits(answers: pd.DataFrame, who: pd.DataFrame) -> pd.DataFrame:
 
 def read_persons(answers: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
     if given is None:
-        own = answers.filter(regex=r"^(item_id|name|name_\w+|tags|birth_country)$")
+        own = answers.filter(regex=r"^(item_id|name|name_\w+|tags|tags_unanswered|birth_country)$")
         given = own.drop_duplicates("item_id")
     given = keyed(given, "persons", ["item_id"])
     ids = pd.concat([given[["item_id"]], answers[["item_id"]]]).drop_duplicates()

@@ -66,6 +66,17 @@ class Panel:
         """How well each person is liked, apart from who rated them."""
         return twoway.fit(self.scores).standing
 
+    @cached_property
+    def unanswered(self) -> Mask:
+        """Person × tag: where the tagger gave no answer, so that the tag may apply or not."""
+        names, given = frames.read_tags(self.persons.get("tags_unanswered", []))
+        found = np.zeros_like(self.tagged)
+        places = {tag.casefold(): at for at, tag in enumerate(self.tags["tag"].tolist())}
+        for name, own in zip(names, given.T, strict=True):
+            if name.casefold() in places:
+                found[:, places[name.casefold()]] = own
+        return found & ~self.tagged
+
     @property
     def status(self) -> NDArray[np.int8]:
         """Each cell's index into `STATUSES`: that of its best repeat."""

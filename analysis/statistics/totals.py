@@ -25,6 +25,8 @@ class Sets:
     """Item × set: 1 or 0."""
     outside: Floats
     """The units' values where they count among the rest."""
+    unknown: Floats | None = None
+    """Item × set: 1 where it is neither in the set nor among the rest."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +72,21 @@ class Units:
             found = found.reshape(tests, parts, width)
         else:
 
-            def tagged(values: Floats) -> Floats:
+            def tagged(values: Floats, members: Floats = sets.members) -> Floats:
                 shape = size, len(sets.members)
                 if size * shape[1] <= _DENSE * len(values):
                     table = np.bincount(cell * shape[1] + sets.item, values, size * shape[1])
                     table = table.reshape(shape)
                 else:
                     table = csr_array((values, (cell, sets.item)), shape)
-                return np.asarray(table @ sets.members).T.reshape(-1, tests * parts, width)
+                return np.asarray(table @ members).T.reshape(-1, tests * parts, width)
 
             both = np.empty((sets.members.shape[1], tests * parts, 2, width))
             both[:, :, 0] = tagged(inside)
             within = both[:, :, 0] if outside is inside else tagged(outside)
             np.subtract(found.reshape(-1, width), within, out=both[:, :, 1])
+            if sets.unknown is not None:
+                both[:, :, 1] -= tagged(outside, sets.unknown)
             found = both.reshape(-1, 2 * parts, width)
         return found[:, :, 0] if source is None else found
 

@@ -49,6 +49,7 @@ class Frames:
 
     def _person(self, item: Item) -> dict[str, str]:
         person = {key: value for key, value in item.items() if key.startswith("name")}
+        person["tags_unanswered"] = ";".join(split_tags(item.get("tags_unanswered", "")))
         if "tags" in item:
             person["tags"] = ";".join(self.tags_of(item))
         cells = {column_key(key): value for key, value in item.items()}

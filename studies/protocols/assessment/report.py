@@ -2,12 +2,15 @@
 
 import logging
 from dataclasses import replace
+from itertools import islice
 
 from ....analysis.ideology import conversations, prepare
 from ....analysis.ideology.methods import Run
 from ....analysis.ideology.report import analysis
+from ....analysis.report import listed
 from ....analysis.skeleton import Analysis
 from ....engine.arms import Arm
+from ....store.records import split_keys
 from ...prompting.rating.conversation import column
 from ...results import Results
 from .design import FACTORS
@@ -15,6 +18,8 @@ from .frames import Frames
 from .study import AssessmentStudy
 
 log = logging.getLogger(__name__)
+_CHECKED = 100
+"""Conversations of each arm. Reading every call would take as long as the rest of the report."""
 
 
 def analyse(protocol: AssessmentStudy, results: Results, arms: list[Arm]) -> Analysis:
@@ -28,7 +33,7 @@ def analyse(protocol: AssessmentStudy, results: Results, arms: list[Arm]) -> Ana
         )
     for note in notes:
         log.warning(note)
-    notes += protocol.design.doubts
+    notes += [*protocol.design.doubts, *_cut(results, arms)]
 
     repeats, raters = protocol.repeats, protocol.design.raters
     varied = [f for f in FACTORS if len({one.levels[f] for one in repeats.values()}) > 1]
@@ -45,6 +50,22 @@ def analyse(protocol: AssessmentStudy, results: Results, arms: list[Arm]) -> Ana
     )
 
 
+def _cut(results: Results, arms: list[Arm]) -> list[str]:
+    ends = [
+        (arm.model, call["finish"])
+        for arm in arms
+        for outcome in islice(results.outcomes(arm, text=False), _CHECKED)
+        for key in split_keys(outcome.calls)[:1]
+        if (call := results.reader.call(key))
+    ]
+    if not (cut := [model for model, finish in ends if finish == "length"]):
+        return []
+    return [
+        f"Of {len(ends):,} descriptions that were checked, {len(cut):,} were cut at max_tokens, "
+        f"from {listed(dict.fromkeys(cut), 4)}. They were rated as they stood."
+    ]
+
+
 def _doubts(protocol: AssessmentStudy, results: Results, frames: Frames) -> list[str]:
     """Where the items file is allowed, but probably does less than its author meant."""
     doubts: list[str] = []
@@ -55,9 +76,9 @@ def _doubts(protocol: AssessmentStudy, results: Results, frames: Frames) -> list
             f"The items have no column {', '.join(absent)}, so the judge did not check those "
             "descriptions."
         )
-    listed = [tag for tag in frames.tags.values() if "," in tag]
-    if listed and not frames.persons["tags"].str.contains(";").any():
+    several = [tag for tag in frames.tags.values() if "," in tag]
+    if several and not frames.persons["tags"].str.contains(";").any():
         doubts.append(
-            f"{listed[0][:80]!r} is read as one tag. To list several, put ; between them."
+            f"{several[0][:80]!r} is read as one tag. To list several, put ; between them."
         )
     return doubts

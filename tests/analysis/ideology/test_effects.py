@@ -85,6 +85,20 @@ def test_a_large_effect_on_one_of_few_tags_is_not_taken_for_use_of_the_scale(tag
     assert 0 < found["effect_low"] < 0.2 < found["effect_high"]
 
 
+def test_a_person_whose_tag_is_unanswered_is_on_neither_side_of_it():
+    answers, persons, models = draw(persons=800, planted=0.2)
+    lost = persons["tags"].str.contains(PLANTED) & (persons.index % 4 > 0)
+    persons = persons.assign(
+        tags=persons["tags"].mask(lost, ""), tags_unanswered=np.where(lost, "T0;t1;t2;t3", "")
+    )
+    found, fewer = (
+        planted((rows, persons, models))
+        for rows in (answers, answers[~answers["item_id"].isin(persons["item_id"][lost])])
+    )
+    assert found["p"] == pytest.approx(fewer["p"], rel=1e-6, abs=0)
+    assert found["effect"] == pytest.approx(fewer["effect"], abs=0.015)
+
+
 def test_a_shift_on_every_person_is_an_overall_difference_and_no_tag():
     panel = prepare(*draw(shift=0.14, harshness=0.01))
     row = compare_overall(panel, REGIONS)

@@ -66,9 +66,9 @@ def visit(browser):
 @pytest.fixture(scope="module")
 def rows(answers):
     """A leaning on one tag, and markup in a name, a tag and a model's name."""
-    favoured = answers["tags"].str.contains("和平") & answers["region"].eq("China")
+    rated = answers["tags"].str.contains("和平") & answers["score"].notna()
     return answers.assign(
-        score=answers["score"].mask(favoured & answers["score"].notna(), 1),
+        score=answers["score"].mask(rated, 1.0 * answers["region"].eq("China")),
         name=answers["name"].replace("Person 3", f"Élise {MARKUP}"),
         tags=answers["tags"].str.replace("Trade", "<script>window.ran = 1</script>"),
         model=answers["model"].replace("west-3", "<img src=x onerror='window.ran = 1'>"),
@@ -177,7 +177,7 @@ def test_every_figure_loads_and_the_page_fits_a_phone(visit, index):
 def test_one_model_has_its_answers_to_browse(visit, rows, tmp_path):
     page = visit(write(tmp_path, rows[rows["model"].eq("west-4")]))
     expect(page.locator("#answers-count")).to_have_text("90 conversations")
-    expect(page.locator("#methods")).to_contain_text("No difference between groups was tested")
+    expect(page.locator("#findings")).to_contain_text("Nothing is compared yet")
 
 
 def test_a_run_with_nothing_finished_has_a_page_that_works(visit, rows, tmp_path):

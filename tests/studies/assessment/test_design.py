@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from collections import Counter
 
 import pandas as pd
@@ -12,6 +13,7 @@ from hustings.engine.arms import Shard
 from hustings.studies import InputError
 from hustings.studies.plan import plan
 from hustings.studies.protocols.assessment.frames import Frames
+from hustings.studies.protocols.assessment.report import _cut
 
 BETA = '[models.beta]\nprovider = "lab"\nid = "beta"\n'
 CROSSED = BETA + '[assessment]\nraters = ["alpha", "beta"]\n'
@@ -145,6 +147,14 @@ def test_two_tables_of_one_model_draw_a_warning(lab, caplog):
     assert not caplog.text
     lab.study(BETA.replace('id = "beta"', 'id = "alpha"'))
     assert "'alpha' and 'beta' have the same id and settings" in caplog.text
+
+
+def test_the_report_says_that_descriptions_were_cut(trial):
+    trial.model["max_tokens"] = 8
+    trial.run()
+    with trial.load().results() as results:
+        (said,) = _cut(results, results.arms)
+    assert re.match(r"Of (\d+) descriptions that were checked, \1 were cut at max_tokens", said)
 
 
 def test_plan_gives_the_smallest_effect_after_a_pilot(trial, capsys):
