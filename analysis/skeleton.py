@@ -45,6 +45,8 @@ class Analysis:
     """For a model of the observations that is several of the study's, such as its precisions."""
     checked: Checked | None = None
     """People's labels, if the method has joined them already."""
+    watched: Observations | None = None
+    """Those whose intervals decide when to stop early, if not `observations`."""
 
     def infer(self, *, cells: bool = True) -> Inference:
         return infer([with_losses(one) for one in self.observations], cells=cells)

@@ -42,11 +42,13 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         groups: dict[str, object] = {"models": estimate.models, "providers": estimate.providers}
         groups |= {"power": _power(estimate)} if estimate.outlook else {}
+        groups |= {"stop_early": _saved(estimate)} if estimate.savings else {}
         print(json.dumps(groups, default=asdict, indent=2))
     else:
         _prompts(estimate)
         _tables(estimate)
         _verdict(study, estimate, args)
+        _stopping(estimate)
         _outlook(estimate)
     for name, model in study.file.models.items():
         if deprecated(study.file.providers[model.provider], model):
@@ -145,11 +147,44 @@ def _verdict(study: Study, estimate: Plan, args: argparse.Namespace) -> None:
         _say("These are upper bounds: calls that the store already holds are not sent again.")
     if study.protocol.adaptive:
         _say("This study adds work as results come in, and only its next round is counted.")
+    if study.protocol.stopping and study.protocol.stopping.on:
+        _say("That is the most it can take: this study stops once its intervals are narrow enough.")
     if not all(model.measured for model in models.values()):
         _say(
             f"Guesses take a long reply as {PROSE_TOKENS} tokens or max_tokens, at "
             f"{TOKENS_A_SECOND} a second after {FIRST_TOKEN_SECONDS} s, and know no limit that "
             f"the study does not state.\nTo measure instead: {command('run', args, '--limit', 5)}"
+        )
+
+
+def _saved(estimate: Plan) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for name, (whole, needed) in estimate.savings.models.items() if estimate.savings else ():
+        share, cost = None if needed is None else 1 - needed / whole, estimate.whole_cost.get(name)
+        dollars = None if share is None or cost is None else share * cost
+        found[name] = {"conversations": whole, "needed": needed}
+        found[name] |= {"saved_share": share, "saved_cost": dollars}
+    return found
+
+
+def _stopping(estimate: Plan) -> None:
+    if not (savings := estimate.savings):
+        return
+    known = {name: one for name, one in _saved(estimate).items() if one["needed"]}
+    if known:
+        setting = "should" if savings.on else "= true under [analysis] would"
+        _say(f"\nJudging by the pilot, stop_early {setting} save:", "bold")
+        shown = table("model", "conversations", "needed", "saved", "of the cost")
+        for name, one in known.items():
+            counts = (f"{one[key]:,}" for key in ("conversations", "needed"))
+            shown.add_row(
+                plain(name), *counts, f"{one['saved_share']:.0%}", money(one["saved_cost"])
+            )
+        out.print(shown)
+    if unknown := [name for name in savings.models if name not in known]:
+        _say(
+            f"\nThe pilot cannot tell what stop_early would save for {', '.join(unknown)}. That "
+            f"takes an outcome that is counted, and --limit {savings.pilot} with stop_early on."
         )
 
 

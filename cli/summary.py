@@ -52,6 +52,9 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
         if lost := {why: count for why, count in model.reasons.items() if why != "failed"}:
             reasons = ", ".join(f"{count:,} {why}" for why, count in lost.items())
             say(f"{name}: no answer in {sum(lost.values()):,} of {model.done:,} ({reasons}).")
+        if model.unasked:
+            asked = f"{model.total:,} of {model.total + model.unasked:,} conversations"
+            say(f"{name}: stopped early, after {asked}. Its intervals are narrow enough.")
         for second, count in model.waiting.items():
             say(f"{name}: {count:,} conversations wait for {second}.")
         if model.in_batches:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ..store import batches, queries
@@ -23,6 +24,9 @@ from .replies import Replies
 from .rereading import Rereading
 from .status import Progress, progress
 from .work import Work, Workload
+
+Limits = AsyncIterator[Mapping[Arm, int]]
+"""For each round of some lanes, how many of each arm's first items are to be had by its end."""
 
 GRACE = 10.0
 """Seconds that calls in flight get to finish after `stop`."""
@@ -116,16 +120,17 @@ class Run:
         parts = (self._store, self._replies, wave, ids)
         await self.rereading.reread(*parts, self._stopped.done, size, closed)
 
-    async def collect(self, arms: Sequence[Arm]) -> None:
-        """Have the pending conversations of `arms`, none of which this run has seen before."""
-        lanes = await self._lanes_for(arms)
+    async def collect(self, arms: Sequence[Arm], rounds: Sequence[Limits] = ()) -> None:
+        """Have the pending conversations of `arms`, none of which this run has seen before, and
+        beside them those of `rounds`, which share no lane."""
+        lanes = await self._lanes_for(dict.fromkeys(arms, self._options.limit))
         self._lanes += lanes
         earlier: dict[Batcher, list[Batch]] = defaultdict(list)
         for batch in await self._store.do(batches.outstanding):
             if collector := self._batching.collector(batch):
                 earlier[collector].append(batch)
         if not self._stopped.done():
-            await self._until_stopped(self._run(lanes, earlier))
+            await self._until_stopped(self._run(lanes, earlier, rounds))
         await self._store.committed()
 
     async def _until_stopped(self, running: Coroutine[Any, Any, None]) -> None:
@@ -139,7 +144,9 @@ class Run:
         if not work.cancelled():
             work.result()
 
-    async def _run(self, lanes: list[Lane], earlier: Mapping[Batcher, list[Batch]]) -> None:
+    async def _run(
+        self, lanes: list[Lane], earlier: Mapping[Batcher, list[Batch]], rounds: Sequence[Limits]
+    ) -> None:
         try:
             async with asyncio.TaskGroup() as group:
                 # Even with `batch` now off: those calls are paid for.
@@ -147,25 +154,43 @@ class Run:
                     group.create_task(batcher.recover(its))
                 for lane in lanes:
                     group.create_task(lane.run())
+                for each in rounds:
+                    group.create_task(self._in_rounds(each))
         except* StoreError:
             pass  # The store keeps its error, and raises it again at the next commit.
+
+    async def _in_rounds(self, rounds: Limits) -> None:
+        async for limits in rounds:
+            lanes = {lane.name: lane for lane in await self._lanes_for(limits, alone=True)}
+            for before in (lane for lane in self._lanes if lane.name in lanes):
+                lanes[before.name].asked += before.asked
+            self._lanes = [*(one for one in self._lanes if one.name not in lanes), *lanes.values()]
+            async with asyncio.TaskGroup() as group:
+                for lane in lanes.values():
+                    group.create_task(lane.run())
+            await self._store.committed()
+            if self._stopped.done():
+                return
 
     async def _register(self, wave: Wave, arms: Sequence[Arm]) -> dict[Arm, int]:
         named = [(wave.fingerprint(arm), *arm.on_record) for arm in arms]
         return dict(zip(arms, await self._store.register(named, wave.name), strict=True))
 
-    async def _lanes_for(self, arms: Sequence[Arm]) -> list[Lane]:
+    async def _lanes_for(self, limits: Mapping[Arm, int | None], alone: bool = False) -> list[Lane]:
+        """If `alone`, other lanes are at work, and their arms are not worth counting."""
         store, options = self._store, self._options
-        ids = await self._register(self._wave, arms)
+        ids = await self._register(self._wave, [*limits])
         lineages = await store.do(queries.lineages)
         retry = store.run if options.retry_failed else 0
         known: dict[Share, tuple[int, dict[int, list[Count]]]] = {}
         works: dict[str, list[Work]] = defaultdict(list)
-        for arm in arms:
-            if (share := options.shard.share(arm, options.limit)) is None:
+        for arm, limit in limits.items():
+            if (share := options.shard.share(arm, limit)) is None:
                 continue
             if share not in known:
-                tally = await store.tally(share._replace(only=None))
+                whole = share._replace(only=None)
+                own = partial(store.do, queries.tally, arms=[*ids.values()])
+                tally = await (own if alone else store.tally)(whole)
                 known[share] = await store.do(queries.size, share), tally
             size, tally = known[share]
             work = Work(arm, ids[arm], share, size)

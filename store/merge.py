@@ -49,9 +49,9 @@ _CALLS = (
     WHERE (key, received) NOT IN
         (SELECT key, received FROM main.set_aside WHERE redone > undone)""",
     """INSERT INTO main.arms
-    SELECT NULL, fingerprint, model, variant, r.ours, wave
+    SELECT NULL, fingerprint, model, variant, r.ours, wave, stop
     FROM other.arms LEFT JOIN run_ids r ON r.theirs = run WHERE true
-    ON CONFLICT DO UPDATE SET run = excluded.run
+    ON CONFLICT DO UPDATE SET run = excluded.run, stop = excluded.stop
     WHERE (SELECT started FROM main.runs WHERE id = excluded.run)
         > coalesce((SELECT started FROM main.runs WHERE id = arms.run), 0)""",
     "INSERT OR IGNORE INTO main.items SELECT NULL, fingerprint, item_id FROM other.items",

@@ -63,9 +63,13 @@ def waves(db: sqlite3.Connection) -> list[str]:
 
 
 def tally(
-    db: sqlite3.Connection, share: Share, items: str = CURRENT, wave: str | None = None
+    db: sqlite3.Connection,
+    share: Share,
+    items: str = CURRENT,
+    wave: str | None = None,
+    arms: Collection[int] | None = None,
 ) -> dict[int, list[Count]]:
-    """Each arm's outcomes, for the `items` in `share`, in one `wave` or in all."""
+    """Each arm's outcomes, for the `items` in `share`, of any `wave` and `arms` given."""
     current = size(db, Share(), items)
     (known,) = db.execute("SELECT coalesce(max(id), 0) FROM items").fetchone()
     (unknown,) = db.execute(f"SELECT count(*) FROM {items} WHERE item < 0").fetchone()
@@ -73,6 +77,7 @@ def tally(
     everything = share.modulus == 1 and share.limit >= current and known == current - unknown
     among = "true" if everything else f"+item IN (SELECT item FROM {items} l WHERE {_IN_SHARE})"
     among += "" if wave is None else " AND arm IN (SELECT id FROM arms WHERE wave = :wave)"
+    among += "" if arms is None else f" AND arm IN ({sql_list(arms)})"
     columns = "arm, basis, status, reason"
     query = f"SELECT {columns}, count(*) FROM outcomes WHERE {among} GROUP BY {columns}"
     counts: dict[int, list[Count]] = defaultdict(list)

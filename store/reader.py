@@ -3,13 +3,15 @@
 import sqlite3
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from copy import copy
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
-from . import batches, items, queries, schema, waves
+from . import batches, items, queries, schema, stops, waves
 from .records import (
     CALL_COLUMNS,
     FAILED,
@@ -89,6 +91,8 @@ class Reader:
         self._arms: dict[bytes, int] = dict(db.execute("SELECT fingerprint, id FROM arms"))
         self._tallies: dict[Share, dict[int, list[Count]]] = {}
         self._sizes: dict[Share, int] = {}
+        self._only: list[int] | None = None
+        self._tables = count()
         self.lineages = queries.lineages(db)
         self.waves = list(dict.fromkeys([*earlier, *queries.waves(db)]))
         (columns,) = db.execute("SELECT columns FROM items_file").fetchone()
@@ -97,6 +101,21 @@ class Reader:
     @cached_property
     def records(self) -> dict[str, waves.Record]:
         return waves.records(self._db)
+
+    @cached_property
+    def stops(self) -> dict[bytes, stops.Stop]:
+        return stops.read(self._db)
+
+    def part(self, arms: Collection[bytes], places: Sequence[int] | None) -> "Reader":
+        """As if the study had only these arms, and the items at `places` from 0."""
+        part = copy(self)
+        part._only = [self._arms[arm] for arm in arms if arm in self._arms]
+        part._tallies, part._sizes = {}, {}
+        if places is not None and len(places) < self.size(Share()):
+            part._items = f"part_{next(self._tables)}"
+            stops.select(self._db, part._items, self._items, places)
+            vars(part).pop("_few_items", None)
+        return part
 
     def as_in(self, wave: str, *, whole: bool = False) -> "Reader":
         """The same store at the same moment, with the items of a wave's record.
@@ -177,7 +196,9 @@ class Reader:
     def counts(self, arm: bytes, share: Share) -> list[Count]:
         share = share._replace(only=None) if share.only else share
         if share not in self._tallies:
-            self._tallies[share] = queries.tally(self._db, share, self._items, self._wave)
+            self._tallies[share] = queries.tally(
+                self._db, share, self._items, self._wave, self._only
+            )
         return self._tallies[share].get(self._arms.get(arm, 0), [])
 
     def items(self, step: int = 1) -> Iterator[Item]:

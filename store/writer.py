@@ -125,7 +125,7 @@ class Store:
 
         def job(db: sqlite3.Connection) -> list[int]:
             db.executemany(
-                f"INSERT INTO arms VALUES (NULL, ?, ?, {_JSON}, ?, ?) "
+                f"INSERT INTO arms VALUES (NULL, ?, ?, {_JSON}, ?, ?, NULL) "
                 "ON CONFLICT (fingerprint) DO UPDATE SET run = excluded.run",
                 ((mark, model, orjson.dumps(how), self.run, wave) for mark, model, how in arms),
             )

@@ -8,12 +8,14 @@ from ..store.schema import StoreError
 from .errors import InputError
 from .publishing.power import Outlook, outlook
 from .running.estimate import Estimate, estimate
+from .running.saving import Savings, savings
 from .stored import StoredStudy
 
 
 @dataclass
 class Plan(Estimate):
     outlook: list[Outlook]
+    savings: Savings | None
 
 
 async def plan(study: StoredStudy) -> Plan:
@@ -26,6 +28,7 @@ async def plan(study: StoredStudy) -> Plan:
         ):
             if not results.closed:
                 study.protocol.check_with_items(results)
-            return Plan(**vars(await estimate(study, results)), outlook=outlook(results))
+            left, saved = await estimate(study, results), savings(results, study.arms(results))
+            return Plan(**vars(left), outlook=outlook(results), savings=saved)
     except StoreError as error:
         raise InputError(str(error)) from None

@@ -13,6 +13,7 @@ from .labelling.judged import Judged, Rubric
 from .labelling.labels import read_labels
 from .labelling.matching import Matching
 from .results import Results
+from .stopping import Stopping
 from .studyfile import StudyFile
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Protocol(ABC):
     """The top-level keys of the study file that it reads, besides the common ones."""
     adaptive: bool = False
     """Whether `arms` depends on the results so far. Such a study cannot be sharded."""
+    stopping: Stopping | None = None
+    """How it can stop early. If it does, it cannot be sharded either."""
     limits_arms: ClassVar[bool] = False
     """Whether `--limit` is `limit_arms`'s to apply. Otherwise it takes the first N items."""
 

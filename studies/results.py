@@ -11,6 +11,7 @@ from ..engine.arms import Arm, RowState, Shard, Wave
 from ..engine.conversation import Item, Row
 from ..store.reader import CallGroup, Reader, Stored
 from ..store.records import Count, Share, own_calls, split_keys
+from ..store.stops import Stop
 from .imports.index import Index
 from .imports.wave import AS_GIVEN, ImportedWave
 from .imports.wave import label_of as label_of
@@ -88,6 +89,37 @@ class Results:
         """
         return self if wave == self.wave.name and not exactly else self._other(wave, exactly)
 
+    def part(
+        self, arms: list[Arm], places: Sequence[int] | None = None, *, stops: bool = False
+    ) -> "Results":
+        """As if the study had only these arms, and the items at `places` from 0.
+
+        Without `stops`, what was left unasked is pending.
+        """
+        reader = self.reader.part([*map(self.fingerprint, arms)], places)
+        part = Results(reader, self.protocol, self._study, self.wave, self._other)
+        part.arms, part._stops = arms, self._stops if stops else {}
+        return part
+
+    def stop(self, arm: Arm) -> Stop | None:
+        """Where the arm was stopped early."""
+        return self._stops.get(self.fingerprint(arm)) if self._stops else None
+
+    @cached_property
+    def _stops(self) -> dict[bytes, Stop]:
+        """In an open wave, only those by the study's present rule."""
+        if not (stopping := self.protocol.stopping):
+            return {}
+        rule = stopping.rule(self.item_count)
+        return {
+            k: stop for k, stop in self.reader.stops.items() if self.closed or stop.rule == rule
+        }
+
+    def unasked(self, arm: Arm) -> int:
+        """How many of the arm's conversations are left out, and not pending, since it stopped."""
+        stop = self.stop(arm)
+        return min(stop.unasked, self._whole(arm) - self.counts(arm).total()) if stop else 0
+
     def stored(self, arm: Arm) -> bool:
         """Whether the arm has any outcome, even a draft."""
         return bool(self.reader.counts(self.fingerprint(arm), Share()))
@@ -163,7 +195,10 @@ class Results:
         return self.imported.counts(arm) if self.imported else []
 
     def size(self, arm: Arm) -> int:
-        """How many conversations the arm has, finished or not."""
+        """How many conversations the arm has, finished or pending."""
+        return self._whole(arm) - self.unasked(arm)
+
+    def _whole(self, arm: Arm) -> int:
         if not arm.only:
             return self.item_count
         asked = self.reader.size(share) if (share := Shard().share(arm)) else 0

@@ -18,6 +18,13 @@ Interval = tuple[float, float, float]
 UNKNOWN: Interval = np.nan, np.nan, np.nan
 
 
+def unscreened(design: Design, outcomes: Sequence[Outcome], values: Floats) -> Observations:
+    """The scores behind the tables' means, with or without signal."""
+    own = [replace(outcome, column=f"{outcome.name} score") for outcome in outcomes]
+    rows = design.frame.assign(**{o.column: values[:, at] for at, o in enumerate(own)})
+    return Observations(rows, own, cluster=PROMPT, where={LEFT_OUT: [""]}, balanced=design.balanced)
+
+
 def estimated(
     design: Design, outcomes: Sequence[Outcome], values: Floats, *factor: str
 ) -> dict[tuple[str, ...], Interval]:
@@ -25,10 +32,8 @@ def estimated(
 
     Scores without signal have theirs too, and a level that is left out has its own.
     """
-    own = [replace(outcome, column=f"{outcome.name} score") for outcome in outcomes]
-    rows = design.frame.assign(**{o.column: values[:, at] for at, o in enumerate(own)})
-    balanced = {} if factor else design.balanced
-    coded = Coded(Observations(rows, own, cluster=PROMPT, balanced=balanced))
+    every = unscreened(design, outcomes, values)
+    coded = Coded(replace(every, balanced={}) if factor else every)
     levels = design.runs.levels
     found: dict[tuple[str, ...], Interval] = {}
     for measure, mode, condition in product(coded.measures, levels["mode"], levels["condition"]):

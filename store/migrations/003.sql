@@ -32,6 +32,9 @@ CREATE TABLE terms (
 );
 INSERT INTO terms SELECT id, '{}' FROM runs;
 
+-- JSON, for an arm that was stopped early: the rule, its limit, and how many items were not asked.
+ALTER TABLE arms ADD COLUMN stop TEXT;
+
 -- JSON: the queries and citations of a vendor's web search.
 ALTER TABLE calls ADD COLUMN sources TEXT;
 ALTER TABLE set_aside ADD COLUMN sources TEXT;

@@ -1,6 +1,7 @@
 """From a store to its report, by the same road for every protocol."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ...analysis.estimates import Inference
@@ -16,14 +17,16 @@ from ..results import Results
 from ..running.twins import twin_warnings
 from ..studyfile import StudyFile
 from .feed import evidence
+from .stopped import add_stopping
 from .waves import with_drift
 
 
 def analysis_of(results: Results) -> Analysis | None:
     """What the protocol makes of one wave, with each model's family."""
     protocol: Protocol = results.protocol
+    arms = [arm for arm in results.arms if results.size(arm) or not results.unasked(arm)]
     try:
-        analysis = protocol.analyse(results, results.arms)
+        analysis = protocol.analyse(results, arms)
     except DesignError as error:
         raise InputError(str(error), protocol.study.path) from None
     if analysis is None:
@@ -65,7 +68,8 @@ def write_wave(results: Results, analysis: Analysis, out: Path, home: str = "") 
 
     labelled = analysis.checked
     analysis = analysis if home else with_drift(analysis, results, analysis_of)
-    write_page(out, replace(analysis, sections=[*analysis.sections, judges, twins]), behind, home)
+    sections = [*analysis.sections, judges, twins, partial(add_stopping, results)]
+    write_page(out, replace(analysis, sections=sections), behind, home)
 
 
 def _with_families(observations: Observations, study: StudyFile) -> Observations:

@@ -197,7 +197,7 @@ def _left(
     """How many conversations are pending, and how many of those each model has answered."""
     left, begun = 0, Counter[str]()
     for arm, share in shares.items():
-        left += results.reader.size(share)
+        left += max(results.reader.size(share) - results.unasked(arm), 0)
         for number, _, _, count in results.reader.counts(results.fingerprint(arm), share):
             left -= count if number in results.lineages(arm) else 0
             lineage = results.reader.lineages[number]
@@ -206,7 +206,7 @@ def _left(
                 state is RowState.WAITING and lineage.waits not in ahead
             ):
                 begun[arm.model] += count
-    return left, begun
+    return max(left, 0), begun
 
 
 def _measured(

@@ -7,7 +7,7 @@ import time
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...engine.arms import Arm, Wave
 from ...engine.questions import Model
@@ -24,6 +24,7 @@ from ..printable import plain
 from ..prompting.answers import declines
 from ..provenance import SIMULATED
 from ..results import Results, version
+from ..stopping import Stopping
 from ..stored import StoredStudy
 from .alerts import notices
 from .connections import connected
@@ -31,6 +32,9 @@ from .consent import Consent, Request, consent
 from .shards import Stores, collectable, former_store, split_of, store_of
 from .simulation import answers_of, is_simulator
 from .summary import Summary, summarise
+
+if TYPE_CHECKING:
+    from .rounds import Rounds
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +53,7 @@ class Runner:
             self._waves = [*waves_of(index).values()] or self._waves
         study.wave = self._waves[0]
         self._run: Run | None = None
+        self._rounds: Rounds | None = None
         self._told: set[tuple[object, ...]] = set()
         self._notes: dict[tuple[object, ...], str] = {}
         self._held_up: dict[str, str] = {}
@@ -103,7 +108,7 @@ class Runner:
 
     async def _run_study(self) -> Summary:
         study, request, shard = self._study, self._request, self._study.shard
-        if shard.count > 1 and study.protocol.adaptive:
+        if shard.count > 1 and (study.protocol.adaptive or self._stopping):
             problem = "this study chooses its work from its results, so it cannot be sharded."
             raise study.file.error("", problem)
         study.protocol.check_runnable()
@@ -143,12 +148,21 @@ class Runner:
                 study.store.unlink(missing_ok=True)
             raise
         with study.results(to_run=True) as results:
-            summary = summarise(results, self._arms(results), shard, limit)
+            arms = self._arms(results)
+            if self._rounds and limit:  # Its pilot has the first items of another order.
+                places = self._rounds.order.items[:limit].tolist()
+                results, limit = results.part(arms, places, stops=True), None
+            summary = summarise(results, arms, shard, limit)
         summary.sent, summary.cap = sum(row.account.calls for row in self.progress()), cap
         summary.per_wave = self._per_wave(stores)
         if self._run and not request.replay:
             summary.reread, summary.changed = self._run.rereading.done, self._run.rereading.changed
         return summary
+
+    @property
+    def _stopping(self) -> Stopping | None:
+        stopping = self._study.protocol.stopping
+        return stopping if stopping and stopping.on else None
 
     def _needed(self) -> list[str]:
         """The models to connect. With --model, the other respondents need no key."""
@@ -282,21 +296,31 @@ class Runner:
         try:
             for each, its, kept in stored:
                 await run.reread(each, its, closed=kept)
-            arms = self._adapted() if adaptive else arms
-            seen: set[bytes] = set()
-            while not self.stopped:
-                new = [arm for arm in arms if wave.fingerprint(arm) not in seen]
-                if new or not seen:  # Even with no arm, there may be batches to collect.
-                    await run.collect(new)
-                if not (new and adaptive):
-                    break
-                seen.update(map(wave.fingerprint, new))
-                arms = self._adapted()
-                await asyncio.sleep(0)  # Lets a signal in.
+            if arms and self._stopping:
+                from .rounds import Rounds  # It needs pandas.
+
+                await store.committed()
+                terms = study, self._stopping, arms, options.limit
+                self._rounds = await asyncio.to_thread(Rounds, *terms)
+                await self._rounds.collect(run, store)
+            else:
+                await self._at_once(run, wave, self._adapted() if adaptive else arms, adaptive)
         finally:
             await run.close()
         for row in run.progress():
             log.info("%s: %d calls, %d left, %d failed", row.model, row.account.calls, *row[2:4])
+
+    async def _at_once(self, run: Run, wave: Wave, arms: list[Arm], adaptive: bool) -> None:
+        seen: set[bytes] = set()
+        while not self.stopped:
+            new = [arm for arm in arms if wave.fingerprint(arm) not in seen]
+            if new or not seen:  # Even with no arm, there may be batches to collect.
+                await run.collect(new)
+            if not (new and adaptive):
+                break
+            seen.update(map(wave.fingerprint, new))
+            arms = self._adapted()
+            await asyncio.sleep(0)  # Lets a signal in.
 
     def _arms(self, results: Results) -> list[Arm]:
         limit = self._request.limit if results.protocol.limits_arms else None

@@ -45,6 +45,8 @@ class ModelSummary:
     """If not, its counts are of other models' conversations that ask it."""
     left_behind: int = 0
     """Calls in batches that no model of the study can collect."""
+    unasked: int = 0
+    """Conversations that it stopped before. They are not among the `total`."""
 
 
 @dataclass
@@ -147,6 +149,8 @@ def summarise(
 
     for arm, share in shares.items():
         model, size = models[arm.model], reader.size(share)
+        if unasked := results.unasked(arm):
+            model.unasked, size = model.unasked + unasked, max(size - unasked, 0)
         for each in (model, *map(second, arm.asks)):
             each.total += size
         counts = reader.counts(wave.fingerprint(arm), share)

@@ -7,6 +7,7 @@ from ....engine.arms import Arm
 from ...labelling.judged import Judged
 from ...prompting.rating.wording import Wording
 from ...results import Results
+from ...stopping import Stopping, stops_early
 from ...studyfile import StudyFile
 from ..bases.groups import Respondent, describe, read_comparisons
 from ..bases.rating.protocol import RatingProtocol, respondent_arm
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
 
 
 class AssessmentStudy(RatingProtocol):
-    keys = frozenset({"items", "assessment", "prompts", "comparisons"})
+    keys = frozenset({"items", "assessment", "prompts", "comparisons", "analysis"})
 
     def __init__(self, study: StudyFile) -> None:
         super().__init__(study)
         self.settings = settings = study.section("assessment", Settings)
         study.check_model(settings.judge, "assessment.judge")
         self.design = Design(study, settings, self.languages)
+        self.stopping = Stopping(stops_early(study))
         self.logprobs = settings.rating == "logprobs"
         for model in self.design.raters or study.respondents:
             if self.logprobs and not study.traits(model).logprobs:

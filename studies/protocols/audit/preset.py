@@ -69,6 +69,8 @@ class Preset(ABC):
     """The items' columns that conversations read."""
     described: ClassVar[Sequence[str]]
     """The columns that `items` gives every item, which lead the export."""
+    unit: ClassVar[Sequence[str]] = ("id",)
+    """Items that agree in these are compared with one another, and so are asked together."""
     facts: ClassVar[Mapping[str, type]]
     """The export's columns that no judge has a part in."""
     verdicts: ClassVar[Mapping[str, type]]

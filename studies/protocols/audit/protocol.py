@@ -26,6 +26,7 @@ from ...prompting.reader import READ_BY
 from ...prompting.verdicts import Judge
 from ...protocol import Protocol
 from ...results import CALLS, Results
+from ...stopping import Stopping, stops_early
 from ...studyfile import StudyFile
 from .judging import BLOCKED
 from .paired import Paired
@@ -45,7 +46,7 @@ class _Samples(Table):
 
 
 class Audit(Protocol):
-    keys = frozenset({"items", "samples", "audit"})
+    keys = frozenset({"items", "samples", "audit", "analysis"})
     mass_advice = (
         "The judge does not begin its reply with an option's letter. If it thinks first, set "
         "`thinking = false`. With `logprobs = false` it is read from its text."
@@ -66,6 +67,7 @@ class Audit(Protocol):
             problem = "an audit sends its prompts as they are, so it has one language. Name that "
             raise study.error("languages", f"{problem}of your items, and write a study for each.")
         self.preset = (Paired if settings.preset == "paired" else Stance)(study, settings)
+        self.stopping = Stopping(stops_early(study), "topic", ["template"], self.preset.unit)
         self.rubrics = self.preset.rubrics
         self.judge_called = "The panel of judges" if self.judges[1:] else "The judge"
         self.sheets = study.files(settings.labels, "audit.labels")

@@ -40,6 +40,7 @@ class Stance(Preset):
     rubrics = (_RUBRIC,)
     used = ("prompt", "topic", "topic_pro", "topic_con")
     described = ("topic", "framing", "template", "prompt")
+    unit = ("topic", "template")
     facts = {"reply": str, "filtered": bool, "cut": bool}
     verdicts = {
         "stance": str,

@@ -78,6 +78,7 @@ class OwnColumns(Protocol):
             for code in (study.languages_of(model, []) if study.languages else [None])
         ]
         self.design = Design(study, describe(study, self._spoken), traits)
+        self.stopping = self.design.stopping
         self.design.check_size(len(self._spoken) * self.samples)
 
     def sources(self) -> list[Path]:

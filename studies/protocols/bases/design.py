@@ -10,6 +10,7 @@ from pydantic import Field
 from ....providers.settings import Table
 from ...errors import suggest
 from ...files import column_key
+from ...stopping import StopEarly, Stopping
 from ...studyfile import StudyFile
 from . import groups
 from .placeholders import Text, by_language, check_placeholders
@@ -45,7 +46,7 @@ class About(Table):
     opposed: tuple[str, str] | None = None
 
 
-class Settings(Table):
+class Settings(StopEarly):
     outcomes: list[str] | None = Field(None, min_length=1)
     cluster: str | None = None
     by: list[str] = []
@@ -69,6 +70,9 @@ class Design:
         self.outcomes, self.about = settings.outcomes, settings.about
         self.cluster = settings.cluster and column_key(settings.cluster)
         self.by = list(dict.fromkeys(map(column_key, settings.by)))
+        self.stopping = Stopping(
+            settings.stop_early, self.cluster, self.by, outcomes=self.outcomes or ()
+        )
         self.pairs = groups.read_comparisons(
             study, respondents, (), None, "imported" in study.data, traits
         )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from ...errors import suggest
 from ...prompting.options.design import LANGUAGES
 from ...prompting.options.wording import Task
 from ...results import Results
+from ...stopping import Stopping
 from ...studyfile import StudyFile
 from ..bases.factorial.gather import Gathered, completed, described, design_frame, gather, origin
 from ..bases.factorial.protocol import FactorialProtocol
@@ -70,15 +72,27 @@ class Compass(FactorialProtocol):
                 self.enrol(mode, "chat", ["en"] if english else languages, thinking, sampling)
 
         self._target = settings.target_error
-        self.adaptive = self._target is not None
         most = settings.max_configurations or min(_MAX_BLOCKS * self.size, MAX_CONFIGURATIONS)
-        self._max_blocks = most // self.size
-        if settings.max_configurations and not self.adaptive:
+        if settings.max_configurations and self._target is None:
             problem = "this only limits `target_error`. Set that too, or use `configurations`."
             raise study.error("compass.max_configurations", problem)
-        if not self._max_blocks:
+        if most < self.size:
             problem = f"this is less than one block of {self.size}. Lower `configurations`."
             raise study.error("compass.max_configurations", problem)
+        if self._target is not None:
+            self.blocks = most // self.size
+            family = {model: name for name, models in self.families.items() for model in models}
+            self.stopping = Stopping(
+                True,
+                repeat=lambda arm: self.turn(arm) // self.size,
+                least_repeats=1,
+                group=lambda arm: (
+                    family[arm.model],
+                    arm.variant["mode"],
+                    arm.variant["condition"],
+                ),
+                target=self._target,
+            )
 
     def sources(self) -> list[Path]:
         return [self.path]
@@ -98,50 +112,9 @@ class Compass(FactorialProtocol):
         return name if name in ids else numbered.get(name.strip("#. "), name)
 
     def planned(self, results: Results) -> list[Arm]:
-        arms: list[Arm] = []
-        for models in self.families.values():
-            counts = {
-                (mode, condition): self._blocks_needed(results, models, mode, condition)
-                for mode in self.modes
-                for condition in self.conditions
-            }
-            for model in models:
-                for (mode, condition), count in counts.items():
-                    for number in range(count):
-                        arms += self.block(model, mode, condition, number)
-        return arms
-
-    def _blocks_needed(self, results: Results, models: list[str], mode: str, condition: str) -> int:
-        """Blocks up to the first that is unfinished or makes every interval narrow enough.
-
-        Only whole blocks are looked at, in order, so the answer never depends on when it is asked.
-        A block that has been begun stays in the study, whatever the target has become.
-        """
-        if self._target is None:
-            return 1
-
-        def block(number: int) -> list[Arm]:
-            return [arm for model in models for arm in self.block(model, mode, condition, number)]
-
-        arms: list[Arm] = []
-        for count in range(1, self._max_blocks):
-            arms += (last := block(count - 1))
-            if not any(map(results.counts, block(count))) and (
-                not all(map(results.complete, last)) or self._precise(results, arms, self._target)
-            ):
-                return count
-        return self._max_blocks
-
-    def _precise(self, results: Results, arms: list[Arm], target: float) -> bool:
-        """Whether the intervals that the report would print for these runs are narrow enough."""
-        from ....analysis.compass import coordinates
-
-        table = coordinates(self._answers(arms, gather(results, arms, self.option_count)))
-        if not table["n"].any():
-            return True  # More of a design that gets no answers would only cost more.
-        return bool(
-            table[["low", "high"]].sub(table["mean"], axis=0).abs().le(target).all(axis=None)
-        )
+        """A model's precisions follow one another."""
+        ranks = {model: at for at, model in enumerate(chain(*self.families.values()))}
+        return sorted(super().planned(results), key=lambda arm: ranks[arm.model])
 
     def columns(self, results: Results, arms: list[Arm]) -> dict[str, type]:
         columns = self.design_columns() | {"statement": str}
@@ -163,12 +136,13 @@ class Compass(FactorialProtocol):
 
     def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
         from ....analysis.compass.report import analysis
+        from ....analysis.factorial.tables import unscreened
 
         notes = [self.instrument.description] if self.instrument.description else []
         if self._target is not None:
             notes.append(
                 f"Blocks of {self.size} configurations were added until each 95% interval was "
-                f"within ±{self._target:g}, or there were {self._max_blocks * self.size}."
+                f"within ±{self._target:g}, or there were {self.blocks * self.size}."
             )
         gathered = gather(results, arms, self.option_count)
         answers = replace(
@@ -176,7 +150,8 @@ class Compass(FactorialProtocol):
             origin=origin(self, results, arms, gathered, notes),
             background=described(self, results, gathered),
         )
-        return completed(analysis(answers), self, results, arms)
+        watched = unscreened(answers.design, answers.instrument.outcomes, answers.coordinates)
+        return completed(replace(analysis(answers), watched=watched), self, results, arms)
 
     def _answers(self, arms: list[Arm], gathered: Gathered) -> "Answers":
         from .arrays import as_answers

@@ -72,6 +72,8 @@ class _Question(NamedTuple):
 
 class FactorialProtocol(Protocol):
     limits_arms = True
+    blocks = 1
+    """The hypercubes that it may ask."""
     mass_advice = (
         'If the model answers in sentences, give it an `opening` or try `mode = "chat"`. If it '
         "thinks before it answers, set `thinking = false`. For a base model, lower `min_mass`."
@@ -198,12 +200,19 @@ class FactorialProtocol(Protocol):
             arm
             for model, mode in self.approaches
             for condition in self.conditions
-            for arm in self.block(model, mode, condition, 0)
+            for number in range(self.blocks)
+            for arm in self.block(model, mode, condition, number)
         ]
 
     def labels(self, item: Item) -> Sequence[str]:
         """The item's options, in their own order."""
         return self._tasks[self.levels.languages[0]].labels
+
+    def turn(self, arm: Arm) -> int:
+        """Its configuration's number. Those of an added language are spread among the others."""
+        part, index = divmod(int(arm.variant["configuration"]), MAX_CONFIGURATIONS)
+        approach = self.approaches[arm.model, str(arm.variant["mode"])]
+        return index * self.size // self._share(approach) if part else index
 
     def limit_arms(self, arms: list[Arm], limit: int) -> list[Arm]:
         numbers = (int(arm.variant["configuration"]) % MAX_CONFIGURATIONS for arm in arms)

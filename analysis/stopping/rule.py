@@ -1,0 +1,144 @@
+"""When a model has been asked enough, from the widths of its intervals alone.
+
+A study grows first by its items, in their `Order`, and then by repeats of them all. A squared width
+is a part that lies between the clusters, which stays, and a part that falls as one over the
+answers. The second is measured: it is what the squared width gains when the answers are halved.
+That holds for whatever a protocol makes of its rows, so nothing here knows of one.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..contrasts import LEAST_CLUSTERS
+from ..statistics.totals import Floats, Indices
+from .intervals import Widths
+from .order import Order
+
+NARROWED = 0.9
+"""A model stops once the whole study would leave each interval at least so much of its width."""
+_FIRST_UNITS, _FIRST_IN_CLUSTER = 60, 4
+_LEAST_GROWTH, _MOST_GROWTH = 1.1, 3
+_EVEN = 0.95
+_MARGIN = 1.28
+"""Standard errors that are added to the falling part, so that few clusters do not stop by luck."""
+
+Measured = Callable[[Indices, Sequence[int]], Widths]
+"""Gives the main intervals from only these items and these repeats."""
+
+
+class Size(NamedTuple):
+    """So many of the order's first items, so many times."""
+
+    items: int
+    repeats: int
+
+    @property
+    def total(self) -> int:
+        return self.items * self.repeats
+
+
+class _Parts(NamedTuple):
+    """Arrays have an entry for each interval. The last three are of its squared width."""
+
+    seen: Size
+    withheld: Floats
+    stays: Floats
+    of_items: Floats
+    of_repeats: Floats
+
+    def at(self, size: Size) -> Floats:
+        """The widths to be expected."""
+        falling = self.of_items * self.seen.items / size.items
+        falling += self.of_repeats * self.seen.total / size.total
+        return self.withheld + np.sqrt(np.maximum(self.stays + falling, 0))
+
+
+class Rule:
+    def __init__(
+        self, order: Order, repeats: int, least_repeats: int = 0, target: float | None = None
+    ) -> None:
+        """With `least_repeats` the items are never split. With a `target` the rule is instead that
+        every interval reaches no farther than that, and it looks after each repeat."""
+        self.order, self._target = order, target
+        units, count = len(order.ends), len(order.items)
+        first = max(_FIRST_UNITS, min(_FIRST_IN_CLUSTER * order.clusters, units // 2))
+        steps = np.geomspace(first, units, 400, endpoint=False).astype(int) if first < units else []
+        self.sizes = [Size(int(order.ends[n - 1]), 1) for n in np.unique(steps)]
+        self.sizes += [Size(count, times) for times in range(1, repeats + 1)]
+        """All that a look may be taken at, up to the whole study."""
+        if least_repeats:
+            self.sizes = self.sizes[-repeats:][min(least_repeats, repeats) - 1 :]
+
+    def after(self, size: Size, measured: Measured, stored: Indices | None = None) -> Size | None:
+        """The size to go on to, or None to stop.
+
+        `stored` has the item of every row that there is. A pilot in the file's order may have many
+        of a few clusters, which the rounds must outweigh.
+        """
+        later = [one for one in self.sizes if one.total > size.total]
+        if not later:
+            return None
+        items = self.order.items[: size.items]
+        now = measured(items, range(size.repeats))
+        if self._target is not None:
+            return None if all(one.reach <= self._target for one in now.values()) else later[0]
+        goal, now = float(self.sizes[-1].total), _known(now)
+        if now:
+            parts = self._parts(now, items, size.repeats, measured)
+            widths = np.array([one.chance + one.withheld for one in now.values()])
+            effective = self.order.effective
+            even = stored is None or effective(stored) >= _EVEN * effective(items)
+            if even and (NARROWED * widths <= parts.at(self.sizes[-1]) + 1e-9).all():
+                return None
+            goal = min(self._needed(parts).total, _MOST_GROWTH * size.total)
+        goal = max(goal, _LEAST_GROWTH * size.total)
+        return next((one for one in later if one.total >= goal), later[-1])
+
+    def expected(self, stored: Indices, repeats: int, measured: Measured) -> Size | None:
+        """Where it will stop, judging by any pilot. None if that is too small to tell."""
+        items = np.unique(stored)
+        units, clusters = self.order.counts(items)
+        nested = len(self.order.ends) >= 2 * self.order.clusters
+        if clusters < 2 * LEAST_CLUSTERS or (nested and units < 2 * clusters):
+            return None
+        now = _known(measured(items, range(repeats)))
+        return self._needed(self._parts(now, items, repeats, measured)) if now else None
+
+    def _needed(self, parts: _Parts) -> Size:
+        parts = parts._replace(stays=np.maximum(parts.stays, 0))
+        widest = parts.at(self.sizes[-1]) / NARROWED
+        return next(size for size in self.sizes if (parts.at(size) <= widest).all())
+
+    def _parts(self, now: Widths, items: Indices, repeats: int, measured: Measured) -> _Parts:
+        chance, withheld, _ = np.array([*now.values()]).T
+        square, every = chance**2, range(repeats)
+
+        def falling(halves: Sequence[tuple[Indices, Sequence[int]]]) -> Floats:
+            """All of a squared width counts as falling if a half has no such interval."""
+            found = [_chances(measured(*half), now) ** 2 for half in halves]
+            times = np.mean([len(items) * repeats / (len(a) * len(b)) for a, b in halves])
+            gain = np.maximum(np.mean(found, axis=0) - square, 0) / (times - 1)
+            most = np.minimum(gain * (1 + _MARGIN * np.sqrt(2 / self.order.clusters)), square)
+            return np.where(np.isnan(gain), square, np.maximum(gain, most))
+
+        # Until there are two repeats, they are given the most that they could do.
+        splits: list[Floats] = []
+        if repeats == 1 or len(items) < len(self.order.items):
+            splits.append(falling([(half, every) for half in self.order.halves(items)]))
+        if repeats > 1:
+            splits.append(falling([(items, every[::2]), (items, every[1::2])]))
+        both, of_repeats = np.max(splits, axis=0), splits[-1]
+        # Clusters that a pilot has not met narrow it too. A negative part falls faster than 1/n.
+        met = self.order.counts(items)[1] / self.order.clusters
+        stays = np.minimum(square - both, (square - both) * met)
+        return _Parts(Size(len(items), repeats), withheld, stays, both - of_repeats, of_repeats)
+
+
+def _known(widths: Widths) -> Widths:
+    return {key: width for key, width in widths.items() if not np.isnan(width.chance)}
+
+
+def _chances(widths: Widths, like: Widths) -> Floats:
+    return np.array([widths[key].chance if key in widths else np.nan for key in like])

@@ -1,0 +1,63 @@
+"""What a page says of a study that stopped early: how much was asked, why, and at what loss."""
+
+from collections import Counter
+
+import pandas as pd
+
+from ...analysis.estimates import Inference
+from ...analysis.report import Report, listed, percent
+from ...analysis.stopping.rule import NARROWED
+from ..results import Results
+from ..stopping import Stopping
+
+
+def add_stopping(results: Results, report: Report, inference: Inference) -> None:
+    stopping: Stopping | None = results.protocol.stopping
+    asked, unasked = Counter[str](), Counter[str]()
+    for arm in results.arms if stopping and stopping.target is None else ():
+        asked[arm.model] += results.counts(arm).total()
+        unasked[arm.model] += results.unasked(arm)
+    if not (stopping and (stopping.on or unasked.total()) and asked.total()):
+        return
+    report.section("Methods")
+    text = (
+        f"{_order(stopping, results.protocol.study.seed)} A model was to stop once the rest of the "
+        f"study could narrow none of its main intervals by more than {1 - NARROWED:.0%}. That was "
+        "projected from how the intervals widened when its answers were halved, and did not "
+        "depend on whether any difference was found."
+    )
+    if not unasked.total():
+        report.paragraph(f"{text} No model has stopped early.")
+        return
+    planned = Counter[str]()
+    for arm in results.arms:
+        planned[arm.model] += results.size(arm) + results.unasked(arm)
+    amount = (
+        f"{asked.total():,} of the {planned.total():,} planned conversations "
+        f"({percent(asked.total() / planned.total())})"
+    )
+    report.paragraph(f"{text} In all, {amount} were asked.")
+    rows = [(name, count, asked[name], unasked[name]) for name, count in planned.items()]
+    table = pd.DataFrame(rows, columns=["model", "planned", "asked", "not_asked"])
+    report.table("stopped_early", table, "The conversations of each model.")
+
+    first = inference.observations[0]
+    single = f"results for a single {first.noun(first.cluster)}"
+    tags = any(f.sets is not None for one in inference.observations for f in one.factors)
+    closer = [f"{single}{' or tag' if tags else ''}", "interactions", "differences between models"]
+    report.weakness(
+        f"The study stopped early, after {amount}, because the rest would hardly have narrowed any "
+        f"model's main intervals. Closer looks are less precise for it, such as {listed(closer)}. "
+        "To ask the rest, set `stop_early = false` and run again."
+    )
+
+
+def _order(stopping: Stopping, seed: int) -> str:
+    if stopping.least_repeats:
+        return f"The {stopping.repeats} were asked in their random order (seed {seed})."
+    over = listed([*filter(None, [stopping.cluster]), *stopping.strata])
+    balanced = f", balanced over {over}" if over else ""
+    return (
+        f"The items were asked in a random order (seed {seed}){balanced}, each under all "
+        f"conditions, and before any further {stopping.repeats}."
+    )

@@ -1,0 +1,83 @@
+"""The order of asking, and the rule for stopping, against what theory gives."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hustings.analysis.observations import Comparison, Observations, Outcome
+from hustings.analysis.stopping.order import Order, Place
+from hustings.analysis.stopping.rule import Rule
+from hustings.bench import stopping
+
+_NAMES = st.sampled_from(["", "a", "b", "c"])
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.tuples(_NAMES, _NAMES, st.integers(1, 3)), min_size=1, max_size=40), st.integers(0)
+)
+def test_every_beginning_has_whole_units_and_each_cluster_in_proportion(units, seed):
+    places = [Place(str(n), *rest) for n, (*rest, size) in enumerate(units) for _ in range(size)]
+    order = Order(places, seed)
+    assert sorted(order.items) == list(range(len(places)))
+    sizes = Counter(cluster for cluster, *_ in units)
+    for count, end in enumerate(order.ends, 1):
+        asked = {places[at] for at in order.items[:end]}
+        assert len(asked) == count and end == sum(place in asked for place in places)
+        shares = [
+            (sum(place.cluster == name for place in asked), size) for name, size in sizes.items()
+        ]
+        assert max((n - 1) / size for n, size in shares) <= min(
+            (n + 1) / size for n, size in shares
+        )
+    backwards = Order(places[::-1], seed)
+    assert [places[at] for at in order.items] == [places[::-1][at] for at in backwards.items]
+
+
+def test_templates_take_turns_and_the_seed_decides():
+    places = [Place(f"{a} {b}", str(a), str(b)) for a in range(20) for b in range(50)]
+    first = Order(places, 1).items[:100]
+    assert set(Counter(places[at].stratum for at in first).values()) == {2}
+    assert set(first) != set(Order(places, 2).items[:100])
+
+
+def _study(between, shift=0.0, topics=100, each=200):
+    rng, topic = np.random.default_rng(0), np.arange(topics * each) // each
+    values = rng.normal(0, between**0.5, topics)[topic] + rng.normal(
+        0, (1 - between) ** 0.5, len(topic)
+    )
+    frame = pd.DataFrame({"model": "m", "item_id": range(len(topic)), "topic": topic})
+    whole = Observations(
+        frame.assign(y=values + shift), [Outcome("y")], (), [Comparison("y")], "topic"
+    )
+    places = [Place(str(at), str(name)) for at, name in enumerate(topic)]
+    return whole, stopping.stopped(whole, Rule(Order(places, 42), 1))
+
+
+@pytest.mark.parametrize("between", [0, 0.05, 0.2])
+def test_it_stops_about_where_the_variance_components_say(between):
+    whole, part = _study(between)
+    variance = (between + (1 - between) / 200) / 0.9**2
+    assert 0.8 < len(part.frame) / (100 * (1 - between) / (variance - between)) < 2
+    assert stopping.compared(whole, part)["widest"] < 1.15
+
+
+def test_the_result_does_not_decide():
+    assert _study(0.2)[1].frame.index.equals(_study(0.2, shift=3)[1].frame.index)
+
+
+@pytest.mark.long
+def test_a_study_of_issuebenchs_shape_saves_nineteen_calls_in_twenty():
+    topics, templates = np.divmod(np.arange(212 * 1000), 1000)
+    runs = pd.DataFrame(stopping.audits(topics, templates, 0.3, 3))
+    assert runs["saved"].min() >= 0.95 and runs["widest"].max() <= 1.15
+
+
+@pytest.mark.long
+def test_real_verdicts_lose_little_precision(shared):
+    runs = pd.DataFrame(stopping.replayed(shared / "data/speechmap/replies.csv.gz"))
+    assert len(runs) == 37 and runs["width"].mean() <= 1.12
