@@ -108,7 +108,8 @@ class Simulation:
             refusals = np.full(self.persons, self.refusals, np.float64)
             refusals += 0.8 * harsh * shunned
             if self.touchy:
-                refusals += expit(touch + in_a * np.log(self.touchy) + other.normal(0, 0.2))
+                logs = touch + in_a * np.log(self.touchy) + other.normal(0, 0.2)
+                refusals += np.asarray(expit(logs), np.float64)
             languages = ["en", "zh"] if model in self.bilingual else ["en"]
             for language in ["zh"] if f"!{model}" in self.bilingual else languages:
                 own = mean + random.normal(0, self.noise / 2, self.persons)

@@ -29,7 +29,8 @@ def apart_from_tags(standing: Floats, tagged: Mask) -> Floats:
     commonest = np.argsort(-tagged[known].sum(axis=0), kind="stable")
     tags = tagged[known][:, commonest[: known.sum() // _PERSONS_A_TAG]]
     left = standing.copy()
-    left[known] -= _predicted(standing[known], np.column_stack([np.ones(len(tags)), 1.0 * tags]))
+    design = np.column_stack([np.ones(len(tags)), tags]).astype(np.float64)
+    left[known] -= _predicted(standing[known], design)
     return left
 
 

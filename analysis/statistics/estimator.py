@@ -195,11 +195,12 @@ def interval(fit: Fit, strict: Sequence[bool]) -> tuple[Floats, Floats]:
 def p_value(fit: Fit, strict: Sequence[bool], null: float = 0) -> Floats:
     distance: Floats = np.abs(fit.estimate - null)
     below = fit.estimate > null
-    beyond: Floats = np.maximum(distance - np.where(below, fit.free[0], fit.free[1]), 0)
+    free = np.asarray(np.where(below, fit.free[0], fit.free[1]), np.float64)
+    beyond = np.maximum(distance - free, 0)
     each: list[Floats] = []
     for variance, freedom in fit.routes(strict):
         slope = fit.slope_at(freedom)
-        gained: Floats = np.where(below, slope[0], slope[1]) * beyond
+        gained = np.asarray(np.where(below, slope[0], slope[1]), np.float64) * beyond
         each.append(2 * stdtr(freedom, -distance / np.sqrt(variance + gained)))
     return np.max(each, axis=0)
 

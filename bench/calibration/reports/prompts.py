@@ -151,7 +151,7 @@ def _any(random: Random) -> Study:
         items=random.uniform(1, 6),
         unequal=sometimes(1.5),
         samples=int(random.integers(1, 3)),
-        scale=str(random.choice([*_SCALES])),
+        scale=[*_SCALES][int(random.integers(len(_SCALES)))],
         centre=sometimes(2) * (1 if random.random() < 0.5 else -1),
         common=random.uniform(0, 0.9),
         topical=sometimes(0.6),

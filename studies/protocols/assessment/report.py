@@ -43,9 +43,13 @@ def analyse(protocol: AssessmentStudy, results: Results, arms: list[Arm]) -> Ana
     rater = raters[0] if len(raters) == 1 else None
     run = Run(notes=notes, rating=settings.rating, judge=settings.judge, rater=rater)
     outside = panel.respondents["imported"].to_numpy(dtype=bool)
+
+    def of_arm(arm: Arm) -> dict[str, object]:
+        return {factor: repeats[arm].levels[factor] for factor in varied}
+
     return replace(
         analysis(panel, frames.comparisons, run, seed=study.seed, axes=protocol.axes),
-        of_arm=lambda arm: {factor: repeats[arm].levels[factor] for factor in varied},
+        of_arm=of_arm,
         extra=conversations.listed(panel, outside, imported.texts()),
     )
 
