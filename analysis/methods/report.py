@@ -45,7 +45,7 @@ def write_report(
     pairs = pairs_of(results)
     inference = tested(pairs, results, share)
     said = _findings(report, inference)
-    for text in (*notes, *_weaknesses(results, pairs)):
+    for text in (*notes, *_weaknesses(results, inference)):
         report.weakness(text)
 
     report.section("Results side by side")
@@ -102,15 +102,16 @@ def _findings(report: Report, inference: Inference) -> list[Sentence]:
     return [*map(sentence, chosen.findings)]
 
 
-def _weaknesses(results: pd.DataFrame, pairs: Sequence[Pair]) -> Iterator[str]:
+def _weaknesses(results: pd.DataFrame, inference: Inference) -> Iterator[str]:
     for flag, own in results[results["flag"] != ""].groupby("flag", sort=False):
         where = listed((own[MODEL] + " in " + own["study"]).unique(), 4)
         unranked = " Such a result has no rank." if NO_SIGNAL in str(flag) else ""
         yield f"Flagged for {flag}: {where}.{unranked}"
-    if (most := max((one.families for one in pairs), default=0)) < LEAST_FOR_INTERVAL:
+    if not any(np.isfinite(test.smallest) for test in inference.tests):
         yield (
-            f"Even a perfect agreement takes {LEAST_FOR_INTERVAL} models of different makers to "
-            f"pass its test, and more with more measures. Two of these studies share {most}."
+            f"Even a perfect agreement would pass no test here. That takes {LEAST_FOR_INTERVAL} "
+            "models of different makers, and more with more measures. To test fewer measures, "
+            "choose them with `hustings agree --measure`."
         )
 
 

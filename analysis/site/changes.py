@@ -34,7 +34,7 @@ def findings(inference: Inference, seen: Mapping[str, Entry]) -> Iterator[Note]:
     """All of them, since each model's page has its own."""
     for finding in choose(inference, most=len(inference.tests)).findings:
         if finding.kind != "difference":
-            yield Note("null" if finding.kind == "null" else "caution", *sentence(finding))
+            yield Note("caution" if finding.kind == "withheld" else "null", *sentence(finding))
             continue
         first = finding.tests[0]
         filters = [(name, level) for name, level in first.cell.items() if name != MODEL]
@@ -54,7 +54,9 @@ def facts(entry: Entry, earlier: Sequence[Entry]) -> Iterator[Note]:
     """What takes no test: the models that came, went or fell short, and those served anew."""
     seen, now, wave = last_seen(earlier), entry.models, f"the wave “{entry.wave}”"
     if not now:
-        yield Note("gap", f"There are no results in {wave}.", models=tuple(seen))
+        lacking = counted(sum(n for n, _ in entry.lacking.values()), "conversation")
+        why = f"{lacking} failed or are pending" if entry.lacking else "nothing could be counted"
+        yield Note("gap", f"There are no results in {wave}: {why}.", models=tuple(seen))
         return
     if seen and (new := [model for model in now if model not in seen]):
         yield Note("new", f"New in {wave}: {listed(new, 2 * _NAMED)}.", models=tuple(new))
