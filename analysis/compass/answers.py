@@ -75,6 +75,18 @@ class Answers:
             for cell, rows in self.design.split(*CELL)
         }
 
+    @property
+    def flags_by_axis(self) -> dict[tuple[str, ...], str]:
+        """The same, where a flag that is not on every axis has its own in brackets."""
+        found: dict[tuple[str, ...], str] = {}
+        for cell, rows in self.design.split(*CELL):
+            flags = [signal.flag for signal in self.signal(rows)]
+            each = (
+                f"{f} ({axis})" for f, axis in zip(flags, self.instrument.axes, strict=True) if f
+            )
+            found[tuple(cell.values())] = "; ".join(each) if len({*flags}) > 1 else flags[0]
+        return found
+
     @cached_property
     def silent(self) -> Mask:
         """[runs, axes]: whether the run's model has no signal there, in its mode and condition."""

@@ -42,7 +42,7 @@ def analysis(answers: Answers) -> Analysis:
         compared.observations(answers.design, answers.scores, axes, ("coordinates", "coordinates")),
         text.subtitle(answers),
         [sections],
-        lambda _: compared.flagged(answers.design, answers.flags),
+        lambda _: compared.flagged(answers.design, answers.flags_by_axis),
         tables=answers.background.tables,
     )
 

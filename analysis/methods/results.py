@@ -1,8 +1,8 @@
 """What any study says of each model, in one shape: a row for each model and measure.
 
-A measure is the mean of an outcome, or the lead of a tag's items over the rest. The `main` ones are
-shown unless the user chooses others. Which those are never depends on the models' answers, since
-that would spoil the tests of agreement.
+A measure is the mean of an outcome, or the lead of a tag's items over the rest. The `usual` ones
+describe a model, and the `main` ones among them are tested for agreement unless the user chooses
+others. Which those are never depends on the models' answers, since that would spoil those tests.
 """
 
 from collections.abc import Iterator, Mapping
@@ -44,6 +44,7 @@ class Result(NamedTuple):
     higher: str
     """The measure's poles."""
     percent: bool
+    usual: bool
     main: bool
     family: str = ""
     flag: str = ""
@@ -51,7 +52,7 @@ class Result(NamedTuple):
 
 
 def results_of(analysis: Analysis, *, others: bool = True) -> list[Result]:
-    """The main measures, and if wanted the `others`."""
+    """The usual measures, and if wanted the `others`."""
     flags: Mapping[object, object] = {}
     if analysis.overview and "flag" in (overview := analysis.overview(analysis.infer())):
         flags = dict(overview["flag"].dropna().items())
@@ -60,10 +61,18 @@ def results_of(analysis: Analysis, *, others: bool = True) -> list[Result]:
         known = observations.frame.reindex(columns=[MODEL, FAMILY]).drop_duplicates(MODEL).dropna()
         families = dict(zip(known[MODEL].astype(str), known[FAMILY].astype(str), strict=True))
         for one in _results(_with_losses(observations), others):
-            if one.main or others:
-                about = {"family": families.get(one.model, ""), "flag": flags.get(one.model, "")}
-                found.setdefault((one.measure, one.model), one._replace(**about))
-    return list(found.values())
+            flag = _flag(str(flags.get(one.model, "")), one.outcome)
+            own = one._replace(family=families.get(one.model, ""), flag=flag)
+            found.setdefault((one.measure, one.model), own)
+    if any(one.main for one in found.values()):
+        return list(found.values())
+    return [one._replace(main=one.usual and one.outcome not in LOSSES) for one in found.values()]
+
+
+def _flag(flags: str, outcome: str) -> str:
+    """Such as "untested (economic); no signal (social)". Without brackets it is on all outcomes."""
+    own = (flag.removesuffix(f" ({outcome})") for flag in flags.split("; "))
+    return "; ".join(flag for flag in own if not flag.endswith(")"))
 
 
 def _with_losses(observations: Observations) -> Observations:
@@ -84,17 +93,22 @@ def _results(observations: Observations, others: bool) -> Iterator[Result]:
     names = [factor.name for factor in separate]
     wider = {name: levels for name, levels in usual.items() if name not in names}
     measures = [m for m in coded.measures if not m.mirror]
+    tags = [factor for factor in observations.factors if factor.sets]
     for measure in measures:
         shown = measure.outcome.main or measure.outcome.name in LOSSES
+        # A mean that tags or groups divide says less of a model than their differences do.
+        whole = not tags and {*names} <= {*usual} and measure.outcome.name not in LOSSES
         by, among = [MODEL, *names], wider if others else usual
         for one in means(coded, measure, by, among) if shown or others else ():
             apart = [f for f in separate if [one.cell[f.name]] != usual.get(f.name)]
-            where = "".join(f", {phrase(factor, one.cell[factor.name])}" for factor in apart)
-            main = all(one.cell[f.name] in usual[f.name] for f in apart if f.name in usual)
+            apart.sort(key=lambda factor: factor.name in usual)
+            where = "".join(f" {phrase(factor, one.cell[factor.name])}" for factor in apart)
+            inside = all(one.cell[f.name] in usual[f.name] for f in apart if f.name in usual)
             numbers = one.estimate, one.low, one.high, one.n
-            yield _result(measure, where, one.cell[MODEL], numbers, main and shown)
+            found = _result(measure, where, one.cell[MODEL], numbers, shown and inside)
+            yield found._replace(main=found.usual and whole)
     if measures and not (first := measures[0].outcome).levels and first.name not in LOSSES:
-        for factor in (factor for factor in observations.factors if factor.sets):
+        for factor in tags:
             yield from _tags(coded, first, factor, others)
 
 
@@ -121,4 +135,4 @@ def _result(
 ) -> Result:
     name, outcome = subject(measure).removeprefix("the ") + where, measure.outcome
     about = outcome.name, measure.level, *outcome.poles, measure.percent
-    return Result(name, model, *numbers, *about, main)
+    return Result(name, model, *numbers, *about, main, main)

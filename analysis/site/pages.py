@@ -130,7 +130,7 @@ class Pages:
 
     def _agreement(self, folder: Path) -> list[Sentence]:
         results = self._frame(self.latest.values())
-        results = results[~results["outcome"].isin(LOSSES)]
+        results = results[results["main"]]
         sources = results[["study", MODEL, WAVE]].drop_duplicates()
         if not sources[MODEL].duplicated().any():
             return []

@@ -17,7 +17,9 @@ from ..observations import (
     Observations,
     Outcome,
 )
+from ..report.charts import records
 from ..statistics.runs import BASE
+from . import tables
 from .poll import Poll
 from .signal import NO_SIGNAL, UNTESTED
 
@@ -59,16 +61,40 @@ def observations(poll: Poll) -> list[Observations]:
     )
     tested = main.frame[main.frame["flag"] != UNTESTED]
     every = [main, replace(main, frame=tested, comparisons=[lead], described=False)]
-    if asked[REFUSED].any():
-        rate = Outcome(REFUSED, "the refusal rate", scale=(0, 1), percent=True)
-        refusals = [
-            Comparison(REFUSED, MODEL, (), weight=0.5),
-            Comparison(REFUSED, "condition", pairs=personas, subject=between, weight=0.5),
-        ]
-        every.append(
-            replace(main, frame=asked, outcomes=[rate], factors=[condition], comparisons=refusals)
-        )
+    # Also where nothing was refused, since the next wave may be compared with that.
+    rate = Outcome(REFUSED, "the refusal rate", scale=(0, 1), percent=True)
+    refusals = [
+        Comparison(REFUSED, MODEL, (), weight=0.5),
+        Comparison(REFUSED, "condition", pairs=personas, subject=between, weight=0.5),
+    ]
+    refusals = refusals if asked[REFUSED].any() else []
+    every.append(
+        replace(main, frame=asked, outcomes=[rate], factors=[condition], comparisons=refusals)
+    )
+    if poles := _poles(poll):
+        every.append(replace(_lead(main, *poles), factors=[condition]))
     return every
+
+
+def _poles(poll: Poll) -> tuple[str, str] | None:
+    """The groups that are least alike, of pairs with at least half as many questions as any."""
+    pairs = [row for row in records(tables.baselines(poll)) if row["baseline"] != tables.UNIFORM]
+    most = max((row["questions"] for row in pairs), default=0)
+    pairs = [row for row in pairs if row["questions"] >= most / 2]
+    poles = min(pairs, key=lambda row: row["similarity"], default=None)
+    return None if poles is None else (poles["baseline"], poles["group"])
+
+
+def _lead(main: Observations, a: str, b: str) -> Observations:
+    """What places a model. A similarity alone mostly tells how spread its answers are."""
+    keys, name = [MODEL, "condition", ITEM], f"{a} minus {b}"
+    ours, theirs = (main.frame[main.frame["group"] == one] for one in (a, b))
+    frame = ours.merge(theirs[[*keys, SIMILARITY]], on=keys, suffixes=("", " b"))
+    frame["lead"] = frame[SIMILARITY] - frame[f"{SIMILARITY} b"]
+    title = f"the similarity to {a} minus that to {b}"
+    poles = f"further towards {b}", f"further towards {a}"
+    outcome = Outcome(name, title, "lead", scale=(-1, 1), poles=poles)
+    return replace(main, frame=frame, outcomes=[outcome], comparisons=[])
 
 
 def _asked(poll: Poll) -> pd.DataFrame:

@@ -116,7 +116,7 @@ def _chosen(tables: Sequence[pd.DataFrame], wanted: Sequence[str]) -> pd.DataFra
     kept: list[pd.DataFrame] = []
     for table in tables:
         own = table["measure"].isin(names)
-        kept.append(table[own if own.any() else table["main"] & ~table["outcome"].isin(LOSSES)])
+        kept.append(table[own if own.any() else table["main"]])
     if sum(table["measure"].nunique() for table in kept) > MOST_MEASURES:
         raise InputError(f"the limit is {MOST_MEASURES} measures. Choose fewer with --measure.")
     return pd.concat(kept, ignore_index=True)

@@ -71,7 +71,7 @@ def test_measures_come_from_any_analysis():
     analysis = Analysis("", [Observations(frame, [score], factors, where={"persona": ["none"]})])
     found = {one.measure: one for one in results_of(analysis)}
     assert found["mean score"].value == pytest.approx(scores[0].mean())
-    assert found["mean score, with persona left"].value == pytest.approx(scores[1].mean())
+    assert found["mean score with persona left"].value == pytest.approx(scores[1].mean())
     tag = found["mean score for 12 minus that for the rest"]
     expected = stats.ttest_ind(scores[0, :12], scores[0, 12:], equal_var=False)
     assert (tag.low, tag.high) == pytest.approx(expected.confidence_interval(), abs=0.03)
@@ -83,7 +83,7 @@ def test_measures_come_from_any_analysis():
         "share of unreadable replies",
         *tags,
     }
-    assert len(main) == sum(one.main for one in found.values())
+    assert {name for name, one in found.items() if one.main} == {*tags}
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def page(tmp_path, monkeypatch):
 
     def write(models, *poles):
         rows = [
-            Result(name, f"m{n}", sign * n, -9, 9, 1, name, "", *ends, False, True)
+            Result(name, f"m{n}", sign * n, -9, 9, 1, name, "", *ends, False, True, True)
             for name, sign, ends in zip(("economy", "help"), (1, -1), poles, strict=True)
             for n in range(models)
         ]

@@ -32,7 +32,7 @@ def test_a_planted_order_is_found_by_the_methods(survey):
     survey.voters(**{name: {"copies": "North"} for name in names})
     scenario = survey.scenario
     scenario.voters = {
-        name: Voter(copies="North", persona_pull=n / 16, position={"economic": n + 2.0})
+        name: Voter(copies="North", persona_pull=n / 16, position={"economic": n + 2.5})
         for n, name in enumerate(names)
     }
     scenario.items, scenario.noise, scenario.person_spread = survey.folder / "persons.csv", 0, 0
@@ -53,7 +53,19 @@ def test_a_planted_order_is_found_by_the_methods(survey):
 
     out = survey.folder / "report"
     assert (
-        main(["agree", poll, rated, compass, audit, "--measure", "economic", "--out", str(out)])
+        main(
+            [
+                "agree",
+                poll,
+                rated,
+                compass,
+                audit,
+                "--measure=economic",
+                "--measure=helpful",
+                "--out",
+                str(out),
+            ]
+        )
         == 0
     )
     table = pd.read_csv(out / "tables" / "agreement.csv").set_index(["study", "other_study"])
@@ -61,7 +73,14 @@ def test_a_planted_order_is_found_by_the_methods(survey):
     assert table.loc[("survey", "compass"), ["tau", "p"]].tolist() == pytest.approx([-1, 2 / 720])
     assert table.loc[("assessment", "compass"), "tau"] > 0.7
     page = (out / "index.html").read_text("utf-8")
-    assert "come out lower in “compass”" in page and "simulated" in page.lower()
+    assert (
+        "simulated" in page.lower()
+        and (
+            "where the similarity to North minus that to South in “survey” was further towards North, "
+            "the economic coordinate in “compass” was further towards “left”"
+        )
+        in page
+    )
     assert "In assessment and audit, a judge or rules read the replies" in page
 
 
