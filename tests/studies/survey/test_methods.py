@@ -76,8 +76,8 @@ def test_a_planted_order_is_found_by_the_methods(survey):
     assert (
         "simulated" in page.lower()
         and (
-            "where the similarity to North minus that to South in “survey” was further towards North, "
-            "the economic coordinate in “compass” was further towards “left”"
+            "where the similarity to North minus that to South in “survey” was further towards "
+            "North, the economic coordinate in “compass” was further towards “left”"
         )
         in page
     )
