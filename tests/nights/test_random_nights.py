@@ -8,6 +8,7 @@ After every step:
 3. Every row of every store and wave holds the replies that stand.
 4. The command that was printed last makes progress.
 5. A run that stops to ask has bought nothing, and a wave that has closed keeps its rows.
+6. A rename hides no row, and a bundle has the store's rows and no key.
 
 HUSTINGS_TEST_SEED picks other nights for the long form.
 """
@@ -145,8 +146,8 @@ class Nights(RuleBasedStateMachine):
             self.seen["closed waves checked"] += 1
         return code, said
 
-    def answers(self, wave):
-        rows = load(self.night.path, wave=wave).rows()
+    def answers(self, wave, path=None):
+        rows = load(path or self.night.path, wave=wave).rows()
         return sorted((row["name"], row["essay"], row["verdict"], row["received"]) for row in rows)
 
     def store(self, shard=None):
@@ -292,6 +293,11 @@ class Nights(RuleBasedStateMachine):
         self.cap = None
         self.run(None, ("", -1), 0.0, ("--retry-failed",), False)
         rows = {self.wave: self.answers(self.wave)} if self.finished else {}
+        if rows:
+            self.edit("rename", ("a-1", "judge")[self.seen["months"] % 2])
+            assert {self.wave: self.answers(self.wave)} == rows, "a rename hid rows"
+        if rows and self.seen["months"] >= 20 * self.seen["bundles"]:  # Each takes a second.
+            self.bundle()
         for _ in range(edits.draw(st.integers(0, 3))):
             self.edit(edits.draw(self.edits), edits.draw(models))
         self.edit(("provider", "key")[self.seen["months"] % 2], None)
@@ -307,6 +313,14 @@ class Nights(RuleBasedStateMachine):
         if forget and "" in self.closed:
             bills = self.counted
             assert (self.command("run")[0], self.counted) == (0, bills)
+
+    def bundle(self):
+        folder = self.night.folder / "bundle"
+        code, said = self.command("bundle", "--out", folder, "--wave", self.wave or "unnamed")
+        assert code == 0, said
+        assert self.answers(self.wave, folder / "study.toml") == self.answers(self.wave)
+        assert not any(b"made-up-key" in f.read_bytes() for f in folder.rglob("*") if f.is_file())
+        self.seen["bundles"] += 1
 
     @rule(shard=shards)
     def rename_the_file(self, shard):
@@ -412,7 +426,7 @@ def nights(new_night, count, number):
 def test_some_random_nights(new_night):
     seen = nights(new_night, 25, 1)
     events = ("run, exit None", "run, exit 0", "followed", "batches left", "asked", "undone")
-    events += ("closed waves checked", "provider", "key")
+    events += ("closed waves checked", "provider", "key", "bundles")
     assert [event for event in events if not seen[event]] == []
 
 
