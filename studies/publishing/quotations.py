@@ -6,6 +6,7 @@ another text may hold by chance.
 
 import re
 import sys
+import unicodedata
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
@@ -16,11 +17,12 @@ _LONG = 10
 """So many words from the start of a sentence are a quotation, even without the rest."""
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese, where two characters count as a word."""
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = re.compile(rf"[{_UNSPACED}]\x00*|(?:[^\W_{_UNSPACED}]++[\x00\u0300-\u036f]*+)++")
+"""With its loose accents, and the NULs that pad what `_unescaped` has made shorter."""
 _CHARACTER = re.compile(f"[{_UNSPACED}]")
 _PLACEHOLDER = re.compile(r"\{\w*\}|\bX\b")
 _SENTENCE_END = re.compile(r"[.!?؟]\s|[。！？\n]")
-_ESCAPE = re.compile(r"\\[\\nrt]")
+_ESCAPE = re.compile(r"\\{1,8}u([0-9a-fA-F]{4})|\\[\\nrt]")
 _CUT = re.compile(r"\W?\w* ?…")
 
 _Words = tuple[str, ...]
@@ -76,12 +78,18 @@ class Quotations:
 
 
 def _unescaped(text: str) -> str:
-    """Of the same length, with the letter of JSON's `\\n` kept from the next word."""
-    return _ESCAPE.sub("  ", text)
+    """Of the same length. JSON's `\\u00e9` is its letter, and the n of `\\n` joins no word."""
+
+    def written(escape: re.Match[str]) -> str:
+        letter = chr(int(escape[1], 16)) if escape[1] else " "
+        return letter.ljust(len(escape[0]), "\0")
+
+    return _ESCAPE.sub(written, text)
 
 
 def _words(text: str) -> _Words:
-    return tuple(map(str.casefold, _WORD.findall(_unescaped(text))))
+    words = " ".join(_WORD.findall(_unescaped(text))).replace("\0", "")
+    return tuple(unicodedata.normalize("NFC", words).casefold().split())
 
 
 def _is_sentence(text: str) -> bool:

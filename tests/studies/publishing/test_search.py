@@ -3,6 +3,7 @@
 import gzip
 import json
 import sqlite3
+import unicodedata
 import zipfile
 from contextlib import closing
 
@@ -82,3 +83,20 @@ def test_every_kind_of_file_is_read_as_its_recipient_would(tmp_path, monkeypatch
         save(folder / f"file{suffix}", text)
         leak = search(folder.parent, [KEY], WITHHELD)
         assert (leak.name == f"deep/file{suffix}" and what in leak.what) if what else leak is None
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Écoles et cafés doivent être gratuits",
+        "市政府是否应该为居民提供免费渡轮",
+        "Don’t tax the poor at all",
+    ],
+)
+def test_a_quotation_is_found_escaped_as_json_or_with_loose_accents(sentence):
+    quotations = Quotations([sentence])
+    for spelled in (sentence, unicodedata.normalize("NFD", sentence)):
+        reply = json.dumps({"on": f"“{spelled}”\n"})
+        assert json.loads(quotations.removed_from(reply)) == {"on": "“[left out]”\n"}
+        stored = json.loads(quotations.removed_from(json.dumps(reply)))
+        assert json.loads(stored) == {"on": "“[left out]”\n"}
