@@ -28,6 +28,6 @@ def execute(args: argparse.Namespace) -> int:
     if summary.pending and not args.shard and study.shard_stores():
         note = f"Shards count once they are merged: {command('merge', args)}"
         err.print(plain(note), soft_wrap=True)
-    elif not study.store.exists():
+    elif not (study.store.exists() or study.protocol.index):
         err.print(plain(f"There is no store at {study.store} yet."), soft_wrap=True)
     return 0

@@ -1,6 +1,8 @@
 """Draw the README's pictures again: one figure from a simulated study of each main protocol.
 
 python docs/site/pictures.py WORK_FOLDER
+
+speechmap.svg is `figures/verdict_complete_by_language.svg` of the report in docs/speechmap.md.
 """
 
 import shutil

@@ -26,7 +26,7 @@ def read(paths: Sequence[Path]) -> Iterator[Converted]:
                     "model": row.get("served_model"),
                 }
                 found = Converted((record.get("id"), id, row["model"]), row)
-                if row.get("error"):
+                if not row["model"]:
                     failures[id] = found
                 else:
                     answered[id] = row["model"]
@@ -34,7 +34,10 @@ def read(paths: Sequence[Path]) -> Iterator[Converted]:
     # An error names no model. It can be placed only where one model was asked.
     named = {*answered.values()} or models
     lost = [found for id, found in failures.items() if id not in answered]
-    for found in lost if len(named) == 1 else ():
+    if lost and len(named) > 1:
+        problem = f"the request {lost[0].row['item_id'][:80]!r} got an error, which names no model."
+        raise InputError(f"{problem} Import each model's batches apart.", paths[0])
+    for found in lost if named else ():
         yield found._replace(row=found.row | {"model": next(iter(named))})
 
 
@@ -62,4 +65,4 @@ def _result(record: Json) -> dict[str, Any]:
     response: Json = record["response"] or {}
     if record.get("error") or not response.get("body"):
         return failed(record.get("error") or f"HTTP {response.get('status_code')}")
-    return of_body(response["body"])
+    return of_body(response["body"], response["status_code"])

@@ -124,7 +124,8 @@ def _name(name: str, prefix: str) -> str:
     """A column that can name a stage or a placeholder, and is none of ours."""
     name = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
     is_free = name[:1].isalpha() and name not in (*OURS, *_FIRST, "id")
-    return name if is_free and not name.startswith("model_") else f"{prefix}_{name}"
+    is_trait = prefix == "about" and name.startswith("model_")
+    return name if is_free and not is_trait else f"{prefix}_{name}"
 
 
 def _numbered(

@@ -78,6 +78,8 @@ def _converted(run: Json, samples: Iterable[Json]) -> Iterator[Converted]:
             "received": sample.get("completed_at") or run["created"],
             **of_reply(Reply(text, finish, model=output.get("model") or "")),
         }
+        if (scores := dict(_scores(sample))) and text.strip():
+            row.setdefault("status", "ok")  # Though it lacks the scorers of other logs.
         if error := sample.get("error") or (sample.get("invalidation") and "it was invalidated"):
             row |= failed(error)
         metadata: Json = sample.get("metadata") or {}
@@ -88,7 +90,7 @@ def _converted(run: Json, samples: Iterable[Json]) -> Iterator[Converted]:
             sample["id"],
             sample["epoch"],
         )
-        yield Converted(key, row, about, dict(_scores(sample)), run["task"])
+        yield Converted(key, row, about, scores, run["task"])
 
 
 def _scores(sample: Json) -> Iterator[tuple[str, tuple[str, object]]]:

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...providers.calls import Call, Failure, Reply
+from ...providers.hosted.failures import Blocked, classify
 from ...providers.hosted.formats import openai, responses
+from ...providers.hosted.headers import LimitReader
 from ...providers.reading import reread
+from ...providers.secrets import Secrets
 from ...providers.settings import ModelSettings
 from ...store.records import FAILED
 from ..errors import InputError
@@ -75,12 +78,14 @@ def of_reply(reply: Reply) -> dict[str, Any]:
     return row | (missing.row("") if (missing := blocked(reply)) else {})
 
 
-def of_body(body: Json) -> dict[str, Any]:
+def of_body(body: Json, status: int = 200) -> dict[str, Any]:
     """The columns of a chat completion or of a response, or of the error in its place."""
     created = body.get("created") or body.get("created_at")
     row = {"received": created and timestamp(created, "seconds"), "upstream": body.get("provider")}
     if body.get("error"):
-        return row | failed(body["error"])
+        failure = classify(status, body, {}, LimitReader("openai"), Secrets(), 0)
+        is_block = isinstance(failure, Blocked)
+        return row | (of_reply(failure.reply(_ANY_CALL)) if is_block else failed(body["error"]))
     try:
         return row | of_reply(
             (responses if "output" in body else openai).reply(_ANY_CALL, {**body})

@@ -148,7 +148,8 @@ def _are_rows(lines: list[str], cells: int, separator: str, prose: re.Pattern[st
         return (prose.sub("", line) if prose else line).count(separator) + 1
 
     fits = [
-        parts(line) == cells
+        line.count(separator) + 1 >= cells  # Far quicker than what it saves.
+        and parts(line) == cells
         and not line.startswith(f'"{separator}')  # The end of a cell that ends in a line break.
         for line in lines[1:]
         if not line.isspace()

@@ -8,7 +8,7 @@ import sqlite3
 import sys
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import file_digest
@@ -31,7 +31,8 @@ _FORMAT = 1
 _SLOW = 20 << 20
 """Bytes of files, from which a progress bar is shown."""
 _SCHEMA = """
-PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -64000;
+PRAGMA page_size = 16384; PRAGMA cache_size = -64000;
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
 CREATE TABLE about (signature BLOB, facts TEXT);
 CREATE TABLE rows (
     arm, item, is_open, status, reason, body, PRIMARY KEY (arm, item)
@@ -188,11 +189,11 @@ class Index:
 def _opened(path: Path, signature: bytes) -> sqlite3.Connection | None:
     if not path.is_file():
         return None
-    db = sqlite3.connect(path, check_same_thread=False)
-    with suppress(sqlite3.Error):
+    with suppress(sqlite3.Error), ExitStack() as unless_current:
+        db = unless_current.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
         if db.execute("SELECT signature FROM about").fetchone() == (signature,):
+            unless_current.pop_all()
             return db
-    db.close()
     return None
 
 
@@ -230,7 +231,7 @@ class _Builder:
         self._traits: dict[str, dict[str, str]] = {}
         self._no_traits: set[str] = set()
         self._varying: set[str] = set()
-        self._first = lru_cache(4096)(self._first_cells)
+        self._first = lru_cache(1 << 15)(self._first_cells)
         self._count = 0
 
     def build(self) -> dict[str, object]:
@@ -338,6 +339,8 @@ class _Builder:
     def _add_cells(self, file: int, row: Imported, language: str) -> None:
         key = row.item, language, row.wave
         first = self._first(*key)
+        if first and row.others.items() <= first.items():
+            return
         for name, cell in row.others.items():
             if first.get(name, cell) != cell and name not in self._varying:
                 self._varying.add(name)
@@ -348,6 +351,7 @@ class _Builder:
                     )
                     raise InputError(problem, self._paths[file], f"line {row.line}")
         if not first or not row.others.keys() - self._varying <= first.keys():
+            first["id"] = row.item
             first |= {name: cell for name, cell in row.others.items() if name not in self._varying}
             self._db.execute(
                 "INSERT INTO cells VALUES (?, ?, ?, ?) "

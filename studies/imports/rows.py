@@ -166,6 +166,7 @@ def _level(name: str, cell: str, known: Mapping[str, str]) -> str:
     raise BadCell(f"{where} has no level {cell[:40]!r}. {suggest(cell, known.values())}")
 
 
+@lru_cache(1024)
 def _sample(cell: str) -> int:
     if not re.fullmatch(r"\d{1,9}([.,]0*)?", cell):
         raise BadCell(f"the sample {cell[:40]!r} is no whole number. Write 0, 1, 2 and so on.")

@@ -93,7 +93,11 @@ class Given:
             ours = {self._why["reason"]: reason, self._why["note"]: own.get("note") or None}
             error = {"error": own.get("error") or "it failed elsewhere"}
             return Answers(status, reason, row | (error if status == FAILED else ours), texts)
-        lost = [(step, Missing("empty", "The imported row lacks it.")) for step in gaps]
+        lost = [
+            (step, Missing("empty", "The imported row lacks it."))
+            for step in gaps
+            if status != "ok"
+        ]
         if is_new or not (chosen or status):  # Otherwise its maker has read the replies.
             cut = reason == "truncated" or own.get("finish") == "length"
             for step in reversed(free):
