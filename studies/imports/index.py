@@ -6,6 +6,7 @@ It holds nothing of its own, so it can be deleted at any time. Memory does not g
 import os
 import sqlite3
 import sys
+import unicodedata
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -229,6 +230,7 @@ class _Builder:
         self._groups: dict[tuple[str, str, tuple[str, ...], int], Group] = {}
         self._served: dict[tuple[int, str | None, str | None], list[Any]] = {}
         self._traits: dict[str, dict[str, str]] = {}
+        self._spellings: dict[str, str] = {}
         self._no_traits: set[str] = set()
         self._varying: set[str] = set()
         self._first = lru_cache(1 << 15)(self._first_cells)
@@ -277,7 +279,7 @@ class _Builder:
         }
 
     def _add(self, file: int, row: Imported) -> None:
-        group, answers = self._group(row), row.answers
+        group, answers = self._group(file, row), row.answers
         self._count += 1
         state = bool(answers.to_ask), answers.status, answers.reason, self._count
         try:
@@ -304,9 +306,15 @@ class _Builder:
         if self._shape.gives_items or row.wave:
             self._add_cells(file, row, group.variant.get("language", ""))
 
-    def _group(self, row: Imported) -> Group:
+    def _group(self, file: int, row: Imported) -> Group:
         key = row.wave, row.model, row.levels, row.sample
         if key not in self._groups:
+            folded = unicodedata.normalize("NFKC", row.model).casefold().rstrip(".")
+            if (first := self._spellings.setdefault(folded, row.model)) != row.model:
+                problem = (
+                    f"the model {row.model!r} is {first!r} in an earlier row. Use one spelling."
+                )
+                raise InputError(problem, self._paths[file], f"line {row.line}")
             variant = {**dict(zip(self._shape.factors, row.levels, strict=True)), "sample": key[3]}
             self._groups[key] = Group(len(self._groups), row.wave, row.model, variant)
         return self._groups[key]

@@ -89,6 +89,7 @@ def test_rows_need_no_run_say_that_they_are_imported_and_keep_their_dates(bare):
         ({"sample": "1", "received": "01/02/2025"}, "can be read in two ways"),
         ({"sample": "1", "status": "fine"}, "'fine' is no status"),
         ({"sample": "1", "question": "Or not?"}, "another 'question'"),
+        ({"model": "FAR"}, "'FAR' is 'far' in an earlier row"),
         ({"model": ""}, "the model or the item_id is empty"),
     ],
 )
