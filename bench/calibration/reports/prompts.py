@@ -147,7 +147,7 @@ def _any(random: Random) -> Study:
 
     return Study(
         models=int(random.integers(1, 7)),
-        topics=int(np.exp(random.uniform(np.log(8), np.log(80)))),
+        topics=round(8 * 10 ** random.random() - 0.5),
         items=random.uniform(1, 6),
         unequal=sometimes(1.5),
         samples=int(random.integers(1, 3)),
