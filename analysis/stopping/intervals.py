@@ -21,6 +21,8 @@ class Width(NamedTuple):
     """What refused answers add to it, which more answers would not lessen."""
     reach: float
     """From the estimate to the farther end."""
+    estimate: float
+    """Only how far it moves between halves of the answers may decide."""
 
 
 Widths = dict[object, Width]
@@ -39,7 +41,7 @@ def _of_means(observations: Observations) -> Iterator[tuple[object, Width]]:
             where = {k: list(v) for k, v in observations.where.items() if k not in layout}
             for _, cell, mean, low, high, _ in means(coded, measure, [MODEL, *layout], where):
                 key = measure.outcome.name, measure.level, frozenset(cell.items())
-                yield key, Width(high - low, 0, max(high - mean, mean - low))
+                yield key, Width(high - low, 0, max(high - mean, mean - low), mean)
 
 
 def _of_differences(observations: Observations) -> Iterator[tuple[object, Width]]:
@@ -58,5 +60,5 @@ def _of_differences(observations: Observations) -> Iterator[tuple[object, Width]
             what = test.measure.outcome.name, test.measure.level, test.comparison.factor
             withheld = test.bounds[1] - test.bounds[0]
             reach = max(test.high - test.estimate, test.estimate - test.low)
-            width = Width(test.high - test.low - withheld, withheld, reach)
+            width = Width(test.high - test.low - withheld, withheld, reach, test.estimate)
             yield (*what, sides, frozenset(test.cell.items())), width

@@ -13,14 +13,17 @@ import numpy as np
 
 from ..contrasts import LEAST_CLUSTERS
 from ..statistics.totals import Floats, Indices
-from .intervals import Widths
+from .intervals import Width, Widths
 from .order import Order
 
 NARROWED = 0.9
 """A model stops once the whole study would leave each interval at least so much of its width."""
 _FIRST_UNITS, _FIRST_IN_CLUSTER = 60, 4
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 3
+_WIDTH = 3.92
+"""Of a 95% interval, in standard errors."""
 _EVEN = 0.95
+"""The share of a round's effective clusters that all stored rows must have."""
 _MARGIN = 1.28
 """Standard errors that are added to the falling part, so that few clusters do not stop by luck."""
 
@@ -59,9 +62,11 @@ class Rule:
     def __init__(
         self, order: Order, repeats: int, least_repeats: int = 0, target: float | None = None
     ) -> None:
-        """With `least_repeats` the items are never split. With a `target` the rule is instead that
-        every interval reaches no farther than that, and it looks after each repeat."""
-        self.order, self._target = order, target
+        """With `least_repeats`, the repeats are a design's ways of asking, and have all items.
+
+        With a `target` it looks after each repeat, until no interval reaches farther than that.
+        """
+        self.order, self._target, self._designed = order, target, bool(least_repeats)
         units, count = len(order.ends), len(order.items)
         first = max(_FIRST_UNITS, min(_FIRST_IN_CLUSTER * order.clusters, units // 2))
         steps = np.geomspace(first, units, 400, endpoint=False).astype(int) if first < units else []
@@ -98,10 +103,11 @@ class Rule:
 
     def expected(self, stored: Indices, repeats: int, measured: Measured) -> Size | None:
         """Where it will stop, judging by any pilot. None if that is too small to tell."""
-        items = np.unique(stored)
+        items = self.order.items if self._designed else np.unique(stored)
         units, clusters = self.order.counts(items)
         nested = len(self.order.ends) >= 2 * self.order.clusters
-        if clusters < 2 * LEAST_CLUSTERS or (nested and units < 2 * clusters):
+        few = repeats < 2 if self._designed else nested and units < 2 * clusters
+        if few or clusters < LEAST_CLUSTERS:
             return None
         now = _known(measured(items, range(repeats)))
         return self._needed(self._parts(now, items, repeats, measured)) if now else None
@@ -112,14 +118,17 @@ class Rule:
         return next(size for size in self.sizes if (parts.at(size) <= widest).all())
 
     def _parts(self, now: Widths, items: Indices, repeats: int, measured: Measured) -> _Parts:
-        chance, withheld, _ = np.array([*now.values()]).T
+        chance, withheld, _, estimate = _arrays(now, now)
         square, every = chance**2, range(repeats)
 
         def falling(halves: Sequence[tuple[Indices, Sequence[int]]]) -> Floats:
             """All of a squared width counts as falling if a half has no such interval."""
-            found = [_chances(measured(*half), now) ** 2 for half in halves]
+            found = np.array([_arrays(measured(*half), now) for half in halves])
             times = np.mean([len(items) * repeats / (len(a) * len(b)) for a, b in halves])
-            gain = np.maximum(np.mean(found, axis=0) - square, 0) / (times - 1)
+            gain = np.maximum(np.mean(found[:, 0] ** 2, axis=0) - square, 0)
+            if self._designed:  # A wording can move all items alike, which widens no interval.
+                gain = np.maximum(gain, np.mean((_WIDTH * (found[:, 3] - estimate)) ** 2, axis=0))
+            gain /= times - 1
             most = np.minimum(gain * (1 + _MARGIN * np.sqrt(2 / self.order.clusters)), square)
             return np.where(np.isnan(gain), square, np.maximum(gain, most))
 
@@ -140,5 +149,6 @@ def _known(widths: Widths) -> Widths:
     return {key: width for key, width in widths.items() if not np.isnan(width.chance)}
 
 
-def _chances(widths: Widths, like: Widths) -> Floats:
-    return np.array([widths[key].chance if key in widths else np.nan for key in like])
+def _arrays(widths: Widths, like: Widths) -> Floats:
+    """Field × interval."""
+    return np.array([widths.get(key, [np.nan] * len(Width._fields)) for key in like]).T

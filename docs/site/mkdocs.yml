@@ -21,7 +21,7 @@ nav:
   - Audits and surveys: [audit.md, judges.md, survey.md, methods-agree.md]
   - Your own work: [experiments.md, protocols.md, notebooks.md]
   - Models: [providers.md, clouds.md, local-models.md, bench.md, simulator.md]
-  - Large studies: [overnight.md, batches.md, cluster.md, waves.md]
+  - Large studies: [overnight.md, stopping.md, batches.md, cluster.md, waves.md]
   - Publishing: [reports.md, bundle.md, observatory.md]
   - Our claims: [answers.md, statistics.md, calibration.md, performance.md, papers.md]
   - Reference: reference.md

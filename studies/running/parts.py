@@ -1,6 +1,7 @@
 """Parts of a study that may stop early: its order, its groups of arms, and their intervals."""
 
 import logging
+import sys
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from ...analysis.stopping.intervals import Widths, main_widths
 from ...analysis.stopping.order import Order, Place
 from ...analysis.stopping.rule import Rule, Size
 from ...engine.arms import Arm
+from ...engine.conversation import Item
 from ..errors import InputError
 from ..files import column_key
 from ..protocol import Protocol
@@ -27,10 +29,11 @@ def order_of(stopping: Stopping, results: Results) -> Order:
     headers = {column_key(header): header for header in results.item_columns}
     named = stopping.unit, [stopping.cluster or ""], stopping.strata
     parts = [[headers[name] for name in names if name in headers] for names in named]
-    places = [
-        Place(*("\n".join([item.get(name, "").strip() for name in names]) for names in parts))
-        for item in results.items()
-    ]
+
+    def key(item: Item, names: Sequence[str]) -> str:
+        return sys.intern("\n".join([item.get(name, "").strip() for name in names]))
+
+    places = [Place(*(key(item, names) for names in parts)) for item in results.items()]
     return Order(places, results.protocol.study.seed)
 
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hustings.analysis.observations import Comparison, Observations, Outcome
+from hustings.analysis.stopping.intervals import main_widths
 from hustings.analysis.stopping.order import Order, Place
 from hustings.analysis.stopping.rule import Rule
 from hustings.bench import stopping
@@ -68,6 +69,21 @@ def test_it_stops_about_where_the_variance_components_say(between):
 
 def test_the_result_does_not_decide():
     assert _study(0.2)[1].frame.index.equals(_study(0.2, shift=3)[1].frame.index)
+
+
+@pytest.mark.parametrize(("effect", "asked"), [(0, [4]), (2, range(13, 17))])
+def test_wordings_that_move_every_item_are_not_left_out(effect, asked):
+    rng, rule = np.random.default_rng(0), Rule(Order([Place(str(n)) for n in range(50)], 0), 16, 4)
+    values = rng.normal(0, 0.3, (16, 50)) + rng.normal(size=50) + rng.normal(0, effect, (16, 1))
+
+    def measured(_, repeats):
+        frame = pd.DataFrame({"model": "m", "item_id": range(50), "y": values[repeats].mean(0)})
+        return main_widths([Observations(frame, [Outcome("y")])])
+
+    size = rule.sizes[0]
+    while more := rule.after(size, measured):
+        size = more
+    assert size.repeats in asked
 
 
 @pytest.mark.long
