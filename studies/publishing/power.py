@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..files import column_key
 from ..results import Results
 
 FEWEST = 20
@@ -44,6 +45,8 @@ def outlook(results: Results) -> list[Outlook]:
         return []
     inference = analysis.infer(cells=False)
     times = sum(map(results.size, results.arms)) / sum(pilot.counts(a).total() for a in pilot.arms)
+    more = min(_more_clusters(results, pilot) or times, times)
+    whole = Growth(more, samples=times / more)
     everyone, found = list(results.protocol.study.respondents), list[Outlook]()
     asked = [one for own in inference.observations for one in own.comparisons if not one.detail]
     for comparison, tests in [(one, own) for one in asked if (own := inference.of(one))][:_MOST]:
@@ -51,12 +54,12 @@ def outlook(results: Results) -> list[Outlook]:
         title = f"{subject(first.measure, level=False)} {compared(first)}"
         noun = next(iter(first.clusters))
         sizes: list[tuple[str, Growth, list[str]]] = [
-            ("as planned", Growth(times), []),
-            (f"twice the {noun}s", Growth(2 * times), everyone),
-            ("twice the samples", Growth(times, samples=2), everyone),
+            ("as planned", whole, []),
+            (f"twice the {noun}s", whole._replace(items=2 * more), everyone),
+            ("twice the samples", whole._replace(samples=2 * whole.samples), everyone),
         ]
         if comparison.general:
-            sizes.append(("twice the models", Growth(times, models=2), everyone))
+            sizes.append(("twice the models", whole._replace(models=2), everyone))
         options = [
             Option(name, *effects, doubled)
             for name, growth, doubled in sizes
@@ -67,3 +70,17 @@ def outlook(results: Results) -> list[Outlook]:
             notes = [f"The pilot cannot tell: {first.why or 'its answers do not vary'}."]
         found.append(Outlook(title[0].upper() + title[1:], options, notes))
     return found or [Outlook("", [], ["It needs two models or two levels with valid answers."])]
+
+
+def _more_clusters(results: Results, pilot: Results) -> float | None:
+    """How many times the pilot's clusters the study has. Its other items only fill those."""
+    cluster = results.protocol.stopping and results.protocol.stopping.cluster
+    header = next((name for name in results.item_columns if column_key(name) == cluster), None)
+    if header is None:
+        return None
+    met = (one.item for arm in pilot.arms for one in pilot.outcomes(arm, text=False))
+    whole, seen = (
+        len({item.get(header, "").strip() or (item["id"],) for item in items})
+        for items in (results.items(), met)
+    )
+    return whole / seen

@@ -1,5 +1,6 @@
 """`stop_early` in whole runs: what is asked, what is said of the rest, and how it goes on."""
 
+import asyncio
 import html
 import json
 import re
@@ -11,6 +12,7 @@ import pytest
 
 from hustings.bench.simulator.scenario import Slant
 from hustings.studies import load
+from hustings.studies.plan import plan
 
 TOPICS, EACH = 12, 30
 CONVERSATION = """
@@ -126,6 +128,25 @@ def test_a_pilot_is_the_beginning_of_the_order_and_plans_the_saving(study, capsy
     assert planned()["needed"] == needed
     study.analysis["stop_early"] = True
     assert study.load().run().done == pytest.approx(needed, rel=0.5) and study.calls() < 120
+
+
+def test_plan_does_not_take_more_items_for_more_topics(study):
+    study.analysis |= {"about": {"score": {"against": 0}}}
+    found = []
+    for limit in (48, None):
+        study.load().run(limit=limit)
+        found.append(asyncio.run(plan(study.load())).outlook[0].options[0].smallest)
+        study.analysis["stop_early"] = False
+    assert found[0] == pytest.approx(found[1], rel=0.25)
+
+
+@pytest.mark.long
+def test_each_round_can_be_a_batch(study):
+    study.provider.update(batch=True, batch_poll=0.01)
+    (study.folder / "own.py").write_text(CONVERSATION.replace("0.7", "1.3"))
+    summary = study.load().run()
+    assert summary.finished and 70 < summary.done == study.calls() < 300
+    assert 1 < study.stats.batches < 6
 
 
 def test_a_lopsided_pilot_is_outweighed_before_it_stops(study):
