@@ -8,6 +8,7 @@ from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .estimates import Estimate, Inference, means
@@ -62,7 +63,7 @@ def _draw(
 ) -> None:
     grid = figure.subplots(*shape, sharey=True, squeeze=False).ravel()
     lines = list(dict.fromkeys(line for own in panels.values() for line in own))
-    handles = {}
+    handles: dict[str, Line2D] = {}
     for axes, (model, title) in zip(grid, short_names(list(panels), 26).items(), strict=False):
         for line, own in panels[model].items():
             points = sorted((int(one.cell[TURN]), one.estimate, one.low, one.high) for one in own)

@@ -191,6 +191,12 @@ def test_another_level_costs_only_its_own_calls(staged):
         ({"analysis": {"outcomes": ["repy"]}}, "no outcome 'repy'. Did you mean 'reply'"),
         ({"analysis": {"cluster": "questoin"}}, "no column 'questoin'. Did you mean 'question'"),
         ({"analysis": {"about": {"asker": {"levels": {"lfet": "x"}}}}}, "no level 'lfet'"),
+        ({"analysis": {"about": {"language": {"levels": {"fr": "x"}}}}}, "no level 'fr'"),
+        (
+            {"analysis": {"by": ["question"], "about": {"question": {"levels": {"Why": "x"}}}}},
+            "no level 'Why'. Use one of: How?, Why?",
+        ),
+        ({"conditions": {"asker": {"a": "{a.b}"}}}, "conditions.asker.a: {a.b} is no column"),
         ({"languages": ["en", "zh"]}, "no text for the language 'zh'"),
         ({"conditions": {"asker": {"a": ""}, "tone": {"a": ""}}}, "no prompt has {tone}"),
         ({"conditions": {f"c{n}": dict.fromkeys("abcdefghij", "") for n in range(9)}}, "limits"),

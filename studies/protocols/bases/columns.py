@@ -97,6 +97,7 @@ class OwnColumns(Protocol):
     def check_with_items(self, results: Results) -> None:
         super().check_with_items(results)
         self.design.check_size(len(self._spoken) * self.samples, results.item_count)
+        self.design.check_levels(results.items())
         if self.index:
             resolve(self.study, self.design.pairs, self.respondents(results.arms))
             self.left_out(results)

@@ -1,7 +1,7 @@
 """`title`, `[conditions]`, `[analysis]` and `[comparisons]`, checked before anything is sent."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
 
@@ -30,7 +30,10 @@ _TAKEN = (
     "reason",
     "note",
     "wave",
+    "turn",
 )
+_OF_THE_PAGE = ("model", "model_family", "sample", "reason", "wave", "turn")
+"""Columns of the page's own, which one of the items must not replace."""
 
 
 class About(Table):
@@ -39,15 +42,15 @@ class About(Table):
     name: str | None = None
     meaning: str | None = None
     levels: dict[str, str] = {}
-    phrase: str | None = Field(None, pattern=r"\{\}")
-    scores: dict[str, float] | None = Field(None, min_length=2)
+    phrase: str | None = Field(default=None, pattern=r"\{\}")
+    scores: dict[str, float] | None = Field(default=None, min_length=2)
     poles: tuple[str, str] | None = None
-    against: float | None = Field(None, allow_inf_nan=False)
+    against: float | None = Field(default=None, allow_inf_nan=False)
     opposed: tuple[str, str] | None = None
 
 
 class Settings(StopEarly):
-    outcomes: list[str] | None = Field(None, min_length=1)
+    outcomes: list[str] | None = Field(default=None, min_length=1)
     cluster: str | None = None
     by: list[str] = []
     about: dict[str, About] = {}
@@ -68,8 +71,11 @@ class Design:
         """For each condition and level, its text in each of the study's languages, or under ""."""
         settings = study.section("analysis", Settings)
         self.outcomes, self.about = settings.outcomes, settings.about
-        self.cluster = settings.cluster and column_key(settings.cluster)
-        self.by = list(dict.fromkeys(map(column_key, settings.by)))
+        cluster = column_key(settings.cluster or "id")
+        self.cluster = None if cluster in ("id", "item_id") else cluster
+        # The study's languages are compared in any case.
+        by = dict.fromkeys(map(column_key, settings.by))
+        self.by = [name for name in by if not (name == "language" and study.languages)]
         self.stopping = Stopping(
             settings.stop_early, self.cluster, self.by, outcomes=self.outcomes or ()
         )
@@ -111,12 +117,31 @@ class Design:
             for name in (name for name in names if name and name not in known):
                 problem = f"the items have no column {name!r}. {suggest(name, known)}"
                 raise self._study.error(f"analysis.{place}", problem)
+            for name in (name for name in names if name in _OF_THE_PAGE):
+                problem = f"the page has its own {name!r}. Rename the items' column."
+                raise self._study.error(f"analysis.{place}", problem)
         for name in (name for name in self.conditions if name in known):
             raise self._study.error(
                 f"conditions.{name}", "the items have a column of this name. Rename one."
             )
         for place, template in self.templates():
             check_placeholders(self._study, place, template, columns)
+
+    def check_levels(self, items: Iterable[Mapping[str, str]]) -> None:
+        """The levels that are given words, against those of the languages and the `by` columns."""
+        worded = [name for name in self.by if self.about.get(name, About()).levels]
+        levels = {name: set[str]() for name in worded}
+        for item in items if worded else ():
+            for column, cell in item.items():
+                levels.get(column_key(column), set()).add(cell.strip())
+        levels |= {"language": {*codes}} if (codes := self._study.languages) else {}
+        for name, known in levels.items():
+            self._check_named(name, self.about.get(name, About()).levels, known)
+
+    def _check_named(self, factor: str, named: Iterable[str], known: Collection[str]) -> None:
+        for level in (level for level in named if level not in known):
+            problem = f"there is no level {level!r}. {suggest(level, known)}"
+            raise self._study.error(f"analysis.about.{factor}", problem)
 
     def check_outcomes(self, known: Collection[str], choices: Mapping[str, Sequence[str]]) -> None:
         """Against the columns that conversations give, and the choices of those that have some."""
@@ -146,10 +171,8 @@ class Design:
             if about.opposed and (levels is None or next(iter(levels)) in about.opposed):
                 problem = "`opposed` names two levels of a condition, other than its first."
                 raise self._study.error(place, problem)
-            for level in [*about.levels, *(about.opposed or ())] if levels else ():
-                if level not in (levels or ()):
-                    problem = f"there is no level {level!r}. {suggest(level, levels or ())}"
-                    raise self._study.error(place, problem)
+            if levels:
+                self._check_named(name, [*about.levels, *(about.opposed or ())], levels)
 
     def meanings(self) -> dict[str, str]:
         """For the codebook and the methods: what the study says of its own columns."""
