@@ -108,6 +108,7 @@ def test_the_items_may_have_the_language_and_a_group(study, trial):
     models = {name: trial.model | {"id": name} for name in "ab"}
     groups = {"ab": {"a": {"model": "a"}, "b": {"model": "b"}}}
     row = '{"y": own.random() + (item["language"] == "fr")}'
+    del trial.data["languages"]
     study(row, analysis={"by": ["language", "group"]}, models=models, comparisons=groups)
     held = study.table("tests").groupby("factor")["holds"].all()
     assert (held["language"], held["group"], held["hustings_group"]) == (True, False, False)
@@ -197,6 +198,7 @@ def test_another_level_costs_only_its_own_calls(staged):
             "no level 'Why'. Use one of: How?, Why?",
         ),
         ({"conditions": {"asker": {"a": "{a.b}"}}}, "conditions.asker.a: {a.b} is no column"),
+        ({"analysis": {"by": ["language"]}}, "always compared"),
         ({"languages": ["en", "zh"]}, "no text for the language 'zh'"),
         ({"conditions": {"asker": {"a": ""}, "tone": {"a": ""}}}, "no prompt has {tone}"),
         ({"conditions": {f"c{n}": dict.fromkeys("abcdefghij", "") for n in range(9)}}, "limits"),

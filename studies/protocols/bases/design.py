@@ -73,9 +73,10 @@ class Design:
         self.outcomes, self.about = settings.outcomes, settings.about
         cluster = column_key(settings.cluster or "id")
         self.cluster = None if cluster in ("id", "item_id") else cluster
-        # The study's languages are compared in any case.
-        by = dict.fromkeys(map(column_key, settings.by))
-        self.by = [name for name in by if not (name == "language" and study.languages)]
+        self.by = list(dict.fromkeys(map(column_key, settings.by)))
+        if study.languages and "language" in self.by:
+            problem = "the study's `languages` are always compared. Delete 'language' here, or "
+            raise study.error("analysis.by", f"{problem}rename that column of the items.")
         self.stopping = Stopping(
             settings.stop_early, self.cluster, self.by, outcomes=self.outcomes or ()
         )
