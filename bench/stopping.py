@@ -65,12 +65,12 @@ def _costs(whole: Observations, part: Observations, ratios: Sequence[float]) -> 
 
 
 def audits(
-    topics: Indices, templates: Indices, between: float, count: int
+    topics: Indices, templates: Indices, between: float, count: int, seed: int = 0
 ) -> Iterator[dict[str, float]]:
     """Simulated audits with these items, declared as an audit's are. Each is stopped, and whole."""
     items = enumerate(zip(topics.tolist(), templates.tolist(), strict=True))
     places = [Place(str(at), str(topic), str(template)) for at, (topic, template) in items]
-    rule, rng = Rule(Order(places, 42), 1), np.random.default_rng(0)
+    rule, rng = Rule(Order(places, 42), 1), np.random.default_rng(seed)
     design = {MODEL: 0, ITEM: np.arange(len(topics)), "topic": topics, "template": templates}
 
     def latent() -> Floats:
@@ -123,6 +123,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--verdicts", type=Path, help="a CSV of SpeechMap's verdicts")
     parser.add_argument("--between", type=float, nargs="+", default=[0.3], help="topics' share")
     parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
     if args.verdicts:
         _show("Real verdicts, a run for each model", [*replayed(args.verdicts)])
@@ -133,7 +134,7 @@ def main(arguments: list[str] | None = None) -> None:
         topics, templates = (pairs[n].factorize()[0] for n in ("topic_name", "template_category"))
     for between in args.between:
         title = f"Simulated verdicts, {between:.0%} of the variance between topics"
-        _show(title, [*audits(topics, templates, between, args.runs)])
+        _show(title, [*audits(topics, templates, between, args.runs, args.seed)])
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
             say(f"{name}: no answer in {sum(lost.values()):,} of {model.done:,} ({reasons}).")
         if model.unasked:
             asked = f"{model.total:,} of {model.total + model.unasked:,} conversations"
-            say(f"{name}: stopped early, after {asked}. Its intervals are narrow enough.")
+            say(f"{name}: stopped early, after {asked}. The rest are not pending.")
         for second, count in model.waiting.items():
             say(f"{name}: {count:,} conversations wait for {second}.")
         if model.in_batches:

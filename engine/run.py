@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..store import batches, queries
 from ..store.records import Account, Batch, Count, Share, Spending
@@ -25,9 +25,6 @@ from .rereading import Rereading
 from .status import Progress, progress
 from .work import Work, Workload
 
-Limits = AsyncIterator[Mapping[Arm, int]]
-"""For each round of some lanes, how many of each arm's first items are to be had by its end."""
-
 GRACE = 10.0
 """Seconds that calls in flight get to finish after `stop`."""
 
@@ -40,6 +37,17 @@ class Options:
     retry_failed: bool = False
     replay: bool = False
     shard: Shard = field(default_factory=Shard)
+
+
+class Round(NamedTuple):
+    """Work for some lanes, which end before their next round begins."""
+
+    limits: Mapping[Arm, int | None]
+    """For each arm, only the first so many items."""
+    retry: bool = False
+    """Whether those that failed in an earlier run are had again."""
+    new: bool = True
+    """Whether those that have not begun are had."""
 
 
 class Run:
@@ -120,10 +128,13 @@ class Run:
         parts = (self._store, self._replies, wave, ids)
         await self.rereading.reread(*parts, self._stopped.done, size, closed)
 
-    async def collect(self, arms: Sequence[Arm], rounds: Sequence[Limits] = ()) -> None:
+    async def collect(
+        self, arms: Sequence[Arm], rounds: Sequence[AsyncIterator[Round]] = ()
+    ) -> None:
         """Have the pending conversations of `arms`, none of which this run has seen before, and
         beside them those of `rounds`, which share no lane."""
-        lanes = await self._lanes_for(dict.fromkeys(arms, self._options.limit))
+        limits = dict.fromkeys(arms, self._options.limit)
+        lanes = await self._lanes_for(Round(limits, self._options.retry_failed))
         self._lanes += lanes
         earlier: dict[Batcher, list[Batch]] = defaultdict(list)
         for batch in await self._store.do(batches.outstanding):
@@ -145,7 +156,10 @@ class Run:
             work.result()
 
     async def _run(
-        self, lanes: list[Lane], earlier: Mapping[Batcher, list[Batch]], rounds: Sequence[Limits]
+        self,
+        lanes: list[Lane],
+        earlier: Mapping[Batcher, list[Batch]],
+        rounds: Sequence[AsyncIterator[Round]],
     ) -> None:
         try:
             async with asyncio.TaskGroup() as group:
@@ -159,9 +173,9 @@ class Run:
         except* StoreError:
             pass  # The store keeps its error, and raises it again at the next commit.
 
-    async def _in_rounds(self, rounds: Limits) -> None:
-        async for limits in rounds:
-            lanes = {lane.name: lane for lane in await self._lanes_for(limits, alone=True)}
+    async def _in_rounds(self, rounds: AsyncIterator[Round]) -> None:
+        async for each in rounds:
+            lanes = {lane.name: lane for lane in await self._lanes_for(each, alone=True)}
             for before in (lane for lane in self._lanes if lane.name in lanes):
                 lanes[before.name].asked += before.asked
             self._lanes = [*(one for one in self._lanes if one.name not in lanes), *lanes.values()]
@@ -176,15 +190,15 @@ class Run:
         named = [(wave.fingerprint(arm), *arm.on_record) for arm in arms]
         return dict(zip(arms, await self._store.register(named, wave.name), strict=True))
 
-    async def _lanes_for(self, limits: Mapping[Arm, int | None], alone: bool = False) -> list[Lane]:
+    async def _lanes_for(self, wanted: Round, alone: bool = False) -> list[Lane]:
         """If `alone`, other lanes are at work, and their arms are not worth counting."""
         store, options = self._store, self._options
-        ids = await self._register(self._wave, [*limits])
+        ids = await self._register(self._wave, [*wanted.limits])
         lineages = await store.do(queries.lineages)
-        retry = store.run if options.retry_failed else 0
+        retry = store.run if wanted.retry else 0
         known: dict[Share, tuple[int, dict[int, list[Count]]]] = {}
         works: dict[str, list[Work]] = defaultdict(list)
-        for arm, limit in limits.items():
+        for arm, limit in wanted.limits.items():
             if (share := options.shard.share(arm, limit)) is None:
                 continue
             if share not in known:
@@ -194,7 +208,8 @@ class Run:
                 known[share] = await store.do(queries.size, share), tally
             size, tally = known[share]
             work = Work(arm, ids[arm], share, size)
-            waiting = work.take_stock(tally.get(work.id, ()), lineages, self._wave, retry)
+            counts = tally.get(work.id, ())
+            waiting = work.take_stock(counts, lineages, self._wave, retry, wanted.new)
             for model, count in waiting.items():
                 self._workload.park(work, model, count)
             works[arm.lane].append(work)

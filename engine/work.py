@@ -33,12 +33,22 @@ class Work:
     failed: int = 0
 
     def take_stock(
-        self, counts: Sequence[Count], lineages: Mapping[int, Lineage], wave: Wave, retry: int
+        self,
+        counts: Sequence[Count],
+        lineages: Mapping[int, Lineage],
+        wave: Wave,
+        retry: int,
+        new: bool,
     ) -> Counter[str]:
         """Note which conversations have ended, and return how many wait for each model.
 
-        Those that failed in another run than `retry` are had again, unless that is 0.
+        Those that failed in another run than `retry` are had again, unless that is 0. Unless
+        `new`, it has only those that have begun under the study as it now stands.
         """
+        if not new:
+            states = (wave.state(self.arm, lineages[count.lineage]) for count in counts)
+            counts = [c for c, state in zip(counts, states, strict=True) if state != RowState.STALE]
+            self.size = sum(count.number for count in counts)
         respondent, stale = self.arm.lane, set[int]()
         waiting = Counter({respondent: self.size - sum(count.number for count in counts)})
         for lineage, status, _, number in counts:
@@ -54,7 +64,7 @@ class Work:
                 waiting[respondent] += number
             else:
                 self.failed += number
-        self.wanted = Wanted(stale, new=True, retry_before=retry)
+        self.wanted = Wanted(stale, new=new, retry_before=retry)
         return waiting
 
 

@@ -10,8 +10,6 @@ import orjson
 class Stop(NamedTuple):
     rule: str
     """A digest of what decided it."""
-    limit: int
-    """The items, in the order of asking, that the arm had to have."""
     unasked: int
 
 

@@ -101,13 +101,9 @@ class Results:
         part.arms, part._stops = arms, self._stops if stops else {}
         return part
 
-    def stop(self, arm: Arm) -> Stop | None:
-        """Where the arm was stopped early."""
-        return self._stops.get(self.fingerprint(arm)) if self._stops else None
-
     @cached_property
     def _stops(self) -> dict[bytes, Stop]:
-        """In an open wave, only those by the study's present rule."""
+        """Where arms were stopped early. In an open wave, only by the study's present rule."""
         if not (stopping := self.protocol.stopping):
             return {}
         rule = stopping.rule(self.item_count)
@@ -117,7 +113,7 @@ class Results:
 
     def unasked(self, arm: Arm) -> int:
         """How many of the arm's conversations are left out, and not pending, since it stopped."""
-        stop = self.stop(arm)
+        stop = self._stops.get(self.fingerprint(arm)) if self._stops else None
         return min(stop.unasked, self._whole(arm) - self.counts(arm).total()) if stop else 0
 
     def stored(self, arm: Arm) -> bool:

@@ -89,7 +89,7 @@ class Rule:
         now = measured(items, range(size.repeats))
         if self._target is not None:
             return None if all(one.reach <= self._target for one in now.values()) else later[0]
-        goal, now = float(self.sizes[-1].total), _known(now)
+        goal, now = _MOST_GROWTH * size.total, _known(now)
         if now:
             parts = self._parts(now, items, size.repeats, measured)
             widths = np.array([one.chance + one.withheld for one in now.values()])
@@ -97,9 +97,9 @@ class Rule:
             even = stored is None or effective(stored) >= _EVEN * effective(items)
             if even and (NARROWED * widths <= parts.at(self.sizes[-1]) + 1e-9).all():
                 return None
-            goal = min(self._needed(parts).total, _MOST_GROWTH * size.total)
-        goal = max(goal, _LEAST_GROWTH * size.total)
-        return next((one for one in later if one.total >= goal), later[-1])
+            goal = min(self._needed(parts).total, goal)
+        least = max(goal, _LEAST_GROWTH * size.total)
+        return next((one for one in later if one.total >= least), later[-1])
 
     def expected(self, stored: Indices, repeats: int, measured: Measured) -> Size | None:
         """Where it will stop, judging by any pilot. None if that is too small to tell."""

@@ -32,7 +32,7 @@ CREATE TABLE terms (
 );
 INSERT INTO terms SELECT id, '{}' FROM runs;
 
--- JSON, for an arm that was stopped early: the rule, its limit, and how many items were not asked.
+-- JSON, for an arm that was stopped early: the rule, and how many items were not asked.
 ALTER TABLE arms ADD COLUMN stop TEXT;
 
 -- JSON: the queries and citations of a vendor's web search.

@@ -48,11 +48,6 @@ class Group:
     def limits(self, size: Size) -> dict[Arm, int]:
         return {arm: size.items if at < size.repeats else 0 for arm, at in self.arms.items()}
 
-    def size(self, limits: Sequence[int]) -> Size:
-        """The reverse of `limits`."""
-        asked = {at for at, limit in zip(self.arms.values(), limits, strict=True) if limit}
-        return Size(max(limits), max(asked, default=0) + 1)
-
     def part(self, results: Results, items: Indices, repeats: Sequence[int]) -> Results:
         arms = [arm for arm, at in self.arms.items() if at in repeats]
         return results.part(arms, np.sort(items).tolist())

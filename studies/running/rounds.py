@@ -7,12 +7,12 @@ that was killed takes its looks again from the first, and only the decision to s
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from ...analysis.stopping.rule import Size
 from ...engine.arms import Arm
-from ...engine.run import Limits, Run
+from ...engine.run import Options, Round, Run
 from ...store import stops
 from ...store.stops import Stop
 from ...store.writer import Store
@@ -27,30 +27,20 @@ log = logging.getLogger(__name__)
 
 class Rounds:
     def __init__(
-        self, study: StoredStudy, stopping: Stopping, agreed: Sequence[Arm], limit: int | None
+        self, study: StoredStudy, stopping: Stopping, agreed: Sequence[Arm], options: Options
     ) -> None:
-        """Only the `agreed` arms are asked, and only about the first `limit` items of the order."""
-        self._study, self._stopping, self._limit = study, stopping, limit
-        self._agreed = {arm.place: arm for arm in agreed}
+        """Only the `agreed` arms are asked. A limit takes the first items of the order."""
+        self._study, self._stopping, self._limit = study, stopping, options.limit
+        self._retry, self._agreed = options.retry_failed, {arm.place: arm for arm in agreed}
         self._turn = asyncio.Lock()
-        self._sizes: dict[Group, Size] = {}
-        self._open: set[Group] = set()
         with study.results(to_run=True) as results:
             self.order = order_of(stopping, results)
-            self._rule = stopping.rule(results.item_count)
-            self._wave = results.wave
+            self._rule, self._wave = stopping.rule(results.item_count), results.wave
             arms = [self._agreed.get(arm.place, arm) for arm in study.protocol.arms(results)]
-            for group in groups_of(study.protocol, stopping, arms, self.order):
-                if any(arm.place in self._agreed for arm in group.arms):
-                    self._begin(group, results)
-
-    def _begin(self, group: Group, results: Results) -> None:
-        known = [stop.limit for arm in group.arms if (stop := results.stop(arm))]
-        if not all(map(results.complete, group.arms)):
-            self._open.add(group)
-        # A finished group has one round too, since its failures may be asked again.
-        size = group.rule.sizes[0 if group in self._open else -1]
-        self._sizes[group] = group.size(known) if len(known) == len(group.arms) else size
+            groups = groups_of(study.protocol, stopping, arms, self.order)
+            self._groups = [g for g in groups if any(a.place in self._agreed for a in g.arms)]
+            self._open = {g for g in self._groups if not all(map(results.complete, g.arms))}
+        self._sizes = {group: group.rule.sizes[0] for group in self._open}
 
     async def collect(self, run: Run, store: Store) -> None:
         """Models that do not stop together do not wait for one another."""
@@ -58,14 +48,17 @@ class Rounds:
         undecided = (arm for group in self._open for arm in group.arms)
         await store.do(stops.save, dict.fromkeys(map(self._wave.fingerprint, undecided)))
         parties: defaultdict[frozenset[str], list[Group]] = defaultdict(list)
-        for group in self._sizes:
+        for group in self._groups:
             parties[frozenset(arm.lane for arm in group.arms)].append(group)
         await run.collect([], [self._rounds(run, store, groups) for groups in parties.values()])
 
-    async def _rounds(self, run: Run, store: Store, groups: list[Group]) -> Limits:
-        growing = True
+    async def _rounds(self, run: Run, store: Store, groups: list[Group]) -> AsyncIterator[Round]:
+        if self._retry:  # A pilot's failures may lie beyond every round.
+            arms = (arm for group in groups for arm in group.arms if arm.place in self._agreed)
+            yield Round(dict.fromkeys(arms, self._limit), retry=True, new=False)
+        growing = bool(groups := [group for group in groups if group in self._open])
         while growing:
-            yield {arm: limit for group in groups for arm, limit in self._asked(group) if limit}
+            yield Round({arm: n for group in groups for arm, n in self._asked(group) if n})
             try:
                 async with self._turn:  # One look at a time bounds the memory.
                     growing, stopped = await asyncio.to_thread(self._look, groups)
@@ -93,7 +86,7 @@ class Rounds:
                     self._sizes[group], growing = more, True
                 else:
                     self._open.remove(group)
-                    stopped |= self._stops(group, size, results)
+                    stopped |= self._stops(group, results)
         return growing, stopped
 
     def _after(self, group: Group, size: Size, results: Results) -> Size | None:
@@ -105,11 +98,7 @@ class Rounds:
         log.info("%s, after %d items x %d, %s", next(iter(group.arms)).model, *size, then)
         return more
 
-    def _stops(self, group: Group, size: Size, results: Results) -> dict[bytes, Stop]:
+    def _stops(self, group: Group, results: Results) -> dict[bytes, Stop]:
         whole = results.part([*group.arms])
-        return {
-            whole.fingerprint(arm): Stop(
-                self._rule, limit, whole.size(arm) - whole.counts(arm).total()
-            )
-            for arm, limit in group.limits(size).items()
-        }
+        left = {arm: whole.size(arm) - whole.counts(arm).total() for arm in group.arms}
+        return {whole.fingerprint(arm): Stop(self._rule, count) for arm, count in left.items()}

@@ -300,8 +300,7 @@ class Runner:
                 from .rounds import Rounds  # It needs pandas.
 
                 await store.committed()
-                terms = study, self._stopping, arms, options.limit
-                self._rounds = await asyncio.to_thread(Rounds, *terms)
+                self._rounds = await asyncio.to_thread(Rounds, study, self._stopping, arms, options)
                 await self._rounds.collect(run, store)
             else:
                 await self._at_once(run, wave, self._adapted() if adaptive else arms, adaptive)

@@ -158,6 +158,17 @@ def test_a_lopsided_pilot_is_outweighed_before_it_stops(study):
     assert each.max() == EACH and each.min() > EACH / 2
 
 
+def test_a_pilots_failures_are_retried_wherever_they_lie(study):
+    study.analysis["stop_early"] = False
+    study.scenario.reject_on = ["Question 1?", "Question 2?"]
+    assert study.load().run(limit=3).failed == 2
+    study.analysis["stop_early"] = True
+    asked = study.load().run().total
+    study.scenario.reject_on = []
+    summary = study.load().run(retry_failed=True)
+    assert summary.finished and (summary.sent, summary.done) == (2, asked)
+
+
 def test_an_outcome_that_is_never_given_stops_the_model_with_the_cause(study):
     study.analysis["outcomes"] = ["scor"]
     summary = study.load().run()
