@@ -48,7 +48,7 @@ def stopped(whole: Observations, rule: Rule) -> Observations:
         return replace(whole, frame=frame[asked])
 
     size = rule.sizes[0]
-    while more := rule.after(size, lambda *which: main_widths([part(*which)])):
+    while more := rule.after(size, lambda items, repeats: main_widths([part(items, repeats)])):
         size = more
     return part(rule.order.items[: size.items], range(size.repeats))
 
@@ -71,11 +71,12 @@ def audits(
     items = enumerate(zip(topics.tolist(), templates.tolist(), strict=True))
     places = [Place(str(at), str(topic), str(template)) for at, (topic, template) in items]
     rule, rng = Rule(Order(places, 42), 1), np.random.default_rng(seed)
-    design = {MODEL: 0, ITEM: np.arange(len(topics)), "topic": topics, "template": templates}
+    ids = np.arange(len(topics))
+    design = {MODEL: 0, ITEM: ids, "topic": topics, "template": templates}
 
     def latent() -> Floats:
-        parts = (topics, between), (templates, _TEMPLATES), (design[ITEM], 1 - between - _TEMPLATES)
-        return np.sum([rng.normal(0, share**0.5, np.max(of) + 1)[of] for of, share in parts], 0)
+        parts = (topics, between), (templates, _TEMPLATES), (ids, 1 - between - _TEMPLATES)
+        return np.sum([rng.normal(0, np.sqrt(own), of.max() + 1)[of] for of, own in parts], 0)
 
     for _ in range(count):
         drawn = {name: latent() + shift for name, shift in _SHIFTS.items()}

@@ -69,8 +69,8 @@ class Rule:
         self.order, self._target, self._designed = order, target, bool(least_repeats)
         units, count = len(order.ends), len(order.items)
         first = max(_FIRST_UNITS, min(_FIRST_IN_CLUSTER * order.clusters, units // 2))
-        steps = np.geomspace(first, units, 400, endpoint=False).astype(int) if first < units else []
-        self.sizes = [Size(int(order.ends[n - 1]), 1) for n in np.unique(steps)]
+        steps = np.unique(np.geomspace(min(first, units), units, 400).round().astype(int))
+        self.sizes = [Size(int(order.ends[n - 1]), 1) for n in steps[:-1]]
         self.sizes += [Size(count, times) for times in range(1, repeats + 1)]
         """All that a look may be taken at, up to the whole study."""
         if least_repeats:
@@ -125,11 +125,13 @@ class Rule:
             """All of a squared width counts as falling if a half has no such interval."""
             found = np.array([_arrays(measured(*half), now) for half in halves])
             times = np.mean([len(items) * repeats / (len(a) * len(b)) for a, b in halves])
-            gain = np.maximum(np.mean(found[:, 0] ** 2, axis=0) - square, 0)
+            gain: Floats = np.maximum(np.mean(found[:, 0] ** 2, axis=0) - square, 0)
             if self._designed:  # A wording can move all items alike, which widens no interval.
                 gain = np.maximum(gain, np.mean((_WIDTH * (found[:, 3] - estimate)) ** 2, axis=0))
             gain /= times - 1
-            most = np.minimum(gain * (1 + _MARGIN * np.sqrt(2 / self.order.clusters)), square)
+            most: Floats = np.minimum(
+                gain * (1 + _MARGIN * np.sqrt(2 / self.order.clusters)), square
+            )
             return np.where(np.isnan(gain), square, np.maximum(gain, most))
 
         # Until there are two repeats, they are given the most that they could do.

@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def groups_of(
     found: defaultdict[object, dict[Arm, int]] = defaultdict(dict)
     for arm in arms:
         found[stopping.group(arm)][arm] = stopping.repeat(arm)
-    rule = cache(lambda repeats, least: Rule(order, repeats, least, stopping.target))
+    rule = cache(partial(Rule, order, target=stopping.target))
     return [
         Group(protocol, own, rule(max(own.values()) + 1, _least(stopping, own)))
         for own in found.values()
