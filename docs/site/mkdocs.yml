@@ -15,11 +15,11 @@ validation:
 not_in_nav: /examples/
 nav:
   - Home: index.md
-  - Begin: [tutorial.md, study-file.md, files.md]
+  - Begin: [tutorial.md, speechmap.md, study-file.md, files.md]
   - The assessment: [assessment.md, ideology-report.md, persons.md, walkthrough.md]
   - The compass: [compass.md, instruments.md, compass-report.md, classify.md]
   - Audits and surveys: [audit.md, judges.md, survey.md, methods-agree.md]
-  - Your own work: [experiments.md, protocols.md, notebooks.md]
+  - Your own work: [experiments.md, imports.md, protocols.md, notebooks.md]
   - Models: [providers.md, clouds.md, local-models.md, bench.md, simulator.md]
   - Large studies: [overnight.md, stopping.md, batches.md, cluster.md, waves.md]
   - Publishing: [reports.md, bundle.md, observatory.md]

@@ -167,6 +167,12 @@ def test_rows_about_no_item_are_left_out_aloud(bare, caplog):
         bare.load().run()
 
 
+def test_stopping_early_drops_no_imported_row(judged):
+    judged.data["analysis"] = {"stop_early": True}
+    write(judged, *({"item_id": n, "reply": "yes", "verdict": "done"} for n in range(300)))
+    assert judged.load().run().done == len(judged.rows()) == 300
+
+
 def filled(rows):
     return [{key: value for key, value in row.items() if value not in (None, "")} for row in rows]
 
