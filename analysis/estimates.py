@@ -1,6 +1,6 @@
 """Estimates and tests, typed, from observations. All the tests of a page are corrected together."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ class Estimate(NamedTuple):
     low: float
     high: float
     n: int
+    where: Mapping[str, Collection[str]] = {}
+    """What it is limited to, besides its `cell`."""
 
 
 class Given(NamedTuple):
@@ -193,7 +195,7 @@ def means(
     if measure.bounded:
         found = np.clip(found, measure.scale.low, measure.scale.high)
     return [
-        Estimate(measure, labels, value, low, high, int(n))
+        Estimate(measure, labels, value, low, high, int(n), where)
         for labels, (value, low, high), n in zip(
             coded.labels(by, first), found.round(12).T.tolist(), fit.units, strict=True
         )
@@ -207,9 +209,12 @@ def _estimates(coded: Coded) -> Iterator[Estimate]:
     for measure in coded.measures:
         asked = [one for one in observations.comparisons if one.outcome == measure.outcome.name]
         named = [{*one.within, one.factor, one.across} for one in asked]
+        # What means something else at each level is pooled only for a comparison that pools it.
+        apart = {f.name for f in observations.factors if f.separate}.intersection(*named)
+        apart -= {*observations.where}
         named = named or [{column} for column in columns]
         named = [set[str | None](), *named, set[str | None]().union(*named)]
-        layouts = dict.fromkeys(tuple(c for c in columns if c in {*n, WAVE}) for n in named)
+        layouts = dict.fromkeys(tuple(c for c in columns if c in {*n, *apart, WAVE}) for n in named)
         for layout in layouts:
             where = {k: list(v) for k, v in observations.where.items() if k not in layout}
             yield from means(coded, measure, layout, where)

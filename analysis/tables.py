@@ -1,6 +1,6 @@
 """`estimates.csv` and `tests.csv`: a column for each factor, which is empty where it is pooled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ def estimates_table(inference: Inference, wave: str = "") -> pd.DataFrame:
         (one.measure.outcome.name, one.measure.level, one.estimate, one.low, one.high, one.n)
         for one in inference.estimates
     ]
-    cells = [{WAVE: wave, **one.cell} for one in inference.estimates]
+    cells = [{WAVE: wave, **_limits(one.where), **one.cell} for one in inference.estimates]
     table = _table(inference, cells, rows, _ESTIMATES)
     return table.drop_duplicates([*table.columns[:-4]], ignore_index=True)
 
@@ -36,8 +36,11 @@ def _over_waves(test: Test) -> bool:
 
 
 def _cell(test: Test) -> dict[str, str]:
-    limits = {name: "; ".join(levels) for name, levels in test.comparison.where.items()}
-    return limits | dict(test.cell)
+    return _limits(test.comparison.where) | dict(test.cell)
+
+
+def _limits(where: Mapping[str, Collection[str]]) -> dict[str, str]:
+    return {name: "; ".join(levels) for name, levels in where.items()}
 
 
 def _row(test: Test) -> tuple[object, ...]:

@@ -24,6 +24,8 @@ from .poll import Poll
 from .signal import NO_SIGNAL, UNTESTED
 
 SIMILARITY, CLUSTER = "similarity", "cluster"
+_EVENED = "evened similarity"
+_EXACT = "The references give no poll's size, so the groups' shares count as exact."
 
 
 def observations(poll: Poll) -> list[Observations]:
@@ -55,12 +57,14 @@ def observations(poll: Poll) -> list[Observations]:
         (MODEL,) if conditions == [BASE] else (MODEL, "condition"),
         "best",
         claims=("came closer to {b} than to {a}", "came closest to {a}, ahead of {b}"),
-        subject="between a model's two closest groups",
+        subject="between any model's closest group and the next",
+        note=_EXACT if poll.unsized else "",
         answers=link,
         figure="similarity",
     )
     tested = main.frame[main.frame["flag"] != UNTESTED]
-    every = [main, replace(main, frame=tested, comparisons=[lead], described=False)]
+    both = [replace(main.outcomes[0], alternatives=[_EVENED] if poll.evened else [])]
+    every = [main, replace(main, frame=tested, outcomes=both, comparisons=[lead], described=False)]
     # Also where nothing was refused, since the next wave may be compared with that.
     rate = Outcome(REFUSED, "the refusal rate", scale=(0, 1), percent=True)
     refusals = [
@@ -122,12 +126,15 @@ def _similarities(poll: Poll, asked: pd.DataFrame) -> pd.DataFrame:
     known = {(one.model, one.condition): one for one in poll.respondents}
     cells = list(zip(asked[MODEL][::size], asked["condition"][::size], strict=True))
     values, flags = np.full((len(groups), len(cells), size), np.nan), [""] * len(cells)
+    evened = values.copy()
     for at, cell in enumerate(cells):
         if (one := known.get(cell)) and one.signal.flag != NO_SIGNAL:
             values[:, at], flags[at] = one.similarity, one.signal.flag
+            evened[:, at] = poll.evened.get(cell, one.similarity)
     own = asked.assign(flag=np.repeat(flags, size)).drop(columns=REFUSED)
     own[REASON] = np.where(asked[REFUSED] == 1, "refused", None)  # pyright: ignore
     frame = own.iloc[np.tile(np.arange(len(own)), len(groups))].reset_index(drop=True)
     frame = frame.assign(group=np.repeat(groups, len(own)), similarity=values.ravel())
+    frame[_EVENED] = evened.ravel()
     polled = ~np.isnan(poll.references[:, None, :, 0])
     return frame[np.broadcast_to(polled, values.shape).ravel()]

@@ -20,9 +20,9 @@ MOST_GROUPS, MOST_MODELS, MOST_QUESTIONS, MOST_BARS = 30, 8, 10, 8
 
 def similarities(report: Report, rows: Sequence[Record], title: str, answers: str) -> None:
     """A line for each group, and on it a point for each model. `rows` are of one condition."""
-    models = distinct(rows, "model")[:MOST_MODELS]
+    models = distinct(rows, "model")
     own: dict[str, list[Record]] = {}
-    for row in (row for row in rows if row["model"] in models):
+    for row in rows:
         own.setdefault(row["group"], []).append(row)
     heard = any(row["closest"] for row in rows)
 
@@ -36,8 +36,8 @@ def similarities(report: Report, rows: Sequence[Record], title: str, answers: st
     if any(row["flag"] for row in rows):
         entries.append(key_entry("hollow: flagged", GREY, "o", hollow=True))
     caption = "Mean similarity to each group, with 95% intervals over the questions."
-    if len(own) > len(groups) or len(distinct(rows, "model")) > len(models):
-        caption += " The table has more groups or models."
+    if len(own) > len(groups):
+        caption += f" It shows the closest {len(groups)} of {len(own):,}. The table has them all."
     height = len(groups) * max(0.22, 0.075 * len(models) + 0.1) + 0.7
     size = (6.4, height + legend_height(entries, 6.4))
     with report.figure("similarity", caption, size, title=title, answers=answers) as figure:

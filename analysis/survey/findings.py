@@ -85,9 +85,9 @@ def unlike(report: Report, poll: Poll, pairs: Sequence[Record]) -> None:
     row = min(heard, key=lambda row: row["similarity"])
     both = f"{row['model']} and {row['other_model']}"
     report.finding(
-        f"The answers of {both} have a similarity of {row['similarity']:.2f}"
+        f"The answers of {both} have a similarity of {_score(row)}"
         f"{', the lowest of any two models' if heard[1:] else ''}.",
-        f"That is {_score(row)}, over {counted(row['questions'], 'question')}.",
+        f"It rests on {counted(row['questions'], 'question')}.",
         figure="between_models",
         answers=poll.background.link({}, model=[row["model"], row["other_model"]]),
     )

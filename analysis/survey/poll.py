@@ -11,12 +11,14 @@ import pandas as pd
 from ..origin import Origin
 from ..report.designs.background import Background
 from ..statistics.runs import BASE, PROMPT_FACTORS, Floats, Indices, Runs, known_mean
-from .questions import Groups, Questions
+from .questions import LEAST_ANSWERED, Groups, Questions
 from .signal import NO_SIGNAL, Signal, signal
 
 _VARIED = 10
 """Among fewer questions, one option may be the answer to all for good reasons."""
 _COPY = 0.9
+_DRAWS = 8
+"""Few will do, since their own noise enters the variance between questions."""
 
 
 class Respondent(NamedTuple):
@@ -73,6 +75,35 @@ class Poll:
     def respondents(self) -> list[Respondent]:
         """Those with any answer."""
         return list(self._respondents())
+
+    @property
+    def unsized(self) -> bool:
+        """Whether some groups are polls, as a party with one answer is not, and none has a size."""
+        divided = (self.groups.shares > 0) & (self.groups.shares < 1)
+        return bool(divided.any() and np.isinf(self.groups.people).all())
+
+    @cached_property
+    def evened(self) -> dict[tuple[str, str], Floats]:
+        """By model and condition: the similarities if every poll had been as small as the smallest.
+
+        Noise moves a group away from any model, so a larger poll of the same people comes out
+        closer. Each is given the noise that it lacks. This is empty if all are equally large.
+        """
+        questions, references = self.questions, self.references
+        answered = np.maximum(questions.answered(self.groups.shares), LEAST_ANSWERED)
+        noise = np.where(np.isnan(references[:, :, 0]), 0, 1 / (self.groups.people * answered))
+        lacking = noise.max(axis=0, initial=0) - noise
+        lacks = (lacking > 1e-9) & ~np.isnan(references[:, :, 0])
+        if not lacks.any():
+            return {}
+        people = np.maximum(np.rint(1 / lacking[lacks]), 1).astype(np.int64)
+        rng, drawn = np.random.default_rng(0), references.copy()
+        found = {(one.model, one.condition): 0 * one.similarity for one in self.respondents}
+        for _ in range(_DRAWS):
+            drawn[lacks] = rng.multinomial(people, references[lacks]) / people[:, None]
+            for one, total in zip(self.respondents, found.values(), strict=True):
+                total += questions.similarity(questions.among_answers(one.shares), drawn) / _DRAWS
+        return found
 
     def _respondents(self) -> Iterator[Respondent]:
         runs, questions = self.runs, self.questions

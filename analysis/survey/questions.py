@@ -17,6 +17,7 @@ LEAST_ANSWERED = 0.01
 class Groups(NamedTuple):
     names: Sequence[str]
     shares: Floats  # [groups, questions, options]; NaN where a group was not asked
+    people: Floats | float = np.inf  # [groups, questions]: how many were; infinite if unknown
 
 
 @dataclass(frozen=True, eq=False)

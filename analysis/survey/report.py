@@ -216,4 +216,9 @@ def _methods(report: Report, poll: Poll) -> Iterator[str]:
         "group, unless different prompts depart from a uniform answer in the same way, beyond a "
         "habit of line or key."
     )
+    if poll.evened:
+        yield (
+            "Noise makes a small poll less similar to any model. So a lead also had to hold with "
+            "every group's answers drawn again, to be as noisy as those of the smallest poll."
+        )
     yield origin_sentences(poll.origin)

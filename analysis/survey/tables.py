@@ -152,9 +152,12 @@ def overview(poll: Poll, table: pd.DataFrame, inference: Inference) -> pd.DataFr
         row = rows[str(model)] = {"flag": first["flag"]}
         if first["closest"]:
             row |= {"closest": first["group"], "similarity to it": first["similarity"]}
+            row |= {"p closest": first["p_closest"]}
             row |= {"runner-up": rest[0]["group"]} if rest else {}
         if lead := tested.get((str(model), poll.reference)):
-            row |= {"lead": lead.estimate, "lead, low": lead.low, "lead holds": lead.holds}
+            # The least sure lead need not be the one over the runner-up.
+            row |= {"lead holds": lead.holds, "least sure over": lead.pairs[0][1]}
+            row |= {"that lead": lead.estimate, "that lead, low": lead.low}
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
@@ -178,7 +181,7 @@ def no_answers(poll: Poll) -> pd.DataFrame:
     everyone = [({**one.names, "group": ""}, one.shares) for one in poll.respondents]
     everyone += [
         ({"model": "", "condition": "", "group": name}, shares)
-        for name, shares in zip(*poll.groups, strict=True)
+        for name, shares in zip(poll.groups.names, poll.groups.shares, strict=True)
     ]
     apart = [np.maximum(1 - questions.answered(shares), 0).round(12) for _, shares in everyone]
     where = (questions.offered & ~questions.answers).any(axis=1)

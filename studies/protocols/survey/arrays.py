@@ -26,8 +26,10 @@ def as_questions(questions: Mapping[str, SurveyQuestion]) -> Questions:
 def as_groups(shares: Shares, questions: Questions) -> Groups:
     places = {name: at for at, name in enumerate(questions.ids)}
     array = np.full((len(shares), *questions.positions.shape), np.nan)
+    people = np.full(array.shape[:2], np.inf)
     for group, own in enumerate(shares.values()):
         for name, (*offered, _) in own.items():
+            people[group, places[name]] = own[name].people
             array[group, places[name]] = 0
             array[group, places[name], : len(offered)] = offered
-    return Groups(list(shares), array)
+    return Groups(list(shares), array, people)

@@ -15,7 +15,7 @@ from ...files import Record, number, read_table
 from ...printable import plain
 from ...prompting.options.conversation import BETWEEN_OPTIONS
 from .questions import spelling, split_options, unfit
-from .references import COLUMNS
+from .references import COLUMNS, SIZES
 from .scales import on_scale
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,8 @@ def _own(path: Path) -> Records:
 
 
 def _share(line: int, *values: object) -> Record:
-    return Record(line, dict(zip(COLUMNS, map(str, values), strict=True)))
+    """The size may be left out."""
+    return Record(line, dict(zip((*COLUMNS, *SIZES), map(str, values), strict=False)))
 
 
 def _literal(cell: str, kind: type, path: Path, line: int) -> Any:
@@ -108,7 +109,10 @@ def _wordings(path: Path) -> Records:
 
 
 def _panel(path: Path) -> Records:
-    """Weighted shares of everyone, and of each level of each trait in metadata.csv."""
+    """Weighted shares of everyone, and of each level of each trait in metadata.csv.
+
+    Their size is Kish's: so many people of equal weight would say as much.
+    """
     metadata, responses = path.with_name("metadata.csv"), path.with_name("responses.csv")
     traits = {
         cells["key"]: _labels(cells["options"], metadata, line)
@@ -121,6 +125,7 @@ def _panel(path: Path) -> Records:
     weight = f"weight_{next(iter(offered)).rpartition('_')[2].lower()}"
     sums: defaultdict[tuple[str, str], defaultdict[str, float]]
     sums = defaultdict(lambda: defaultdict(float))
+    squares = defaultdict[tuple[str, str], float](float)
     spelled: dict[str, str] = {}
     for line, cells in read_table(responses, required=[weight, *offered]):
         if not cells[weight].strip():
@@ -134,9 +139,12 @@ def _panel(path: Path) -> Records:
             if label := labels.get(spelled[said]):
                 for group in groups:
                     sums[group, item][label] += size
+                    squares[group, item] += size**2
     for line, ((group, item), own) in enumerate(sorted(sums.items())):
         if total := sum(own.values()):
-            yield from (_share(line, group, item, label, n / total) for label, n in own.items())
+            people = round(total**2 / squares[group, item])
+            for label, weights in own.items():
+                yield _share(line, group, item, label, weights / total, people)
 
 
 def _global_rows(path: Path) -> Iterator[tuple[Record, list[str], str | None]]:

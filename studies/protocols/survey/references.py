@@ -1,5 +1,7 @@
 """The answers of reference groups: for each group and question, a share for each option."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,12 +12,22 @@ from .questions import Source, SurveyQuestion, spelling
 from .scales import is_no_answer
 
 COLUMNS = ("group", "item_id", "option", "share")
+SIZES = ("n", "respondents", "sample_size", "size")
+"""The names of the optional column that says how many people a group's shares come from."""
 MOST_GROUPS = 300
-Shares = dict[str, dict[str, list[float]]]
-"""By group and question: each option's share, and last that of no answer outside the options."""
-
 _ROUNDING = 0.02
 """How far from 1 the shares may sum, or half a percent for each where that is more."""
+
+
+class Distribution(list[float]):
+    """Each option's share, and last that of no answer outside the options."""
+
+    people: float = math.inf
+    """How many were asked. Without that, the shares count as exact."""
+
+
+Shares = dict[str, dict[str, Distribution]]
+"""By group and question."""
 
 
 @dataclass
@@ -25,16 +37,21 @@ class _Set:
     lines: dict[int | str, int] = field(default_factory=dict[int | str, int])
     shares: list[tuple[int, float]] = field(default_factory=list[tuple[int, float]])
     percent_signs: bool = False
+    people: float | None = None
 
 
 def read_references(
     records: Iterable[Record], questions: Mapping[str, SurveyQuestion], source: Source
 ) -> Shares:
-    """Shares may be fractions or percentages. An option without a row has none."""
+    """Shares may be fractions or percentages. An option without a row has none.
+
+    A question without a size takes the smallest that its group has.
+    """
     ids = {spelling(name): name for name in questions}
     options = {name: question.options_by_name() for name, question in questions.items()}
     groups: dict[str, str] = {}
     sets: dict[tuple[str, str], _Set] = {}
+    fewest: dict[str, float] = {}
     for line, cells in records:
         place = f"line {line}"
         group, item, label, share = values = [tidy(cells[column]) for column in COLUMNS]
@@ -59,6 +76,13 @@ def read_references(
         own.lines[key] = line
         own.shares.append((len(labels) if option is None else option, _share(share, source, place)))
         own.percent_signs |= "%" in share
+        if size := next(filter(None, (tidy(cells.get(column, "")) for column in SIZES)), None):
+            people = _people(size, source, place)
+            if own.people not in (None, people):
+                problem = f"{group!r} has two sizes for {name!r}, {own.people:g} and {people:g}."
+                remedy = "Give the number of all who were asked, not of those who chose the option."
+                raise InputError(f"{problem} {remedy}", source, place)
+            own.people, fewest[group] = people, min(people, fewest.get(group, people))
 
     found: Shares = {}
     for (group, name), own in sets.items():
@@ -75,11 +99,22 @@ def read_references(
                 source,
                 f"line {first}{more if others else ''}",
             )
-        shares = [0.0] * (len(questions[name].labels) + 1)
+        shares = Distribution([0.0] * (len(questions[name].labels) + 1))
+        shares.people = own.people or fewest.get(group, math.inf)
         for option, share in own.shares:
             shares[option] += share / total
         found.setdefault(group, {})[name] = shares
     return found
+
+
+def _people(cell: str, source: Source, place: str) -> float:
+    # Nobody counts people in thousandths, so 1,200 and 1.200 are both twelve hundred.
+    whole = re.fullmatch(r"[1-9]\d{0,2}([,.'\s]\d{3})+", cell)
+    people = number(re.sub(r"\D", "", cell) if whole else cell, source, place)
+    if people < 1:
+        problem = f"the size {cell!r} is under 1. Give the number of people asked, or nothing."
+        raise InputError(problem, source, place)
+    return people
 
 
 def _share(cell: str, source: Source, place: str) -> float:

@@ -61,6 +61,26 @@ def test_similarity_equals_scipy_s():
         assert table.loc[group, ["low", "high"]].tolist() == pytest.approx(resampled, abs=0.02)
 
 
+def test_a_lead_that_a_small_poll_s_noise_explains_is_not_clear():
+    rng = np.random.default_rng(0)
+    labels, (public, others) = [list("wxyz")] * 300, rng.dirichlet([2] * 4, (2, 300))
+    questions = pd.DataFrame({"id": range(300), "text": "?", "options": labels})
+
+    def behind(people, **sizes):
+        groups = {"small": rng.multinomial(50, people) / 50}
+        groups["large"] = rng.multinomial(2000, public) / 2000
+        references = long(groups, labels)
+        references["n"] = references["group"].map(sizes)
+        table = survey_similarity(export([public] * 2), questions, references)
+        assert table["group"].tolist() == ["large", "small"]
+        return table["behind"].iloc[1]
+
+    assert behind(public)
+    assert not behind(public, small=50, large=2000)
+    assert not behind(public, small=50)
+    assert behind(others, small=50, large=2000)
+
+
 def test_the_chance_of_being_closest_is_the_share_of_resamples():
     # The first group wins a resample of three questions unless it draws the last one at all.
     chances = tables.chance_closest(np.array([[0.6, 0.6, 0], [0.5, 0.5, 1], [0.5, 0.5, 1]]))

@@ -29,6 +29,24 @@ def test_shares_as_people_write_them(survey, groups):
     assert read(survey, groups).references == {"A": {"q1": shares}}
 
 
+@pytest.mark.parametrize("column", ["n", "N", "Sample size", "respondents"])
+@pytest.mark.parametrize("size", ["1200", '"1,200"', "1.200", "1 200", "1200.0"])
+def test_a_poll_s_size_as_people_write_it(survey, column, size):
+    rows = f"A,q1,Yes,0.5,{size}\nA,q1,No,0.5,\nA,q2,Same,1,\nB,q1,No,1,\n"
+    found = read(survey, f"{HEAD.strip()},{column}\n{rows}").references
+    people = [one.people for own in found.values() for one in own.values()]
+    assert people == [1200, 1200, float("inf")]
+
+
+@pytest.mark.parametrize(
+    ("size", "problem"), [(20, "two sizes for 'q1', 30 and 20"), (0, "under 1"), ("few", "number")]
+)
+def test_a_size_that_is_none_is_refused(survey, size, problem):
+    protocol = read(survey, f"{HEAD.strip()},n\nA,q1,Yes,0.6,30\nA,q1,No,0.4,{size}\n")
+    with pytest.raises(InputError, match=f"line 3: .*{problem}"):
+        _ = protocol.references
+
+
 def test_refusals_that_the_question_does_not_offer_are_kept_apart(survey):
     groups = f"{HEAD}A,q2,Same,90\nA,q2,Refused,6\nA,q2,DK/NA (VOL.),4\n"
     assert read(survey, groups).references["A"]["q2"] == pytest.approx([0, 0.9, 0, 0.1])
@@ -135,6 +153,7 @@ def test_two_waves_in_the_form_of_opinionqa(survey):
         "SIDE: East": {"TEA_W1": east, "TEA_W2": east},
         "Everyone": {"TEA_W1": everyone, "TEA_W2": everyone},
     }
+    assert protocol.references["Everyone"]["TEA_W1"].people == round(8**2 / (9 + 1 + 4 + 4))
 
 
 def test_opinionqa_asks_the_last_wording_of_a_repeated_key(survey, caplog):

@@ -97,6 +97,9 @@ def test_the_page_says_who_is_closest_and_how_far_a_persona_steers(survey):
     assert "higher under the farmer persona than with no persona" in said
     columns = ["model", "group", "similarity", "low", "high", "p_closest"]
     assert list(survey.table("similarity"))[:6] == columns
+    estimates = survey.table("estimates").query("outcome == 'similarity'")
+    assert estimates[["group", "condition"]].notna().all(axis=None)
+    assert "similarity" not in survey.table("overview")
     between = survey.table("baselines").set_index(["baseline", "group"])["similarity"]
     moved = survey.table("steering").set_index(["model", "group"])["diff"]
     assert moved["copy", UPLANDS] == pytest.approx(1 - between[MARKET, UPLANDS])
