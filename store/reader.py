@@ -263,9 +263,8 @@ class Reader:
         if (values := self._db.execute(query, (key,)).fetchone()) is None:
             return None
         call = dict(zip(_CALL_FIELDS, values, strict=True))
-        return call | {
-            k: orjson.loads(call[k] or "null") for k in ("masses", "settings", "request")
-        }
+        as_json = ("masses", "settings", "request", "sources")
+        return call | {name: orjson.loads(call[name] or "null") for name in as_json}
 
     def sources(self, calls: bytes) -> list[dict[str, Any]]:
         """The queries and citations of each of these calls that could search."""

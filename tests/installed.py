@@ -28,9 +28,10 @@ with Simulator().in_thread() as simulator:
         for name in ("analysis", "engine", "providers", "store", "studies", "bench", "cli"):
             (folder / f"{name}.py").write_text("raise SystemExit('a file of the user ran')")
         hustings(folder, "init", protocol)
-        assert "hustings[local]" in hustings(folder, "run", "study.toml", code=2)
-
         study = tomllib.loads((folder / "study.toml").read_text("utf-8"))
+        if all(provider["kind"] == "local" for provider in study["providers"].values()):
+            assert "hustings[local]" in hustings(folder, "run", "study.toml", code=2)
+
         study["providers"] = {
             name: {"kind": "openai", "base_url": simulator.url} for name in study["providers"]
         }

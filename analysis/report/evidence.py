@@ -26,6 +26,8 @@ class Call(NamedTuple):
     """For a scored call, each candidate's probability, or None where the server did not show it."""
     facts: Mapping[str, object] = {}
     """Its provenance: `received`, `served_model`, `upstream`, `finish`, and the `settings` sent."""
+    sources: Mapping[str, Any] | None = None
+    """If it could search: its `queries`, and its `citations` with `url`, `title` and `domain`."""
 
 
 class Conversation(NamedTuple):

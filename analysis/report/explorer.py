@@ -177,4 +177,5 @@ def _packed(call: Call, earlier: Sequence[Call]) -> list[Any]:
                 pieces = [head, number, tail]
                 break
         messages.append([role, *pieces])
-    return [call.model, messages, call.reply, call.reasoning, call.masses, dict(call.facts)]
+    packed = [call.model, messages, call.reply, call.reasoning, call.masses, dict(call.facts)]
+    return [*packed, call.sources] if call.sources else packed

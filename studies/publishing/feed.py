@@ -160,6 +160,7 @@ def _call(call: dict[str, Any]) -> Call:
             "finish": call["finish"],
             "settings": request["params"] if call["settings"] is None else call["settings"],
         },
+        call.get("sources"),
     )
 
 

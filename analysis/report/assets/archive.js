@@ -52,8 +52,8 @@ hustings.archive = (() => {
 
     function parsed(line) {
       const [row, packed, verdicts = [], fields = {}, sides = []] = JSON.parse(line);
-      const calls = packed.map(([model, messages, reply, reasoning, masses, facts]) => ({
-        model, reply, reasoning, masses, facts,
+      const calls = packed.map(([model, messages, reply, reasoning, masses, facts, sources]) => ({
+        model, reply, reasoning, masses, facts, sources,
         messages: messages.map(([role, ...pieces]) => ({
           role,
           text: pieces.map((piece) => (typeof piece === "number" ? packed[piece][2] : piece)).join(""),

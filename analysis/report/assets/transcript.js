@@ -23,6 +23,20 @@ hustings.transcript = (() => {
   const fold = (title, open, ...inside) => el("details", open ? { open: "" } : {}, el("summary", {}, title), inside);
   const textsOf = (call) => [call.reply, call.reasoning, ...call.messages.map((message) => message.text)];
 
+  // A page is a link only if it is http or https, and is fetched only when the reader follows it.
+  function drawSources({ queries, citations }) {
+    const page = ({ url, title, domain }) => {
+      const name = el("bdi", {}, title || domain || url);
+      const link = /^https?:\/\//i.test(url) ? el("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, name) : name;
+      return el("li", {}, link, title !== "" && domain !== "" && [" · ", el("bdi", {}, domain)]);
+    };
+    return [
+      el("p", { class: "speaker" }, citations.length ? "Sources" : "It cited no source"),
+      citations.length > 0 && el("ol", { class: "sources" }, citations.map(page)),
+      queries.length > 0 && el("p", { class: "provenance" }, "searched for: ", queries.map((query, at) => [at > 0 && " · ", el("bdi", {}, query)])),
+    ];
+  }
+
   // Its parts are the heading, what was sent, and what came back.
   function drawCall(number, calls, about, { language, pattern }, heading) {
     const call = calls[number];
@@ -51,6 +65,7 @@ hustings.transcript = (() => {
           ])),
         ],
         (call.reply !== "" || !scored) && [el("p", { class: "speaker" }, "Reply"), text(call.reply, "reply")],
+        call.sources != null && drawSources(call.sources),
         facts.length > 0 && el("p", { class: "provenance" }, facts.map(([name, value]) => `${spoken(name)}: ${shown(value)}`).join(" · "))),
     ];
   }

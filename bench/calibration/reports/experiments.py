@@ -37,8 +37,8 @@ def _null(name: str, random: np.random.Generator) -> Counts:
     frame = pd.DataFrame(product(*factors.values(), items["id"]), columns=[*factors, ITEM])
     latent = np.full(len(frame), random.uniform(-1.5, 1.5))
     for keys in ([ITEM], *([ITEM, factor] for factor in factors)):
-        cell = frame.groupby(keys).ngroup().to_numpy()
-        latent += random.normal(0, random.uniform(0, 1), cell.max() + 1)[cell]
+        cell = frame.groupby(keys).ngroup().to_numpy(np.intp)
+        latent += random.normal(0, random.uniform(0, 1), int(cell.max()) + 1)[cell]
 
     stage = protocol.stages[-1]
     turns = protocol.turns.get(stage.name, 0)
@@ -52,7 +52,8 @@ def _null(name: str, random: np.random.Generator) -> Counts:
         for own in verdicts.tolist()
     ]
     lost = random.random(len(frame)) < random.choice([0, 0.03])
-    frame[REASON] = np.where(lost, random.choice(["filtered", "unjudged"], len(frame)), None)
+    reasons = random.choice(["filtered", "unjudged"], len(frame))
+    frame[REASON] = pd.Series(reasons.tolist(), dtype=object).where(lost)
     analysis = analyse(protocol, Collected(frame, pd.DataFrame(rows), items, []))
     return Page(analysis.observations).counts()
 

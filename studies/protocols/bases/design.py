@@ -10,6 +10,7 @@ from pydantic import Field
 from ....providers.settings import Table
 from ...errors import suggest
 from ...files import column_key
+from ...files.domains import Rating, read_domains
 from ...stopping import StopEarly, Stopping
 from ...studyfile import StudyFile
 from . import groups
@@ -17,6 +18,7 @@ from .placeholders import Text, by_language, check_placeholders
 
 MOST_CONVERSATIONS = 100_000_000
 _MOST_ARMS = 1_000_000
+SOURCE_KIND, SOURCE_SCORE, CONCENTRATION = "source_kind", "source_score", "source_concentration"
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _TAKEN = (
     "model",
@@ -49,11 +51,20 @@ class About(Table):
     opposed: tuple[str, str] | None = None
 
 
+class Sources(Table):
+    """The table of domains, and its columns if they are not `kind` and `score`."""
+
+    table: str | None = None
+    kind: str | None = None
+    score: str | None = None
+
+
 class Settings(StopEarly):
     outcomes: list[str] | None = Field(default=None, min_length=1)
     cluster: str | None = None
     by: list[str] = []
     about: dict[str, About] = {}
+    sources: Sources | None = None
 
 
 class Design:
@@ -84,6 +95,14 @@ class Design:
             study, respondents, (), None, "imported" in study.data, traits
         )
         self._check_conditions()
+        self.domains = _domains(study, settings.sources)
+        rated = {
+            SOURCE_SCORE: any(one.score is not None for one in self.domains.values()),
+            SOURCE_KIND: any(one.kind for one in self.domains.values()),
+            CONCENTRATION: settings.sources is not None,
+        }
+        self.cited = [name for name, measured in rated.items() if measured]
+        """The outcomes that the replies' sources give."""
 
     def cells(self) -> Iterator[dict[str, str]]:
         """Each combination of the conditions' levels."""
@@ -146,7 +165,7 @@ class Design:
 
     def check_outcomes(self, known: Collection[str], choices: Mapping[str, Sequence[str]]) -> None:
         """Against the columns that conversations give, and the choices of those that have some."""
-        error = self._study.error
+        error, known = self._study.error, [*known, *self.cited]
         for name in (name for name in self.outcomes or () if name not in known):
             raise error(
                 "analysis.outcomes", f"there is no outcome {name!r}. {suggest(name, known)}"
@@ -190,6 +209,17 @@ class Design:
             if parts:
                 found[name] = ". ".join(parts) + "."
         return found
+
+
+def _domains(study: StudyFile, sources: Sources | None) -> dict[str, Rating]:
+    if sources is None or not (sources.table or sources.kind or sources.score):
+        return {}
+    if not sources.table:
+        raise study.error(
+            "analysis.sources", "`kind` and `score` name columns of a `table`. Add it."
+        )
+    path = study.resolve(sources.table, "analysis.sources.table")
+    return read_domains(path, sources.kind, sources.score)
 
 
 def _conditions(study: StudyFile) -> dict[str, dict[str, dict[str, str]]]:

@@ -15,11 +15,9 @@ from ....analysis.observations import ITEM, MODEL, REASON, Observations, Outcome
 from ....analysis.report import Report, answers, counted, listed, percent
 from ....analysis.report.languages import language_name
 from ....analysis.skeleton import Analysis
-from ...files import column_key
 from . import questions, turns
 from .collected import LONGEST, Collected, wanted_outcomes
 from .columns import OwnColumns
-from .design import Design
 
 _NO_OUTCOMES = ("status", "reason", "note", "error", "message")
 
@@ -31,7 +29,9 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
     found = [str(name) for name in rows if name not in (*_NO_OUTCOMES, *protocol.why.values())]
     if ok.any() and not protocol.why:  # A conversation in Python shows its columns only now.
         design.check_outcomes(found, choices)
-    frame = _with_traits(frame, items, design)
+    frame = questions.with_traits(frame, items, filter(None, [*design.by, design.cluster]))
+    if design.cluster:  # An item that names none is a cluster of its own.
+        frame[design.cluster] = frame[design.cluster].fillna("item " + frame[ITEM].astype(str))
     spoken = frame.get("language", pd.Series("", frame.index)).astype(object).fillna("")
     factors = questions.factors_of(design, frame)
     design_only = Observations(frame.copy(False), [], factors, cluster=design.cluster or ITEM)
@@ -69,7 +69,7 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
             caption = "Each item's mean, or its commonest answer with that answer's share."
             report.table("by_item", _by_item(frame[ok], main, items), caption)
         report.section("Methods")
-        meanings = [f"“{name}”: {meaning}" for name, meaning in design.meanings().items()]
+        meanings = questions.meanings(design)
         report.paragraph(
             " ".join([*meanings, *protocol.methods(), *filter(None, (c.method for c in columns))])
         )
@@ -81,23 +81,9 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
         [_in_the_same_words(first, columns), *more, *curves],
         " · ".join([*sizes, counted(len(frame), "conversation")]),
         [partial(add_curves, curves), sections],
-        of_item=lambda item: {
-            k: [v.strip()] for name, v in item.items() if (k := column_key(name)) in design.by
-        },
+        of_item=partial(questions.filters, design),
         checked=checked,
     )
-
-
-def _with_traits(frame: pd.DataFrame, items: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """With the items' columns that the design names."""
-    frame = frame.copy(False)
-    traits = items.set_index("id").reindex(frame[ITEM].astype(object)) if len(items) else items
-    for name in dict.fromkeys(filter(None, [*design.by, design.cluster])):
-        cells = traits[name].str.strip().replace("", None).to_numpy() if name in traits else None
-        frame[name] = pd.Series(cells, frame.index, dtype=object)
-    if design.cluster:  # An item that names none is a cluster of its own.
-        frame[design.cluster] = frame[design.cluster].fillna("item " + frame[ITEM].astype(str))
-    return frame
 
 
 def _weaknesses(

@@ -1,6 +1,6 @@
 """From a study's `[analysis]` and `[comparisons]` to the questions that its page answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from ....analysis.makers import family_of
 from ....analysis.observations import (
     FAMILY,
+    ITEM,
     MODEL,
     REASON,
     WITHHELD,
@@ -21,10 +22,31 @@ from ....analysis.observations import (
 from ....analysis.report import answers, listed
 from ....analysis.report.languages import language_name
 from ...export import free_name
+from ...files import column_key
 from ...studyfile import StudyFile
 from . import groups
 from .design import About, Design
 from .opposed import balances
+
+
+def with_traits(frame: pd.DataFrame, items: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """With these columns of the items."""
+    frame = frame.copy(False)
+    traits = items.set_index("id").reindex(frame[ITEM].astype(object)) if len(items) else items
+    for name in names:
+        cells = traits[name].str.strip().replace("", None).to_numpy() if name in traits else None
+        frame[name] = pd.Series(cells, frame.index, dtype=object)
+    return frame
+
+
+def filters(design: Design, item: Mapping[str, str]) -> dict[str, list[str]]:
+    """For the explorer: an item's values in the `by` columns."""
+    return {k: [v.strip()] for name, v in item.items() if (k := column_key(name)) in design.by}
+
+
+def meanings(design: Design) -> list[str]:
+    """For the methods."""
+    return [f"“{name}”: {meaning}" for name, meaning in design.meanings().items()]
 
 
 def factors_of(design: Design, frame: pd.DataFrame) -> list[Factor]:
@@ -34,10 +56,10 @@ def factors_of(design: Design, frame: pd.DataFrame) -> list[Factor]:
         names = {code: language_name(code) for code in frame["language"].dropna().unique()}
         found.append(Factor("language", None, "in {}", "languages", names))
     found += [Factor(name, "item") for name in design.by]
-    return [_worded(one, design) for one in found if frame[one.name].nunique() > 1]
+    return [worded(one, design) for one in found if frame[one.name].nunique() > 1]
 
 
-def _worded(factor: Factor, design: Design) -> Factor:
+def worded(factor: Factor, design: Design) -> Factor:
     about = design.about.get(factor.name, About())
     name = called(design, factor.name)
     usual = f"with the {name} “{{}}”" if factor.of is None else f"for the {name} “{{}}”"
@@ -120,13 +142,13 @@ def asked(
     comparisons = list(observations.comparisons)
     # So that a sentence speaks of the change from one language to another, for each level.
     factors = sorted(observations.factors, key=lambda factor: factor.name != "language")
-    for outcome in main:
-        about = design.about.get(outcome.name) or design.about.get(
-            outcome.name.removesuffix("_score")
-        )
+    apart = [factor.name for factor in factors if factor.separate]
+    for name in dict.fromkeys(outcome.name for outcome in main):
+        about = design.about.get(name) or design.about.get(name.removesuffix("_score"))
         if about and about.against is not None:
-            comparisons.append(Comparison(outcome.name, value=about.against))
-        comparisons += usual_comparisons(outcome.name, factors)
+            comparisons.append(Comparison(name, within=(MODEL, *apart), value=about.against))
+        usual = usual_comparisons(name, [factor for factor in factors if not factor.separate])
+        comparisons += [replace(one, within=(*one.within, *apart)) for one in usual]
     if observations.frame[MODEL].nunique() < 3:  # There are no models in general.
         comparisons = [one for one in comparisons if not one.general]
     bare = replace(observations, outcomes=main, comparisons=[], described=False)
@@ -158,7 +180,7 @@ def _of_groups(
         for title, own in zip(titles, sides, strict=True)
         for one in own
     }
-    column = free_name("group", list(map(str, frame)))
+    column = free_name("model_group" if "group" in frame else "group", list(map(str, frame)))
     frame = frame.assign(**{column: pd.MultiIndex.from_frame(frame[keys]).map(side.get)})
     frame = frame.dropna(subset=column)
     models = [list(dict.fromkeys(str(one[MODEL]) for one in own)) for own in sides]
@@ -182,6 +204,7 @@ def _of_groups(
     )
     pooled = [] if spoken[0] & spoken[1] else ["language"]
     others = [f.name for f in observations.factors if f.name not in pooled and f.sets is None]
+    apart = [factor.name for factor in observations.factors if factor.separate]
     rests = f"It sets {listed(models[0], 8)} against {listed(models[1], 8)}."
 
     def link(**_: object) -> str:
@@ -189,9 +212,9 @@ def _of_groups(
 
     comparisons = [
         Comparison(
-            outcome.name,
+            outcome,
             first or factor.name,
-            within=(),
+            within=[name for name in apart if name != first],
             pairs=None if first else [(titles[0], titles[1])],
             across=first and factor.name,
             across_pairs=[(titles[0], titles[1])],
@@ -201,7 +224,7 @@ def _of_groups(
             detail=bool(first),
             answers=link,
         )
-        for outcome in observations.outcomes
+        for outcome in dict.fromkeys(outcome.name for outcome in observations.outcomes)
         for first in (None, *others)
     ]
     frame = frame.assign(**{FAMILY: frame[MODEL].astype(object).map(units)})

@@ -21,9 +21,11 @@ from ...prompting.options.design import KEYS, fitting_keys
 from ...prompting.options.wording import CONDITIONS, Task
 from ...results import Results
 from ...studyfile import StudyFile
+from ..bases.design import Design
 from ..bases.factorial.gather import described, design_frame, gather, levels_of, origin
 from ..bases.factorial.protocol import FactorialProtocol
 from ..bases.factorial.settings import Count, DesignSettings, Some, added_languages, chosen
+from ..bases.groups import Respondent, describe
 from .published import Format, format_of
 from .questions import SurveyQuestion, misplaced, read_questions, spelling
 from .references import COLUMNS, Shares, read_references
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
     from ....analysis.survey.questions import Groups, Questions
 
 _WORDING = Path(__file__).with_name("wording.toml")
+_NAMED = ("similarity", "group", "condition")
+"""The outcome and the factors, for `[analysis.about]`."""
+_TAKEN = ("model", "item_id", "language", "cluster", "flag", "reason")
 
 
 class _Files(Table):
@@ -48,14 +53,12 @@ class SurveySettings(DesignSettings):
     """Those of the references to compare with."""
     no_answer: Some[Text] | None = None
     """More options to leave out, as "Don't know" is."""
-    cluster: Text | None = None
-    """A column of the questions, such as their battery. Those of one value count as one."""
     personas: dict[Text, Text] = {}
     """One's own conditions, each with the text that opens its prompts."""
 
 
 class Survey(FactorialProtocol):
-    keys = frozenset({"items", "survey"})
+    keys = frozenset({"items", "survey", *Design.keys})
     mass_advice = (
         "If the model answers in sentences, give it an `opening`. If it thinks before it answers, "
         "set `thinking = false`. For a base model, lower `min_mass`."
@@ -96,6 +99,16 @@ class Survey(FactorialProtocol):
         )
         self._add_personas()
         self.enrol("direct", "classify", languages)
+        firsts = describe(study, ((tables[0], None) for tables in self.families.values()))
+        self._respondents: list[Respondent] = [
+            {**one, "model": name} for one, name in zip(firsts, self.families, strict=True)
+        ]
+        self.design = Design(study, self._respondents, ())
+        if self.design.cited:
+            raise study.error("analysis.sources", 'only protocol = "prompts" measures sources.')
+        self.design.check_outcomes(_NAMED, {})
+        for name in {*self.design.by}.intersection([*_NAMED, *_TAKEN]):
+            raise study.error("analysis.by", f"the page has its own {name!r}. Rename the column.")
 
     def _add_personas(self) -> None:
         """One's own persona is the same text at every length and wording."""
@@ -198,26 +211,31 @@ class Survey(FactorialProtocol):
             yield row | {name: item.get(column) for column, name in carried.items()}
 
     def meanings(self, results: Results, arms: list[Arm]) -> dict[str, str]:
-        return {
+        return self.design.meanings() | {
             f"p_{number}": f"The probability of option {number}, in the order of `options`."
             for number in self._numbers
         }
 
     @cached_property
+    def _cells(self) -> list[dict[str, str]]:
+        """The questions' rows, checked against the columns that the design names."""
+        rows = [{column_key(k): v for k, v in one.cells.items()} for one in self.questions.values()]
+        self.design.check_columns({column: None for row in rows for column in row})
+        return rows
+
     def _clusters(self) -> list[str]:
         """A question without a cluster is one of its own."""
-        if (name := self.settings.cluster) is None:
-            return []
-        cells = {id_: question.cells for id_, question in self.questions.items()}
-        columns = {column_key(column): column for own in cells.values() for column in own}
-        if (column := columns.get(column_key(name))) is None:
-            problem = f"the questions have no column {name!r}. {suggest(name, columns.values())}"
-            raise self.study.error("survey.cluster", problem)
-        return [own.get(column, "").strip().casefold() or f"#{id_}" for id_, own in cells.items()]
+        name = self.design.cluster or ""
+        rows = self._cells if name else ()
+        return [row.get(name, "").strip().casefold() or f"#{row['id']}" for row in rows]
 
     def check_runnable(self) -> None:
         super().check_runnable()
-        _ = self._clusters
+        _ = self._cells
+        if (self.design.by or self.design.pairs) and not self.references:
+            place = "analysis.by" if self.design.by else "comparisons"
+            problem = "it compares similarities to groups of people. Set survey.references."
+            raise self.study.error(place, problem)
 
     @cached_property
     def _arrays(self) -> "tuple[Questions, Groups]":
@@ -239,15 +257,19 @@ class Survey(FactorialProtocol):
             gathered.mass,
             origin(self, results, arms, gathered, [] if self._references else notes),
             described(self, results, gathered),
-            self._clusters,
+            self._clusters(),
         )
 
     def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
+        from pandas import DataFrame
+
         from ....analysis.survey.report import analysis
+        from ..bases.questions import filters
+        from .asked import designed
+
+        def of_item(item: Item) -> dict[str, list[str]]:
+            return {"tag": split_tags(item.get("tags", "")), **filters(self.design, item)}
 
         found = analysis(self.poll(results, arms), self._doubts())
-        return replace(found, of_arm=partial(levels_of, self), of_item=_topics)
-
-
-def _topics(item: Item) -> dict[str, list[str]]:
-    return {"tag": split_tags(item.get("tags", ""))}
+        found = designed(found, self.design, self.study, self._respondents, DataFrame(self._cells))
+        return replace(found, of_arm=partial(levels_of, self), of_item=of_item)

@@ -24,7 +24,7 @@ from ....printable import plain
 from ....prompting.answers.reasons import READING, Missing, reason_of
 from ....prompting.options.conversation import Direct, Explained, OwnOptions, fold
 from ....prompting.options.design import KEYS, LANGUAGES, Configuration, Levels, Scheme, blocks
-from ....prompting.options.wording import Task, Unworded, Wording, compose, read_wordings
+from ....prompting.options.wording import Task, Unworded, Wording, compose, read_wordings, worded
 from ....prompting.reader import READ_BY
 from ....protocol import Protocol
 from ....results import CALLS, Outcome, Results
@@ -109,7 +109,7 @@ class FactorialProtocol(Protocol):
         for language in tasks.keys() - self.wordings.keys():
             problem = (
                 f"there is no wording in {language!r}. Give it in a file named by "
-                f"{section}.wording_file, or use these languages: {', '.join(LANGUAGES)}."
+                f"{section}.wording_file, or use these languages: {', '.join(worded(files))}."
             )
             raise study.error("languages", problem)
         self.option_count = len(tasks[languages[0]].labels)
