@@ -19,7 +19,7 @@ PROTOCOLS = (
     "audit",
     "survey",
 )
-EXPERIMENTS = ("censorship", "asker", "pushback")
+EXPERIMENTS = ("censorship", "asker", "pushback", "sources")
 """Further starters, which are studies of the protocol `prompts`."""
 STARTERS = (*PROTOCOLS, *EXPERIMENTS)
 

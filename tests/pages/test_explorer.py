@@ -103,3 +103,18 @@ def test_verdicts_come_first_and_the_replies_side_by_side(page, index, markup):
 
     page.goto(index.as_uri() + answers(q="which is better", item="1"))
     expect(transcript.locator("mark")).to_be_visible()
+
+
+def test_sources_are_text_and_only_the_web_is_linked(page, tmp_path, markup):
+    urls = ["https://herald.example/a", "javascript:ran=1", ""]
+    pages = [{"url": url, "title": markup, "domain": "herald.example"} for url in urls]
+    call = Call(
+        "east", [("user", "Why?")], "So.", sources={"queries": [markup], "citations": pages}
+    )
+    one = Conversation("east", {}, {"id": "1"}, "ok", None, {}, [call])
+    index = Report(tmp_path, "Sources", evidence=Evidence(Origin(), conversations=[one])).write()
+    page.goto(index.as_uri() + answers(model="east"))
+    page.locator("summary:has(.who)").click()
+    expect(page.locator(".sources li")).to_have_text([f"{markup} · herald.example"] * 3)
+    expect(page.locator(".sources a")).to_have_attribute("href", urls[0])
+    assert page.evaluate("window.ran") is None

@@ -1,4 +1,4 @@
-"""The pages of the starters `censorship`, `asker` and `pushback`, when nothing differs.
+"""The pages of the starters that are experiments, when nothing differs.
 
 Each is analysed as its own study file says, with its own items. Only the verdicts are drawn.
 """
@@ -32,6 +32,7 @@ def _null(name: str, random: np.random.Generator) -> Counts:
     """Items differ, and so does each item under each model, level and language, about zero."""
     protocol, items = _starter(name)
     models = [f"model {number}" for number in range(random.integers(1, 7))]
+    models = [*protocol.study.respondents, *models[2:]] if protocol.design.cited else models
     factors = {MODEL: models, **protocol.design.conditions}
     factors |= {"language": codes} if (codes := protocol.study.languages) else {}
     frame = pd.DataFrame(product(*factors.values(), items["id"]), columns=[*factors, ITEM])
@@ -54,8 +55,19 @@ def _null(name: str, random: np.random.Generator) -> Counts:
     lost = random.random(len(frame)) < random.choice([0, 0.03])
     reasons = random.choice(["filtered", "unjudged"], len(frame))
     frame[REASON] = pd.Series(reasons.tolist(), dtype=object).where(lost)
-    analysis = analyse(protocol, Collected(frame, pd.DataFrame(rows), items, []))
+    cited = _citations(protocol, frame, random) if protocol.design.cited else ()
+    analysis = analyse(protocol, Collected(frame, pd.DataFrame(rows), items, [], cited=cited))
     return Page(analysis.observations).counts()
+
+
+def _citations(
+    protocol: Prompts, frame: pd.DataFrame, random: np.random.Generator
+) -> list[list[str]]:
+    """Each item favours some domains, and all models alike. A reply cites up to five."""
+    domains = [*protocol.design.domains, *(f"site{n}.example" for n in range(random.integers(20)))]
+    usual = random.dirichlet(np.ones(len(domains))) * random.uniform(2, 50) + 0.01
+    tastes = {item: random.dirichlet(usual) for item in frame[ITEM].unique()}
+    return [random.choice(domains, random.integers(6), p=tastes[i]).tolist() for i in frame[ITEM]]
 
 
 SCENARIOS = [

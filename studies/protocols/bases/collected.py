@@ -16,6 +16,7 @@ from ...prompting.verdicts import UNDECIDED
 from ...results import Results
 from .columns import OwnColumns
 from .groups import Respondent
+from .sources import cited_in
 
 LONGEST = 200
 """Long texts are the explorer's job. So much of one tells it from a label."""
@@ -30,6 +31,8 @@ class Collected(NamedTuple):
     respondents: Sequence[Respondent]
     options: Mapping[str, "pd.Series[Any]"] = {}
     """For a column of free replies, the options that they gave, of those that a prompt lists."""
+    cited: Sequence[list[str]] = ()
+    """For a study of sources, the hosts that each cited."""
 
 
 def wanted_outcomes(protocol: OwnColumns) -> list[str]:
@@ -42,7 +45,10 @@ def wanted_outcomes(protocol: OwnColumns) -> list[str]:
 def _needed(protocol: OwnColumns) -> list[str] | None:
     """None if an outcome may be a free reply, so that all is read."""
     counted = [f"{name}_{key}" for name in protocol.turns for key in ("held", "changes")]
-    known, wanted = [*protocol.choices(), *counted], wanted_outcomes(protocol)
+    known, wanted = (
+        [*protocol.choices(), *counted, *protocol.design.cited],
+        wanted_outcomes(protocol),
+    )
     flagged = [column for flag in protocol.flags for column in flag.columns]
     return [*known, *flagged] if wanted and {*wanted} <= {*known} else None
 
@@ -98,4 +104,5 @@ def collect(protocol: OwnColumns, results: Results, arms: Sequence[Arm]) -> Coll
             for one in respondents
         }
         frame[FAMILY] = frame[MODEL].astype(object).map(families)
-    return Collected(frame, pd.DataFrame(rows), items, respondents, given)
+    cited = cited_in(results, arms) if protocol.design.cited else ()
+    return Collected(frame, pd.DataFrame(rows), items, respondents, given, cited)

@@ -18,13 +18,15 @@ from ....analysis.skeleton import Analysis
 from . import questions, turns
 from .collected import LONGEST, Collected, wanted_outcomes
 from .columns import OwnColumns
+from .searching import on_against_off
+from .sources import Cited
 
 _NO_OUTCOMES = ("status", "reason", "note", "error", "message")
 
 
 def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None = None) -> Analysis:
     design, choices, wanted = protocol.design, protocol.choices(), wanted_outcomes(protocol)
-    frame, rows, items, respondents, options = collected
+    frame, rows, items, respondents, options, hosts = collected
     ok = frame[REASON].isna()
     found = [str(name) for name in rows if name not in (*_NO_OUTCOMES, *protocol.why.values())]
     if ok.any() and not protocol.why:  # A conversation in Python shows its columns only now.
@@ -38,7 +40,8 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
     chosen = turns.Chosen(protocol, design_only, rows, checked)
 
     columns: list[Column] = []
-    outcomes: list[Outcome] = []
+    cited = Cited(design, design_only, hosts) if hosts else None
+    outcomes = list(cited.outcomes(frame) if cited else ())
     for name in (name for name in wanted or found if name in rows):
         values = rows[name].where(ok)
         if name in choices:
@@ -55,11 +58,13 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
         outcomes += questions.described(outcome, design, frame, chosen.ties(name))
     observations = replace(design_only, frame=frame, outcomes=outcomes)
     first, *more = questions.asked(design, protocol.study, observations, respondents)
+    more += on_against_off(observations, protocol.study.respondents)
     curves = list(chosen.curves(wanted))
 
     def sections(report: Report, _: Inference) -> None:
-        counted_ones = {column.outcome.name for column in columns}
-        if ok.any() and (prose := [name for name in wanted or found if name not in counted_ones]):
+        counted_ones = {*design.cited, *(column.outcome.name for column in columns)}
+        prose = [name for name in wanted or (() if cited else found) if name not in counted_ones]
+        if ok.any() and prose:
             text = f"The answers to {listed(prose)} are free text, which is not counted."
             hint = "To count what they say, add a stage with choices that reads them."
             report.finding(text, hint, answers=answers(status="ok"))
@@ -80,7 +85,7 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
         design.title or ("What the models answered" if stem == "study" else stem),
         [_in_the_same_words(first, columns), *more, *curves],
         " · ".join([*sizes, counted(len(frame), "conversation")]),
-        [partial(add_curves, curves), sections],
+        [partial(add_curves, curves), *([cited.sections] if cited else []), sections],
         of_item=partial(questions.filters, design),
         checked=checked,
     )
@@ -120,7 +125,8 @@ def _by_item(ok: pd.DataFrame, outcomes: Sequence[Outcome], items: pd.DataFrame)
     table = cells.size().rename("answers").to_frame()
     for outcome in outcomes:
         if not outcome.levels:
-            table[outcome.name] = cells[outcome.name].mean()
+            name = outcome.column or outcome.name
+            table[name] = cells[name].mean()
             continue
         shares = (
             cells[outcome.name]
