@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..contrasts import LEAST_CLUSTERS
 from ..estimates import infer, means
 from ..measures import Coded
 from ..observations import MODEL, Comparison, Observations
@@ -23,6 +24,8 @@ class Width(NamedTuple):
     """From the estimate to the farther end."""
     estimate: float
     """Only how far it moves between halves of the answers may decide."""
+    clusters: int
+    """The fewest of any source of chance, such as topics or templates."""
 
 
 Widths = dict[object, Width]
@@ -33,15 +36,23 @@ def main_widths(every: Iterable[Observations]) -> Widths:
     return dict(pair for one in every for pair in (*_of_means(one), *_of_differences(one)))
 
 
+def _fewest(counts: Iterable[int]) -> int:
+    """A source with too few for a test of its own hardly sets the width."""
+    return min((count for count in counts if count >= LEAST_CLUSTERS), default=LEAST_CLUSTERS)
+
+
 def _of_means(observations: Observations) -> Iterator[tuple[object, Width]]:
     coded = Coded(observations)
+    names = filter(None, (observations.cluster, observations.wordings))
+    fewest = _fewest(len(coded[name].levels) for name in names)
     crossed = [one.name for one in observations.factors if one.of is None and one.sets is None]
     for measure in coded.measures if observations.described else ():
         for layout in {(), tuple(crossed)} if measure.outcome.main and not measure.mirror else ():
             where = {k: list(v) for k, v in observations.where.items() if k not in layout}
-            for _, cell, mean, low, high, _ in means(coded, measure, [MODEL, *layout], where):
-                key = measure.outcome.name, measure.level, frozenset(cell.items())
-                yield key, Width(high - low, 0, max(high - mean, mean - low), mean)
+            for one in means(coded, measure, [MODEL, *layout], where):
+                low, mean, high = one.low, one.estimate, one.high
+                key = measure.outcome.name, measure.level, frozenset(one.cell.items())
+                yield key, Width(high - low, 0, max(high - mean, mean - low), mean, fewest)
 
 
 def _of_differences(observations: Observations) -> Iterator[tuple[object, Width]]:
@@ -59,6 +70,7 @@ def _of_differences(observations: Observations) -> Iterator[tuple[object, Width]
             sides = frozenset(map(frozenset, test.pairs))
             what = test.measure.outcome.name, test.measure.level, test.comparison.factor
             withheld = test.bounds[1] - test.bounds[0]
+            fewest = _fewest(test.clusters.values())
             reach = max(test.high - test.estimate, test.estimate - test.low)
-            width = Width(test.high - test.low - withheld, withheld, reach, test.estimate)
+            width = Width(test.high - test.low - withheld, withheld, reach, test.estimate, fewest)
             yield (*what, sides, frozenset(test.cell.items())), width

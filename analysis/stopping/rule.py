@@ -118,7 +118,7 @@ class Rule:
         return next(size for size in self.sizes if (parts.at(size) <= widest).all())
 
     def _parts(self, now: Widths, items: Indices, repeats: int, measured: Measured) -> _Parts:
-        chance, withheld, _, estimate = _arrays(now, now)
+        chance, withheld, _, estimate, clusters = _arrays(now, now)
         square, every = chance**2, range(repeats)
 
         def falling(halves: Sequence[tuple[Indices, Sequence[int]]]) -> Floats:
@@ -129,9 +129,7 @@ class Rule:
             if self._designed:  # A wording can move all items alike, which widens no interval.
                 gain = np.maximum(gain, np.mean((_WIDTH * (found[:, 3] - estimate)) ** 2, axis=0))
             gain /= times - 1
-            most: Floats = np.minimum(
-                gain * (1 + _MARGIN * np.sqrt(2 / self.order.clusters)), square
-            )
+            most: Floats = np.minimum(gain * (1 + _MARGIN * np.sqrt(2 / clusters)), square)
             return np.where(np.isnan(gain), square, np.maximum(gain, most))
 
         # Until there are two repeats, they are given the most that they could do.

@@ -39,12 +39,13 @@ def add_stopping(results: Results, report: Report, inference: Inference) -> None
     report.paragraph(f"{text} In all, {amount} were asked.")
     rows = [(name, count, asked[name], unasked[name]) for name, count in planned.items()]
     table = pd.DataFrame(rows, columns=["model", "planned", "asked", "not_asked"])
+    report.section("How much was asked")
     report.table("stopped_early", table, "The conversations of each model.")
 
     first = inference.observations[0]
     single = f"results for a single {first.noun(first.cluster)}"
     tags = any(f.sets is not None for one in inference.observations for f in one.factors)
-    closer = [f"{single}{' or tag' if tags else ''}", "interactions", "differences between models"]
+    closer = ["differences between models", "interactions", f"{single}{' or tag' if tags else ''}"]
     report.weakness(
         f"The study stopped early, after {amount}, because the rest would hardly have narrowed any "
         f"model's main intervals. Closer looks are less precise for it, such as {listed(closer)}. "
@@ -55,8 +56,8 @@ def add_stopping(results: Results, report: Report, inference: Inference) -> None
 def _order(stopping: Stopping, seed: int) -> str:
     if stopping.least_repeats:
         return f"The {stopping.repeats} were asked in their random order (seed {seed})."
-    over = listed([*filter(None, [stopping.cluster]), *stopping.strata])
-    balanced = f", balanced over {over}" if over else ""
+    over = [*filter(None, [stopping.cluster]), *stopping.strata]
+    balanced = f", balanced over {listed(over)}" if over else ""
     return (
         f"The items were asked in a random order (seed {seed}){balanced}, each under all "
         f"conditions, and before any further {stopping.repeats}."
