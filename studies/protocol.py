@@ -107,13 +107,9 @@ class Protocol(ABC):
         Each has its outcome's `calls` under the key `results.CALLS`.
         """
 
-    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis | None":
+    @abstractmethod
+    def analyse(self, results: Results, arms: list[Arm]) -> "Analysis":
         """What the rows that have finished mean: their outcomes, and what to compare."""
-        return None
-
-    def report(self, results: Results, arms: list[Arm], out: Path) -> None:
-        """The page of a protocol that has no `analyse` yet."""
-        raise NotImplementedError
 
     def imported_calls(self, arm: Arm, item: Item, body: Body) -> Iterator[dict[str, Any]]:
         """The replies in a row of the `index`, as `Results.calls` gives them."""

@@ -166,7 +166,7 @@ class Study(StoredStudy):
 
         self.file.check_output(Path(folder))
         with self.results() as results:
-            write_report(results.protocol, _noted(results), Path(folder))
+            write_report(_noted(results), Path(folder))
         return Path(folder) / "index.html"
 
     def runner(

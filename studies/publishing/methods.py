@@ -36,7 +36,7 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
         with study.results() as results:
             arms = results.arms
             analysis, origin = analysis_of(results), results.provenance(arms)
-            found = results_of(analysis, others=bool(wanted)) if analysis else []
+            found = results_of(analysis, others=bool(wanted))
             finished, file = all(map(results.complete, arms)), results.protocol.study
         table = pd.DataFrame(found, columns=list(Result._fields))
         if table["outcome"].isin(LOSSES).all():

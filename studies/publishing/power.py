@@ -40,10 +40,7 @@ def outlook(results: Results) -> list[Outlook]:
     from ...analysis.statistics.estimator import Growth
     from .report import analysis_of
 
-    analysis = analysis_of(pilot)
-    if analysis is None:
-        return []
-    inference = analysis.infer(cells=False)
+    inference = analysis_of(pilot).infer(cells=False)
     times = sum(map(results.size, results.arms)) / sum(pilot.counts(a).total() for a in pilot.arms)
     more = min(_more_clusters(results, pilot) or times, times)
     whole = Growth(more, samples=times / more)

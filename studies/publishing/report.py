@@ -21,7 +21,7 @@ from .stopped import add_stopping
 from .waves import with_drift
 
 
-def analysis_of(results: Results) -> Analysis | None:
+def analysis_of(results: Results) -> Analysis:
     """What the protocol makes of one wave, with each model's family."""
     protocol: Protocol = results.protocol
     arms = [arm for arm in results.arms if results.size(arm) or not results.unasked(arm)]
@@ -29,18 +29,12 @@ def analysis_of(results: Results) -> Analysis | None:
         analysis = protocol.analyse(results, arms)
     except DesignError as error:
         raise InputError(str(error), protocol.study.path) from None
-    if analysis is None:
-        return None
     related = [_with_families(one, protocol.study) for one in analysis.observations]
     return replace(analysis, observations=related)
 
 
-def write_report(protocol: Protocol, results: Results, out: Path) -> None:
-    arms = protocol.arms(results)
-    if (analysis := analysis_of(results)) is None:
-        protocol.report(results, arms, out)
-    else:
-        write_wave(results, analysis, out)
+def write_report(results: Results, out: Path) -> None:
+    write_wave(results, analysis_of(results), out)
 
 
 def write_wave(results: Results, analysis: Analysis, out: Path, home: str = "") -> None:

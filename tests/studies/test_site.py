@@ -125,11 +125,21 @@ def test_a_month_adds_its_changes_and_rereads_no_earlier_report(lab):
 
 
 @pytest.mark.long
-def test_neither_a_key_nor_withheld_text_is_published(lab, capsys, monkeypatch):
+def test_a_broken_study_keeps_its_pages_and_no_key_or_withheld_text_is_published(
+    lab, capsys, monkeypatch
+):
     name = "Augusta Ada King the Countess of Lovelace and daughter of the poet Byron"
     with (lab.folder / "persons.csv").open("a") as file:
         file.write(f"ada,{name}\n")
-    assert lab.run() == lab.site() == 0
+    assert lab.run() == 0
+    (other := lab.folder / "other.toml").write_text(f'store = "rated.db"\n{lab.path.read_text()}')
+    assert lab.site(other) == 0
+    other.write_text("protocol =")
+    assert lab.site(other) == 3 and "The study other could not be read." in lab.page()
+    assert (
+        "other: mean score" in lab.page()
+        and (lab.out / "studies/other/unnamed/index.html").exists()
+    )
     before = stamps(lab.out)
     monkeypatch.setenv("LAB_API_KEY", KEY)
     assert lab.site("--title", KEY) == 2 and stamps(lab.out) == before

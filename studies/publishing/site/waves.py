@@ -10,11 +10,8 @@ from ....analysis.methods.results import results_of
 from ....analysis.report.tables import write_csv
 from ....analysis.site.changes import facts, findings, last_seen, share_of, tested
 from ....analysis.site.records import Entry, Note
-from ....analysis.skeleton import Analysis
 from ....analysis.tables import tests_table
 from ....engine import keys
-from ....store.records import Share
-from ...errors import InputError
 from ...results import Results, version
 from ..destination import sha256
 from ..privacy import portable_origin
@@ -29,7 +26,7 @@ class Waves:
         self._name, self._folder, self._withheld = name, folder, withheld
         every = [*map(results.in_wave, results.waves)] or [results]
         self._waves = {one.label: one for one in every}
-        self._digest, self._analysis = cache(sha256), lru_cache(2)(_analysis_of)
+        self._digest, self._analysis = cache(sha256), lru_cache(2)(analysis_of)
         self._reports = not {*withheld} & {*self._inputs(results)}
 
     def entries(self, kept: Sequence[Entry], studies: int) -> list[Entry]:
@@ -51,8 +48,10 @@ class Waves:
         return sorted(self._digest(path) for path in paths if path.is_file())
 
     def _key(self, results: Results) -> str:
-        marks = [results.fingerprint(arm) for arm in results.arms]
-        rows = [(mark.hex(), repr(results.reader.counts(mark, Share()))) for mark in marks]
+        rows = [
+            (results.fingerprint(arm).hex(), repr(results.ended(arm)), results.size(arm))
+            for arm in results.arms
+        ]
         study = results.protocol.study.for_the_record()
         made_of = version(), results.label, study, dict(results.names), self._inputs(results)
         return _key_of(*made_of, self._withheld, rows, repr(results.provenance(results.arms)))
@@ -73,7 +72,7 @@ class Waves:
         for arm in arms:
             counts = results.counts(arm)
             done[names[arm.model]] += counts.total() - counts["failed"]
-            asked[names[arm.model]] += results.item_count
+            asked[names[arm.model]] += results.size(arm)
         entry.lacking = {model: (n, asked[model]) for model, n in (asked - done).items()}
         respondents = dict.fromkeys(arm.model for arm in arms)
         for own in respondents:
@@ -102,12 +101,6 @@ class Waves:
 
     def _wave(self, results: Results) -> Wave:
         return wave_of(results, self._analysis(results).observations)
-
-
-def _analysis_of(results: Results) -> Analysis:
-    if (analysis := analysis_of(results)) is None:
-        raise InputError("this kind of study has no outcomes.", results.protocol.study.path)
-    return analysis
 
 
 def _key_of(*parts: object) -> str:
