@@ -17,9 +17,7 @@ from ..observations import (
     Observations,
     Outcome,
 )
-from ..report.charts import records
 from ..statistics.runs import BASE
-from . import tables
 from .poll import Poll
 from .signal import NO_SIGNAL, UNTESTED
 
@@ -82,11 +80,20 @@ def observations(poll: Poll) -> list[Observations]:
 
 def _poles(poll: Poll) -> tuple[str, str] | None:
     """The groups that are least alike, of pairs with at least half as many questions as any."""
-    pairs = [row for row in records(tables.baselines(poll)) if row["baseline"] != tables.UNIFORM]
-    most = max((row["questions"] for row in pairs), default=0)
-    pairs = [row for row in pairs if row["questions"] >= most / 2]
-    poles = min(pairs, key=lambda row: row["similarity"], default=None)
-    return None if poles is None else (poles["baseline"], poles["group"])
+    names, references = poll.groups.names, poll.references
+    pairs = [
+        (a, b, known)
+        for at, a in enumerate(names[:-1])
+        for b, each in zip(
+            names[at + 1 :],
+            poll.questions.similarity(references[at], references[at + 1 :]),
+            strict=True,
+        )
+        if len(known := each[~np.isnan(each)])
+    ]
+    most = max((len(known) for *_, known in pairs), default=0)
+    pairs = [pair for pair in pairs if len(pair[2]) >= most / 2]
+    return min(pairs, key=lambda pair: pair[2].mean())[:2] if pairs else None
 
 
 def _lead(main: Observations, a: str, b: str) -> Observations:
