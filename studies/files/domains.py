@@ -1,6 +1,7 @@
 """A user's table of domains, with each one's kind and score."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,10 @@ def entry_for(host: str, table: Mapping[str, Rating]) -> str | None:
     return next((domain for domain in above if domain in table), None)
 
 
+def _spelled(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).lower().split())
+
+
 def read_domains(path: Path, kind: str | None, score: str | None) -> dict[str, Rating]:
     """By host. A column that is not named is `kind` or `score`, and one of the two is enough."""
     columns = column_key(kind or "kind"), column_key(score or "score")
@@ -46,15 +51,15 @@ def read_domains(path: Path, kind: str | None, score: str | None) -> dict[str, R
     lines: dict[str, int] = {}
     for line, cells in read_table(path, required=[_DOMAIN, columns, *filter(None, (kind, score))]):
         place, typed = f"line {line}", next(tidy(cells[key]) for key in _DOMAIN if key in cells)
-        if not (host := host_of(typed)):
-            problem = f"{typed[:80]!r} is not a domain. Write one such as news.example.org."
+        if not (host := host_of(typed)) or "." not in typed:
+            problem = f"{typed[:80]!r} is not a domain. Write one such as example.org, or .gov."
             raise InputError(problem, path, place)
         if typed.split("://", 1)[-1].partition("/")[2]:
             problem = f"{typed[:80]!r} is part of a site, and only whole domains are looked up."
             raise InputError(f"{problem} Write {host}, or delete the row.", path, place)
-        said, scored = (" ".join(cells.get(key, "").lower().split()) for key in columns)
+        said, scored = (_spelled(cells.get(key, "")) for key in columns)
         rating = Rating(
-            None if said in _UNRATED else tidy(said),
+            None if said in _UNRATED else said.rstrip("."),
             None if scored in _UNRATED else number(scored, path, place),
         )
         if table.setdefault(host, rating) != rating:

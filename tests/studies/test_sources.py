@@ -49,7 +49,7 @@ def test_a_table_is_read_as_people_type_it(tmp_path):
     [
         ("a.example,1\nwww.A.example,2", "line 3.*line 2 rates a.example differently"),
         ("a.example/opinion,1", "line 2.*part of a site"),
-        ("The Herald,1", "line 2.*not a domain"),
+        ("Herald,1", "line 2.*not a domain"),
         ("a.example,left", "line 2.*not a number"),
     ],
 )

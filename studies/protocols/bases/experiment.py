@@ -58,7 +58,7 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
         outcomes += questions.described(outcome, design, frame, chosen.ties(name))
     observations = replace(design_only, frame=frame, outcomes=outcomes)
     first, *more = questions.asked(design, protocol.study, observations, respondents)
-    more += on_against_off(observations, protocol.study.respondents)
+    first, *searched = on_against_off(first, protocol.study.respondents)
     curves = list(chosen.curves(wanted))
 
     def sections(report: Report, _: Inference) -> None:
@@ -83,7 +83,7 @@ def analyse(protocol: OwnColumns, collected: Collected, checked: Checked | None 
     stem = protocol.study.path.stem
     return Analysis(
         design.title or ("What the models answered" if stem == "study" else stem),
-        [_in_the_same_words(first, columns), *more, *curves],
+        [_in_the_same_words(first, columns), *searched, *more, *curves],
         " · ".join([*sizes, counted(len(frame), "conversation")]),
         [partial(add_curves, curves), *([cited.sections] if cited else []), sections],
         of_item=partial(questions.filters, design),

@@ -1,6 +1,6 @@
 """Search on against off, for each model that a study asks in both ways."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ....analysis.observations import MODEL, Comparison, Factor, Observations
@@ -27,13 +27,20 @@ def _twins(models: Mapping[str, ModelSettings]) -> dict[str, str]:
 
 def on_against_off(
     observations: Observations, models: Mapping[str, ModelSettings]
-) -> Iterator[Observations]:
-    """Twins as one model, under the name of the one that does not search."""
+) -> list[Observations]:
+    """The observations, and their twins as one model, named as the one that does not search."""
     if not (twins := _twins(models)):
-        return
+        return [observations]
     both = [*twins, *twins.values()]
+    if observations.frame[MODEL].isin(both).all() and len(twins) == 1:  # It would be said twice.
+        others = [one for one in observations.comparisons if one.factor != MODEL]
+        observations = replace(observations, comparisons=others)
+
+    def link(**_: object) -> str:
+        return answers(model=both)
+
     frame = observations.frame[observations.frame[MODEL].isin(both)]
-    names, column = frame[MODEL].astype(object), free_name("search", list(frame))
+    names, column = frame[MODEL].astype(object), free_name("search", list(map(str, frame)))
     on = names.isin(list(twins))
     frame = frame.assign(
         **{column: on.map({True: "on", False: "off"}), MODEL: names.replace(twins)}
@@ -47,18 +54,18 @@ def on_against_off(
             within,
             [("on", "off")],
             note=f"The study sets {pairs}.",
-            answers=lambda **_: answers(model=both),
+            answers=link,
         )
         for outcome in dict.fromkeys(outcome.name for outcome in main)
         for within in ([(MODEL,), ()] if len(twins) > 2 else [(MODEL,)])
     ]
     factor = Factor(column, None, "with search {}", "search on and off")
-    yield replace(
+    paired = replace(
         observations,
         frame=frame,
         outcomes=main,
         factors=[*observations.factors, factor],
         comparisons=comparisons,
         described=False,
-        losses=False,
     )
+    return [observations, paired]
