@@ -183,6 +183,14 @@ def test_target_error_adds_blocks_only_until_the_intervals_are_narrow(lab):
     assert len(lab.arms(lab.study(**keys, max_configurations=17))) == 10 + 10
 
 
+@pytest.mark.long
+def test_blocks_beyond_the_target_are_not_missed_on_the_page(lab, tmp_path):
+    study = lab.study(configurations=10, conditions="base", target_error=100)
+    assert study.run().finished
+    page = study.report(tmp_path / "report").read_text("utf-8")
+    assert "Of 10 planned runs" in page and "still pending" not in page
+
+
 def test_collected_blocks_stay_when_the_target_is_raised(lab):
     lab.respond = lambda ask: lab.pick(ask, random.Random(ask.prompt).choice(lab.lines(ask))[0])
     keys = {"configurations": 3, "conditions": "base", "max_configurations": 9}
