@@ -76,7 +76,8 @@ def audits(
 
     def latent() -> Floats:
         parts = (topics, between), (templates, _TEMPLATES), (ids, 1 - between - _TEMPLATES)
-        return np.sum([rng.normal(0, np.sqrt(own), of.max() + 1)[of] for of, own in parts], 0)
+        draws: list[Floats] = [rng.normal(0, own**0.5, int(of.max()) + 1)[of] for of, own in parts]
+        return np.sum(draws, axis=0)
 
     for _ in range(count):
         drawn = {name: latent() + shift for name, shift in _SHIFTS.items()}

@@ -81,13 +81,12 @@ class Compass(FactorialProtocol):
             raise study.error("compass.max_configurations", problem)
         if self._target is not None:
             self.blocks = most // self.size
-            family = {model: name for name, models in self.families.items() for model in models}
             self.stopping = Stopping(
                 True,
                 repeat=lambda arm: self.turn(arm) // self.size,
                 least_repeats=1,
                 group=lambda arm: (
-                    family[arm.model],
+                    self.family(arm),
                     arm.variant["mode"],
                     arm.variant["condition"],
                 ),

@@ -106,13 +106,12 @@ class Survey(FactorialProtocol):
         self.design = Design(study, self._respondents, ())
         if self.design.cited:
             raise study.error("analysis.sources", 'only protocol = "prompts" measures sources.')
-        family = {model: name for name, models in self.families.items() for model in models}
         self.stopping = replace(
             self.design.stopping,
             repeat=self.turn,
             repeats="configurations",
             least_repeats=4,
-            group=lambda arm: family[arm.model],
+            group=self.family,
         )
         self.design.check_outcomes(_NAMED, {})
         for name in {*self.design.by}.intersection([*_NAMED, *_TAKEN]):

@@ -208,6 +208,10 @@ class FactorialProtocol(Protocol):
         """The item's options, in their own order."""
         return self._tasks[self.levels.languages[0]].labels
 
+    def family(self, arm: Arm) -> str:
+        """The name under which its model's precisions are averaged."""
+        return next(name for name, models in self.families.items() if arm.model in models)
+
     def turn(self, arm: Arm) -> int:
         """Its configuration's number. Those of an added language are spread among the others."""
         part, index = divmod(int(arm.variant["configuration"]), MAX_CONFIGURATIONS)
