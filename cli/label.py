@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..studies.labelling.sheet import write_sheet
 from ..studies.printable import plain
+from ..studies.publishing.sheet import write_sheet
 from .options import add_study, study_of
 from .terminal import err, out
 

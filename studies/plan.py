@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from ..store.merge import as_if_merged
 from ..store.schema import StoreError
 from .errors import InputError
-from .publishing.power import Outlook, outlook
+from .reporting.power import Outlook, outlook
 from .running.estimate import Estimate, estimate
 from .running.saving import Savings, savings
-from .stored import StoredStudy
+from .running.stored import StoredStudy
 
 
 @dataclass

@@ -20,10 +20,10 @@ from .export import Export
 from .protocols.catalogue import protocol_of
 from .results import Results
 from .running.shards import former_store
+from .running.stored import StoredStudy
 from .running.summary import OLDER, Summary, summarise
 from .running.twins import twin_warnings
 from .spool import spooled
-from .stored import StoredStudy
 from .studyfile import StudyFile
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class Study(StoredStudy):
 
     def report(self, folder: StrPath) -> Path:
         """Write the report of whatever has finished, and return the path of its page."""
-        from .publishing.report import write_report
+        from .reporting.report import write_report
 
         self.file.check_output(Path(folder))
         with self.results() as results:

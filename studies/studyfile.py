@@ -15,9 +15,9 @@ from ..providers.hosted.checks import check_model
 from ..providers.provider import Traits
 from ..providers.secrets import without_secrets
 from .errors import InputError, suggest
+from .files.includes import GROUPS, Included, Panel
 from .files.validation import read_toml, validate
 from .files.write import check_unread
-from .includes import GROUPS, Included, Panel
 from .printable import plain
 from .prompting.answers.scores import MIN_MASS
 from .prompting.reader import Reader

@@ -17,6 +17,23 @@ MAY_IMPORT = {
     "bench": {"engine", "providers", "store", "analysis", "studies"},
     "cli": {"engine", "providers", "store", "analysis", "studies", "bench"},
 }
+LEVELS = [
+    {"errors", "printable", "spool"},
+    {"files"},
+    {"prompting", "persons"},
+    {"studyfile"},
+    {"provenance"},
+    {"imports"},
+    {"results", "converters"},
+    {"export", "labelling", "stopping"},
+    {"protocol"},
+    {"protocols"},
+    {"running", "notebooks"},
+    {"reporting"},
+    {"study", "plan"},
+    {"publishing"},
+]
+"""The parts of studies/. Each imports only those before it."""
 PUBLIC = {
     "engine",
     "studies",
@@ -77,6 +94,15 @@ def module_graph():
 
 def test_no_imports_run_in_a_circle():
     TopologicalSorter(module_graph()).prepare()
+
+
+def test_no_import_in_studies_runs_back_up():
+    level = {part: at for at, parts in enumerate(LEVELS) for part in parts}
+    for module, imported in module_graph().items():
+        if module.startswith("hustings.studies."):
+            own = module.split(".")[2]
+            others = {n.split(".")[2] for n in imported if n.startswith("hustings.studies.")}
+            assert not [part for part in others - {own} if level[part] >= level[own]], module
 
 
 def test_a_protocol_imports_no_other_and_draws_no_figure():

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from ...analysis.report import Report, listed, look, shorten
-from ...studies.publishing.privacy import portable
+from ...studies.reporting.privacy import portable
 from . import advice
 from .sweep import Sweep
 

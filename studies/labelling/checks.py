@@ -1,18 +1,30 @@
 """Joining people's labels to the verdicts, for a report."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
 
 from ...analysis.judges.verdicts import Case, Checked, Verdicts
 from ...engine.arms import Arm
-from ..protocol import Protocol
 from ..results import Results
-from .judged import CONVERSATION, Rubric, turn
+from ..studyfile import StudyFile
+from .judged import CONVERSATION, Judged, Rubric, turn
 from .labels import read_labels, read_redactions
 from .matching import Matching
 
 
-def checked(protocol: Protocol, results: Results, arms: Sequence[Arm]) -> Checked | None:
+class Judging(Protocol):
+    """What a study's protocol says of its judges."""
+
+    study: StudyFile
+    rubrics: Sequence[Rubric]
+    sheets: Sequence[Path]
+
+    def judged(self, results: Results, arms: list[Arm]) -> Iterator[Judged]: ...
+
+
+def checked(protocol: Judging, results: Results, arms: Sequence[Arm]) -> Checked | None:
     """None if the study names no labels. `Checked.labels` joins them to a protocol's rows."""
     if not protocol.sheets:
         return None

@@ -1,3 +1,1 @@
-"""What leaves the study for its readers: the evidence behind a report, and the bundle."""
-
-from .feed import evidence as evidence
+"""What leaves a study for others: sheets to label, bundles, comparisons and sites."""

@@ -28,15 +28,15 @@ from ...store.schema import StoreError
 from ..errors import InputError
 from ..files import write_table, write_text
 from ..files.write import writing
+from ..reporting.privacy import Private, portable
 from ..results import version
 from ..study import Study, load
 from .destination import deliver, earlier_files, sha256
 from .inputs import STORE, Inputs
-from .privacy import Private, portable
 from .readme import CODEBOOK, Contents, codebook, readme
 from .records import carried
+from .redacting import write_labels
 from .search import search, texts_of
-from .sheets import write_labels
 from .withholding import Withheld
 
 log = logging.getLogger(__name__)

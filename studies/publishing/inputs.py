@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import InputError, suggest
+from ..reporting.privacy import Private, mapped, public_settings
 from ..studyfile import StudyFile
-from .privacy import Private, mapped, public_settings
 
 STORE = "study.db"
 

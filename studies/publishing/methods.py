@@ -12,10 +12,10 @@ from ...analysis.methods.results import Result, results_of
 from ...analysis.observations import LOSSES
 from ...analysis.report.words import listed
 from ..errors import InputError
+from ..reporting.privacy import portable
+from ..reporting.report import analysis_of
 from ..study import Study
 from ..studyfile import StudyFile
-from .privacy import portable
-from .report import analysis_of
 
 MOST_MEASURES = 40
 

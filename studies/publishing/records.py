@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from ...engine.arms import Wave
 from ...store.waves import Record
+from ..reporting.privacy import Private, mapped, portable, public_settings
 from ..results import Results
 from ..studyfile import StudyFile
-from .privacy import Private, mapped, portable, public_settings
 
 
 class Carried(NamedTuple):

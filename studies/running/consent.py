@@ -10,10 +10,10 @@ from ...store.records import Share
 from ..errors import InputError
 from ..imports.wave import waves_of
 from ..results import Results, label_of
-from ..stored import StoredStudy
 from .estimate import estimate, total_cost
 from .shards import Former, Stores
 from .simulation import Turn, survey
+from .stored import StoredStudy
 from .summary import summarise
 from .surprises import FEW, Surprise, bought_again, is_free, mixing, named
 

@@ -18,8 +18,8 @@ from ...engine.cost import BYTES_PER_TOKEN
 from ...store.records import FAILED, Account, Share
 from ..imports.wave import AS_GIVEN
 from ..results import Results
-from ..stored import StoredStudy
 from .rehearsal import Exchange, likely_exchanges
+from .stored import StoredStudy
 
 FIRST_TOKEN_SECONDS = 0.6
 TOKENS_A_SECOND = 50

@@ -7,9 +7,9 @@ from functools import cache
 from ...engine.arms import Wave
 from ...store import merge
 from ...store.overview import Overview
-from ..renames import names_now
-from ..stored import StoredStudy
+from .renames import names_now
 from .shards import Stores
+from .stored import StoredStudy
 
 
 def merge_stores(study: StoredStudy, stores: Stores, sources: Sequence[Overview]) -> None:

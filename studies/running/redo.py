@@ -16,9 +16,9 @@ from ...store.redo import Filter, Match
 from ...store.schema import StoreError
 from ..errors import InputError, suggest
 from ..prompting.answers.reasons import REASONS, reason_of
-from ..renames import names_now
 from ..results import Results, label_of
-from ..stored import StoredStudy
+from .renames import names_now
+from .stored import StoredStudy
 
 _STATUSES = ("ok", "unknown", "invalid", *REASONS)
 

@@ -10,7 +10,7 @@ from ...engine.cost import BYTES_PER_TOKEN
 from ...engine.questions import NotStored, Question, QuestionBuilder
 from ...providers.calls import Call, Reply
 from ..prompting.reader import GIVES, is_reading
-from ..stored import StoredStudy
+from .stored import StoredStudy
 
 PROSE_TOKENS = 500
 

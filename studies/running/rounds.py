@@ -19,8 +19,8 @@ from ...store.writer import Store
 from ..errors import InputError
 from ..results import Results
 from ..stopping import Stopping
-from ..stored import StoredStudy
 from .parts import Group, groups_of, order_of
+from .stored import StoredStudy
 
 log = logging.getLogger(__name__)
 

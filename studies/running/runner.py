@@ -18,19 +18,19 @@ from ...store.overview import Overview
 from ...store.schema import StoreError
 from ...store.writer import Store, open_store
 from ..errors import InputError
-from ..history import to_record
 from ..imports.wave import waves_of
 from ..printable import plain
 from ..prompting.answers import declines
 from ..provenance import SIMULATED
 from ..results import Results, version
 from ..stopping import Stopping
-from ..stored import StoredStudy
 from .alerts import notices
 from .connections import connected
 from .consent import Consent, Request, consent
+from .history import to_record
 from .shards import Stores, collectable, former_store, split_of, store_of
 from .simulation import answers_of, is_simulator
+from .stored import StoredStudy
 from .summary import Summary, summarise
 
 if TYPE_CHECKING:

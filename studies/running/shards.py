@@ -19,8 +19,8 @@ from ...store import schema
 from ...store.overview import Overview, PastRun, overview
 from ...store.records import Batch, Spending
 from ...store.schema import StoreError
-from ..renames import sources
 from ..studyfile import StudyFile
+from .renames import sources
 
 
 def store_of(file: StudyFile, shard: Shard) -> Path:

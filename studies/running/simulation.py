@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from ...providers.settings import ModelSettings, ProviderSettings
 from ...store.overview import Overview, PastRun
-from ..renames import Sources, address
 from ..studyfile import StudyFile
+from .renames import Sources, address
 
 _LOOPBACK = ("127.0.0.1", "localhost")
 

@@ -11,9 +11,9 @@ from ...engine.dryrun import dry_run
 from ...store.overview import PastRun
 from ...store.reader import Answered
 from ...store.records import Share
-from ..renames import names_now
 from ..results import Results
 from ..studyfile import StudyFile
+from .renames import names_now
 from .simulation import Turn
 
 _SAMPLE = 200

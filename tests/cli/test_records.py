@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from hustings.studies import load
-from hustings.studies.changes import changes, same_items
 from hustings.studies.protocols.catalogue import PROTOCOLS, starter
+from hustings.studies.reporting.changes import changes, same_items
 
 RELEASES = Path(__file__).parents[1] / "releases"
 

@@ -14,7 +14,7 @@ from hustings.analysis.report.packing import from_script
 from hustings.cli import main
 from hustings.studies import load
 from hustings.studies.protocols.compass.instrument import SHIPPED, read_instrument
-from hustings.studies.publishing.privacy import public_settings
+from hustings.studies.reporting.privacy import public_settings
 
 SPECIAL = r"\input{secret} 100% of $5 & #1 _x^2 ~ <a> | [1] * " + '"q" `r` -- 毛泽东 Ельцин Élise'
 

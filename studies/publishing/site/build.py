@@ -20,10 +20,10 @@ from ....analysis.site.records import MANIFEST, Entry, Site, slug
 from ....analysis.writing import Draft, files_in
 from ...errors import InputError
 from ...printable import plain
+from ...reporting.privacy import Private
 from ...study import Study, load
 from ..destination import sha256
 from ..inputs import Inputs
-from ..privacy import Private
 from ..quotations import Quotations
 from ..search import search
 from ..withholding import Withheld

@@ -12,11 +12,11 @@ from ....analysis.site.changes import facts, findings, last_seen, share_of, test
 from ....analysis.site.records import Entry, Note
 from ....analysis.tables import tests_table
 from ....engine import keys
+from ...reporting.privacy import portable_origin
+from ...reporting.report import analysis_of, write_wave
+from ...reporting.waves import step_between, wave_of
 from ...results import Results, version
 from ..destination import sha256
-from ..privacy import portable_origin
-from ..report import analysis_of, write_wave
-from ..waves import step_between, wave_of
 
 
 class Waves:

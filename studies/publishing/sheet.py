@@ -13,10 +13,10 @@ from string import ascii_uppercase
 from ..errors import InputError, suggest
 from ..files import read_table, write_table
 from ..files.write import writing
+from ..labelling.judged import Judged, turn
+from ..labelling.labels import read_labels
+from ..labelling.matching import Matching
 from ..study import Study
-from .judged import Judged, turn
-from .labels import read_labels
-from .matching import Matching
 
 MOST_ROWS = 20_000
 _WIDTHS = {

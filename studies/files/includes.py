@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ..providers.settings import ModelSettings, ProviderSettings, Table
-from .errors import InputError
-from .files.validation import read_toml, validate
+from ...providers.settings import ModelSettings, ProviderSettings, Table
+from ..errors import InputError
+from .validation import read_toml, validate
 
 GROUPS = ("providers", "models")
 MOST_FILES = 100

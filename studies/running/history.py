@@ -14,16 +14,16 @@ from typing import Any, cast
 
 import tomli_w
 
-from ..engine import keys
-from ..engine.arms import Wave
-from ..engine.conversation import Chat, Converse, Item, Row
-from ..store.reader import Reader
-from ..store.waves import Record
-from .errors import InputError
-from .protocol import Protocol
+from ...engine import keys
+from ...engine.arms import Wave
+from ...engine.conversation import Chat, Converse, Item, Row
+from ...store.reader import Reader
+from ...store.waves import Record
+from ..errors import InputError
+from ..protocol import Protocol
+from ..results import Results
+from ..studyfile import Input, StudyFile
 from .renames import HIDDEN, names_now
-from .results import Results
-from .studyfile import Input, StudyFile
 
 LARGEST_INPUT = 8 << 20
 """Bytes. Of a larger file only the items are kept. Imported rows are always today's."""

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, cast
 from urllib.parse import urlsplit
 
-from ..engine import keys
-from ..engine.arms import Arm
-from ..providers.settings import PARAMS
-from .publishing.privacy import portable
-from .results import Results
-from .studyfile import StudyFile
+from ...engine import keys
+from ...engine.arms import Arm
+from ...providers.settings import PARAMS
+from ..results import Results
+from ..studyfile import StudyFile
+from .privacy import portable
 
 _SHAPING = ("id", "revision", "precision", *PARAMS, "top_logprobs", "structured", "omit", "refused")
 _TEXTS = ("system", "opening", "extra_body")

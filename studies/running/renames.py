@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..engine.keys import Keyed
-from ..providers.secrets import without_secrets
-from ..store.overview import PastRun
+from ...engine.keys import Keyed
+from ...providers.secrets import without_secrets
+from ...store.overview import PastRun
 
 Tables = Mapping[str, Mapping[str, Any]]
 _ADDRESS = ("kind", "base_url", "region", "project", "folder_id")

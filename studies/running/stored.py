@@ -7,20 +7,20 @@ from dataclasses import replace
 from hashlib import file_digest
 from pathlib import Path
 
-from ..engine import keys
-from ..engine.arms import Arm, Shard
-from ..engine.conversation import Converse, Item
-from ..store import schema
-from ..store.items import Items
-from ..store.reader import read_store
-from ..store.schema import StoreError
-from .errors import InputError, suggest
+from ...engine import keys
+from ...engine.arms import Arm, Shard
+from ...engine.conversation import Converse, Item
+from ...store import schema
+from ...store.items import Items
+from ...store.reader import read_store
+from ...store.schema import StoreError
+from ..errors import InputError, suggest
+from ..imports.wave import waves_of
+from ..results import Results, label_of, version
+from ..studyfile import StudyFile
 from .history import History, MakeProtocol
-from .imports.wave import waves_of
-from .results import Results, label_of, version
-from .running.refusals import Refusals
-from .running.shards import Stores, shard_stores, store_of
-from .studyfile import StudyFile
+from .refusals import Refusals
+from .shards import Stores, shard_stores, store_of
 
 log = logging.getLogger(__name__)
 

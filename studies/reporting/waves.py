@@ -9,8 +9,8 @@ from ...analysis.estimates import Inference
 from ...analysis.observations import MODEL, Observations
 from ...analysis.report import Report, counted, listed
 from ...analysis.skeleton import Analysis
-from ..changes import changes, same_items
 from ..results import Results
+from .changes import changes, same_items
 from .privacy import portable
 
 _MOST_CHANGES = 6

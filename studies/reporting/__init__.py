@@ -1,0 +1,1 @@
+"""From a store to a report, by the same road for every protocol."""
