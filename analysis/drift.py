@@ -90,12 +90,14 @@ class Drift:
         firsts = {m.outcome.name: m for m in reversed(cells)}
         more = f" The last {len(drawn)} of {len(names)} waves are drawn." if names != drawn else ""
         for name, measure in list(reversed(firsts.items()))[:_MOST_FIGURES]:
-            by_model(report, f"drift_{name}", measure, cells[measure], note=more)
-        caption = (
-            "Each measure in two waves, on the questions that both answered. For a tag it is the "
-            "lead of its items over the others."
-        )
-        report.table("drift", self._measures(inference), caption, link=_link, hidden=["p", "q"])
+            by_model(
+                report, f"drift_{name}", measure, cells[measure], by="model and wave", note=more
+            )
+        table = self._measures(inference)
+        caption = "Each measure in two waves, on the questions that both answered."
+        if (table["kind"] == "tag").any():
+            caption += " For a tag it is the lead of its items over the others."
+        report.table("drift", table, caption, link=_link, hidden=["p", "q"])
         caption = (
             "The share of answers that changed, the share that drawing them again changes within "
             "one wave, which takes `samples = 2`, and the excess of the first over the second."

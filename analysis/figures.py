@@ -9,8 +9,8 @@ import numpy as np
 from .estimates import Estimate, Inference
 from .findings import Finding
 from .measures import Measure
-from .observations import MODEL, Factor, Outcome
-from .report import Report, answers, plots
+from .observations import LOSSES, MODEL, Factor, Outcome
+from .report import Report, answers, listed, plots
 from .sentences import named, subject
 
 
@@ -57,7 +57,7 @@ class Figures:
                 ]
                 for levels in series
             }
-            by_model(self._report, name, measure, own)
+            by_model(self._report, name, measure, own, by=listed(["model", *names]))
         outcomes: dict[str, dict[str, list[Estimate]]] = {}
         for one in self._inference.estimates:
             outcome = one.measure.outcome
@@ -84,11 +84,13 @@ def by_model(
     series: dict[str, list[Estimate]],
     *,
     stacked: bool = False,
+    by: str = "model",
     note: str = "",
 ) -> None:
     """A line for each model, with a point for each series, or with their shares stacked."""
     models = list(dict.fromkeys(one.cell[MODEL] for own in series.values() for one in own))
-    if not models:
+    lost = any(one.estimate for own in series.values() for one in own)
+    if not models or (measure.outcome.name in LOSSES and not lost):
         return
     place = {model: at for at, model in enumerate(models)}
     values = np.full((len(series), len(models), 3), np.nan)
@@ -100,7 +102,7 @@ def by_model(
     lines, values = [models[at] for at in order], values[:, order]
     what = subject(measure, level=not stacked)
     what = what[0].upper() + what[1:]
-    caption = f"{what}, by model{'' if stacked else ', with 95% intervals'}.{note}"
+    caption = f"{what}, by {by}{'' if stacked else ', with 95% intervals'}.{note}"
     if len(lines) < len(models):
         caption += (
             f" It shows the {len(lines)} most extreme of {len(models):,} models. The table of "

@@ -1,7 +1,7 @@
 """The words of every finding. No other code says that something differs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ def phrase(factor: Factor, *levels: str) -> str:
 
 def sentence(finding: Finding) -> Sentence:
     if finding.kind == "null":
-        return _null(finding.tests)
+        return _null(finding.tests, finding.untested)
     first = finding.tests[0]
     if finding.kind == "untested":
         what = f"{subject(first.measure, level=False)} {compared(first)}"
@@ -79,16 +79,25 @@ def _factors(test: Test) -> list[Factor]:
     return [test.observations.factor(name) for name in names if name]
 
 
-def _where(test: Test) -> str:
-    cell: Mapping[str, Sequence[str]] = {k: [v] for k, v in test.cell.items() if k != MODEL}
+def _levels(tests: Sequence[Test], name: str) -> list[str]:
+    return list(dict.fromkeys(test.cell[name] for test in tests if name in test.cell))
+
+
+def _where(tests: Sequence[Test]) -> tuple[str, str]:
+    """What a claim is limited to: the levels that say what its outcome is, and the others."""
+    test = tests[0]
+    cell = {name: _levels(tests, name) for name in test.cell if name != MODEL}
     known = {factor.name for factor in test.observations.factors}
     limits = {k: list(v) for k, v in test.comparison.where.items() if k in known}
     usual = test.observations.where
-    return "".join(
-        f", {phrase(test.observations.factor(name), *levels)}"
-        for name, levels in (limits | dict(cell)).items()
-        if name in cell or list(usual.get(name, ())) != levels
-    )
+    near, far = "", ""
+    for name, levels in (limits | cell).items():
+        factor = test.observations.factor(name)
+        if factor.separate and name in cell and not test.comparison.claims:
+            near = f" {phrase(factor, *levels)}{near}"
+        elif name in cell or list(usual.get(name, ())) != levels:
+            far += f", {phrase(factor, *levels)}"
+    return near, far
 
 
 def _who(models: Sequence[str], among: int = 0) -> str:
@@ -101,8 +110,9 @@ def _who(models: Sequence[str], among: int = 0) -> str:
 def _claim(finding: Finding) -> str:
     tests, first = finding.tests, finding.tests[0]
     comparison, measure, factors = first.comparison, first.measure, _factors(first)
-    what, pole = subject(measure), measure.outcome.poles[first.estimate > 0]
-    size = f"{_where(first)}, {comparison.amount} {_sizes(tests)}"
+    near, far = _where(tests)
+    what, pole = subject(measure) + near, measure.outcome.poles[first.estimate > 0]
+    size = f"{far}, {comparison.amount} {_sizes(tests)}"
     if between_models(comparison):
         higher, lower = (dict.fromkeys(side) for side in zip(*map(oriented, tests), strict=True))
         if comparison.claims:
@@ -117,7 +127,7 @@ def _claim(finding: Finding) -> str:
             many, one, pole = one, many, measure.outcome.poles[one is higher]
         return f"{what} was {pole} for {_who([*many])} than for {_who([*one])}{middle}{size}"
 
-    names = [test.cell[MODEL] for test in tests if MODEL in test.cell]
+    names = _levels(tests, MODEL)
     who = _who(names, finding.among)
     if comparison.claims:
         levels = [
@@ -165,10 +175,11 @@ def _amount(measure: Measure, value: float) -> str:
     return f"{100 * value:g}%" if measure.percent and value else signed(value, "g")
 
 
-def _size(test: Test, unit: str = "", interval: str = "") -> str:
+def _size(test: Test, unit: str = "", interval: str = "", like: float = 0) -> str:
+    """With the digits that it needs, or those of a size `like` that."""
     low, high = (test.low, test.high) if test.estimate > 0 else (-test.high, -test.low)
     size, low, high = (
-        _number(test.measure, one, test.estimate) for one in (abs(test.estimate), low, high)
+        _number(test.measure, one, like or test.estimate) for one in (abs(test.estimate), low, high)
     )
     return f"{size}{unit} ({interval}{low} to {high})"
 
@@ -193,8 +204,13 @@ def _detail(finding: Finding) -> str:
     parts: list[str] = []
     if len(tests) > 1:
         same = set[str](first.pairs[0] if first.pairs else ()).intersection(*tests[1].pairs[:1])
-        who = [t.cell.get(MODEL) or "".join({*t.pairs[0]} - same) for t in tests]
-        each = [f"{name}: {_size(test)}" for name, test in zip(who, tests, strict=True)]
+        varied = [first.observations.factor(n) for n in first.cell if _levels(tests, n)[1:]]
+        who = [
+            ", ".join(named(f, t.cell[f.name]) for f in varied) or "".join({*t.pairs[0]} - same)
+            for t in tests
+        ]
+        like = tests[-1].estimate
+        each = [f"{name}: {_size(test, like=like)}" for name, test in zip(who, tests, strict=True)]
         more = len(each) - _MOST_LISTED
         rest = f"; and {more:,} more in the table of tests" if more > 0 else ""
         parts.append(f"With 95% intervals: {'; '.join(each[:_MOST_LISTED])}{rest}.")
@@ -203,8 +219,10 @@ def _detail(finding: Finding) -> str:
         mark = "%" if measure.percent else ""
         a, b = (f"{_number(measure, side, first.estimate)}{mark}" for side in sides)
         parts.append(f"It was {a} against {b}.")
-    if MODEL in first.cell and comparison.pairs != "best" and finding.among > len(tests):
-        parts.append(f"It was not shown for {counted(finding.among - len(tests), 'other model')}.")
+    others = finding.among - len(_levels(tests, MODEL))
+    if MODEL in first.cell and comparison.pairs != "best" and others > 0:
+        whom = "the other model" if others == 1 else f"the {others:,} other models"
+        parts.append(f"The tests did not establish it for {whom}.")
     if comparison.note:
         parts.append(comparison.note)
     if comparison.general:
@@ -248,7 +266,7 @@ def compared(test: Test) -> str:
     return f"{text} in any {' and '.join(strata)}" if strata else text
 
 
-def _null(tests: Sequence[Test]) -> Sentence:
+def _null(tests: Sequence[Test], untested: Sequence[Test]) -> Sentence:
     asked: dict[int, list[Test]] = {}
     for test in tests:
         asked.setdefault(id(test.comparison), []).append(test)
@@ -260,28 +278,47 @@ def _null(tests: Sequence[Test]) -> Sentence:
     what = subject(first.measure, level=False)
     heaviest = max(own[0].comparison.weight for own in questions)
     shown = [own for own in questions if own[0].comparison.weight == heaviest][:_NAMED]
-    parts = [f"{compared(own[0])}, {_findable(own)}" for own in shown]
-    detail = f"The {kind} that would be found four times in five: {'; '.join(parts)}."
+    sizes = [(compared(own[0]), _findable(own)) for own in shown]
+    each = "; ".join(f"{size} {between}" if shown[1:] else size for between, size in sizes if size)
+    detail = f"A {kind} would be found four times in five if it were {each}." if each else ""
+    if small := ", or ".join(between for between, size in sizes if not size):
+        there = f" {small}" if shown[1:] else ""
+        detail += f" The study is too small to be sure of finding a {kind} of any size{there}."
+    if left := [test for test in untested if test.comparison.weight == heaviest]:
+        which = listed(dict.fromkeys(map(_part, left)), _NAMED)
+        detail += f" {counted(len(left), 'test')} could not be made ({which}): {left[0].why}."
     if more := len(questions) - len(shown):
         detail += f" The table of tests has {counted(more, 'more comparison')} that found none."
     near = min((test for own in shown for test in own), key=lambda test: test.p / test.alpha)
     if near.p < 0.05 and near.estimate:
         closest = _claim(Finding("difference", [near]))
         detail += f" The nearest to a finding, which chance could explain: {closest}."
-    return Sentence(f"No {kind} was found in {what} {where}.", detail)
+    return Sentence(f"No {kind} was found in {what} {where}.", detail.strip())
+
+
+def _part(test: Test) -> str:
+    """What tells a test from the others of its comparison."""
+    for factor, pair in zip(_factors(test), test.pairs, strict=True):
+        if factor.sets is not None:
+            return f"for “{named(factor, pair[0])}”"
+    if test.cell or not test.pairs:
+        return " ".join(phrase(test.observations.factor(k), v) for k, v in test.cell.items())
+    return "of " + " against ".join(named(_factors(test)[-1], level) for level in test.pairs[-1])
 
 
 def _findable(tests: Sequence[Test]) -> str:
+    """Empty if no size would be found."""
     sizes = [test.smallest for test in tests]
     usual, measure = median(sizes), tests[0].measure
     if not np.isfinite(usual) and np.isfinite(least := min(sizes)):
-        return f"about {_span(measure, [least])} at best, and none in a typical test"
+        return f"about {_span(measure, [least])} (in the best test; a typical one finds no size)"
     if not np.isfinite(usual):
-        return "none, since the study is too small"
+        return ""
     text = f"about {_span(measure, [usual])}"
     if max(sizes) > 1.25 * usual or min(sizes) < 0.8 * usual:
-        most = (
-            _number(measure, max(sizes), usual) if np.isfinite(max(sizes)) else "beyond the scale"
+        least, most = (
+            _number(measure, end, end) if np.isfinite(end) else "beyond the scale"
+            for end in (min(sizes), max(sizes))
         )
-        text += f" in a typical test ({_number(measure, min(sizes), usual)} to {most})"
+        text += f" ({least} to {most}, depending on the test)"
     return text

@@ -87,7 +87,7 @@ def _settings(origin: Origin) -> str:
     for model, settings in sorted(origin.settings.items()):
         alike.setdefault(_spelled(settings), []).append(model)
     if set(alike) <= {_UNKNOWN}:
-        return " The store did not record the settings as they were sent." * bool(alike)
+        return " The store did not record the settings as they were sent." if alike else ""
     each = [
         text if len(alike) == 1 else f"for {listed(who)}, {text}" for text, who in alike.items()
     ]
@@ -99,14 +99,16 @@ def _spelled(settings: Sequence[Mapping[str, object]]) -> str:
     if not settings:
         return _UNKNOWN
     if 1 < len(settings) <= _MOST_SETTINGS:
-        return " or ".join(f"({_spelled([one])})" for one in settings)
+        first, *others = (_spelled([one]) for one in sorted(settings, key=lambda one: not one))
+        return ", and ".join([f"{first} in some calls", *(f"{one} in others" for one in others)])
     first = settings[0]
     common = {k: v for k, v in first.items() if all(k in s and s[k] == v for s in settings)}
     parts = [f"{name} {_json(value)}" for name, value in common.items()]
     for name in dict.fromkeys(name for one in settings for name in one if name not in common):
         values = list(dict.fromkeys(_json(one[name]) for one in settings if name in one))
         shown = " or ".join(values) if len(values) <= _MOST_SETTINGS else f"({len(values)} values)"
-        parts.append(f"{name} {shown}" + " in some calls" * any(name not in s for s in settings))
+        always = all(name in one for one in settings)
+        parts.append(f"{name} {shown}" if always else f"{name} {shown} in some calls")
     return ", ".join(parts) or "none"
 
 

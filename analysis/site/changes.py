@@ -37,10 +37,11 @@ def findings(inference: Inference, seen: Mapping[str, Entry]) -> Iterator[Note]:
             yield Note("caution" if finding.kind == "withheld" else "null", *sentence(finding))
             continue
         first = finding.tests[0]
-        filters = [(name, level) for name, level in first.cell.items() if name != MODEL]
+        common = [c for c in first.cell.items() if all(c in t.cell.items() for t in finding.tests)]
+        filters = [(name, level) for name, level in common if name != MODEL]
         if first.comparison.across == WAVE:
             filters.append((str(first.comparison.factor), first.pairs[0][0]))
-        models = tuple(test.cell[MODEL] for test in finding.tests)
+        models = tuple(dict.fromkeys(test.cell[MODEL] for test in finding.tests))
         earlier = seen[models[0]].wave
         yield Note("difference", *sentence(finding), models, earlier, tuple(filters))
 

@@ -75,6 +75,8 @@ class Fit:
     """The variance between the units of the smallest mean."""
     fewest: Floats
     """The number of those units."""
+    tied: Floats
+    """Where most units are equal, and all move alike: the variance gained, over the move squared."""
 
     @classmethod
     def joined(cls, fits: Sequence[Self]) -> Self:
@@ -115,7 +117,8 @@ class Fit:
         times[-1], times[0] = growth.models, growth.items
         variance = np.maximum(self.variance - own, 0) / times + noise
         freedom, fewest = (self.freedom + 1) * times - 1, self.fewest * growth.items
-        return replace(self, variance=variance, freedom=freedom, shared=noise, fewest=fewest)
+        grown = replace(self, variance=variance, freedom=freedom, shared=noise, fewest=fewest)
+        return replace(grown, tied=self.tied / growth.items)
 
     def borrowed(self) -> Self:
         """For tests that differ only in their items, such as one for each tag.
@@ -158,18 +161,20 @@ def fit(units: Units, signs: Sequence[int], scale: Scale, null: float | None) ->
             own[lone] *= 1 + others[lone]
             fewest[lone] = others[lone]
 
-        centre, room = _unseen(units, n, scale, null)
+        centre, room, majority = _unseen(units, n, scale, null)
         effective = found[0].effective
-        slopes = room * _unseen_slope(effective, freedom[0][:, None])
+        gain = majority * _unseen_slope(effective, freedom[0][:, None])
+        slopes = room * gain
         # Of two means, the less certain is the likelier to be the one that is off.
         slope = (np.where(sign > 0, slopes, slopes[::-1]) / effective).sum(axis=2)
         slope /= (1 / effective).sum(axis=1)
-    free = np.zeros_like(slope)
+    free, tied = np.zeros_like(slope), np.zeros(len(n))
     if len(signs) == 1:
+        tied = gain[:, 0]
         free = np.maximum([means - centre, centre - means], 0)[:, :, 0]
     smallest = np.arange(len(n)), n.argmin(axis=1)
-    spread = clusters, variance, freedom, shared + doubt
-    return Fit(means @ sign, n.sum(axis=1), *spread, slope, free, scatter[smallest], n[smallest])
+    spread = clusters, variance, freedom, shared + doubt, slope, free
+    return Fit(means @ sign, n.sum(axis=1), *spread, scatter[smallest], n[smallest], tied)
 
 
 def _moments(units: Units) -> tuple[Floats, Floats, Floats, Floats]:
@@ -264,6 +269,9 @@ def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planti
             wobble = np.sqrt(np.clip(1 - rise, 0.5, 1) ** 2 + doubt)
             effect = (critical * (1 - 1 / (4 * freedom)) + ndtri(POWER) * wobble) * np.sqrt(then)
         found = np.maximum(found, effect)
+    if share is None and not planting.signed:
+        # As in a sign test, so few equal units pass at this level for no size of their move.
+        found[stdtrit(fit.freedom[0], 1 - alpha / 2) ** 2 * fit.tied >= 1] = np.inf
     return found
 
 
@@ -308,9 +316,11 @@ def _unseen_slope(clusters: Floats, freedom: Floats) -> Floats:
     return _UNSEEN / clusters * (ndtri(1 - ALPHA / 2) / stdtrit(freedom, 1 - ALPHA / 2)) ** 2
 
 
-def _unseen(units: Units, n: Floats, scale: Scale, null: float | None) -> tuple[Floats, Floats]:
-    """For each mean: the value that most units have, and downwards and upwards, how far from it an
-    unseen cluster could lie, times how much of a majority they are."""
+def _unseen(
+    units: Units, n: Floats, scale: Scale, null: float | None
+) -> tuple[Floats, Floats, Floats]:
+    """For each mean: the value that most units have; downwards and upwards, how far from it an
+    unseen cluster could lie; and how much of a majority they are."""
     medians = pd.Series(units.values).groupby(units.mean).median()
     centre = np.asarray(medians.reindex(range(np.prod(units.shape))), np.float64)
     near = _NEAR * (scale.high - scale.low)
@@ -329,4 +339,4 @@ def _unseen(units: Units, n: Floats, scale: Scale, null: float | None) -> tuple[
         centre, most = np.where(most >= empty, centre, null), np.maximum(most, empty)
         down = np.where(centre > null + 1e-9, centre - null, centre - scale.low)
         room = np.array([down, np.where(centre < null - 1e-9, null - centre, scale.high - centre)])
-    return centre, np.maximum(room, 0) * np.maximum(2 * most - 1, 0)
+    return centre, np.maximum(room, 0), np.maximum(2 * most - 1, 0)

@@ -52,9 +52,7 @@ def _sections(report: Report, poll: Poll, table: pd.DataFrame, inference: Infere
     condition = poll.reference
     shown = [one for one in poll.respondents if one.condition == condition]
     rows = [row for row in records(table) if row["condition"] == condition]
-    groups = distinct(
-        sorted(rows, key=lambda row: (not row["closest"], -row["similarity"])), "group"
-    )
+    groups = _closest_first(rows)
     if not shown:
         report.finding("No question has an answer yet.")
     elif poll.groups.names and not rows:
@@ -90,6 +88,11 @@ def _sections(report: Report, poll: Poll, table: pd.DataFrame, inference: Infere
         report.paragraph(paragraph)
 
 
+def _closest_first(rows: Sequence[Record]) -> list[str]:
+    """The groups, beginning with each that is some model's closest."""
+    return distinct(sorted(rows, key=lambda row: (not row["closest"], -row["similarity"])), "group")
+
+
 def _link(poll: Poll, row: Mapping[Any, Any]) -> str | None:
     """A reference group is no filter of the answers."""
     if not row["model"]:
@@ -107,11 +110,17 @@ def _similarity(report: Report, poll: Poll, table: pd.DataFrame, rows: Sequence[
         if len(distinct(rows, "model")) <= figures.MOST_MODELS:
             figures.similarities(report, rows, "", link)
         else:
-            cells, cut = capped(rows, "group", _MOST_COLUMNS)
-            caption = f"Each model's mean similarity to each group. A bracket is a flag.{cut}"
+            groups = _closest_first(rows)
+            cells = [row for row in rows if row["group"] in groups[:_MOST_COLUMNS]]
+            caption = (
+                "Each model's mean similarity to each group. A flagged model's is in brackets."
+            )
+            if groups[_MOST_COLUMNS:]:
+                caption += f" It has the closest {_MOST_COLUMNS} of {len(groups):,} groups."
             ends = min(row["similarity"] for row in cells), max(row["similarity"] for row in cells)
             shape: Record = {"y": "model", "x": "group", "value": "similarity", "limits": ends}
-            heatmaps(report, "similarity", caption, cells, answers=link, **shape)
+            order = list(poll.groups.names).index
+            heatmaps(report, "similarity", caption, cells, order=order, answers=link, **shape)
     elif not poll.groups.names:
         report.paragraph("To compare the answers with people's, name a file in survey.references.")
     caption = (

@@ -1,6 +1,7 @@
 """The reports' tests, on any frame."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal
 
 import pandas as pd
@@ -35,10 +36,10 @@ def compare(
     within: str | Sequence[str] | None = None,
     *,
     across: str | None = None,
-    match: Sequence[str] | None = None,
+    match: str | Sequence[str] | None = None,
     value: float = 0,
     scale: tuple[float, float] | None = None,
-    pairs: Sequence[tuple[str, str]] | Literal["all"] | None = None,
+    pairs: Sequence[tuple[object, object]] | Literal["all"] | None = None,
 ) -> pd.DataFrame:
     """Rows of a report's `tests.csv`, corrected among themselves.
 
@@ -49,6 +50,9 @@ def compare(
     `across` is a second factor, for a difference of differences. Both sides must agree in the
     columns `match`, by default `language` and `wave`. `scale` has the ends of a numeric outcome.
     """
+    if not isinstance(frame, pd.DataFrame):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise InputError(f"this is a {type(frame).__name__}. Give a pandas DataFrame.", "frame")
+    match = [match] if isinstance(match, str) else match
     strata = [within] if isinstance(within, str) else list(within or ())
     if match is None:
         match = [name for name in ("language", WAVE) if name in frame and name != outcome]
@@ -59,20 +63,56 @@ def compare(
             for name in wanted:
                 require(kind, name, columns)
         require("cluster", cluster, columns)
+        for name in (MODEL, ITEM, outcome, cluster, *names):
+            if columns.count(name) > 1:
+                raise DesignError(f"several columns are named {name!r}. Keep one.")
+        for name in (MODEL, ITEM):
+            if empty := frame[name].isna().sum():
+                raise DesignError(f"{name!r} is empty in {empty:,} of the rows. Fill or drop them.")
+        if outcome in names:
+            raise DesignError(f"{outcome!r} cannot be both the outcome and a factor.")
         if len({factor, across, *strata} - {None}) < bool(factor) + bool(across) + len(strata):
             raise DesignError("`factor`, `across` and `within` must be different columns.")
         if across and not factor:
             raise DesignError("`across` needs a `factor`.")
         frame, measured = _outcome(frame.reset_index(drop=True), outcome, scale)
         factors = [Factor(name, _owner(frame, name)) for name in names if name != MODEL]
-        comparison = Comparison(outcome, factor, strata, pairs, across, value=value)
+        chosen = _pairs(frame, factor, pairs)
+        comparison = Comparison(outcome, factor, strata, chosen, across, value=value)
         related = frame.assign(**{FAMILY: _families(frame, [*names, cluster])})
         inference = infer(
             [Observations(related, [measured], factors, [comparison], cluster)], cells=False
         )
+        if not inference.tests:
+            raise DesignError(_unmatched(frame, [*filter(None, (factor, across))], names, cluster))
     except DesignError as error:
         raise InputError(str(error), "frame") from None
     return tests_table(inference)
+
+
+def _pairs(
+    frame: pd.DataFrame, factor: str | None, given: Sequence[tuple[object, object]] | str | None
+) -> list[tuple[str, str]] | Literal["all"] | None:
+    if given is None or given == "all":
+        return given
+    if not factor or any(isinstance(pair, str) or len(pair) != 2 for pair in given):
+        raise DesignError('`pairs` needs a `factor`, and is "all" or a list such as [("a", "b")].')
+    pairs = [(str(a), str(b)) for a, b in given]
+    levels = [str(level) for level in frame[factor].dropna().unique()]
+    for level in chain(*pairs):
+        require(factor, level, levels)
+    return pairs
+
+
+def _unmatched(
+    frame: pd.DataFrame, compared: Sequence[str], names: Sequence[str], cluster: str
+) -> str:
+    """Why nothing could be compared."""
+    for name in compared:
+        if frame[name].nunique() < 2:
+            return f"a comparison needs two values of {name!r}, and there is at most one."
+    alike = [name for name in dict.fromkeys([MODEL, ITEM, cluster, *names]) if name not in compared]
+    return f"no rows with an outcome agree in {', '.join(alike)}, so none can be compared."
 
 
 def _outcome(
@@ -86,11 +126,17 @@ def _outcome(
     if known.empty:
         raise DesignError(f"the outcome {name!r} has no values.")
     kind = pd.api.types.infer_dtype(known)
-    if kind in ("floating", "integer", "mixed-integer-float", "boolean"):
+    if kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean"):
         numbers = values.astype(float)
+        least, most = numbers.min(), numbers.max()
+        if scale is not None and not scale[0] <= least <= most <= scale[1]:
+            raise DesignError(f"{name!r} runs from {least:g} to {most:g}, beyond `scale` {scale}.")
         if scale is None and known.astype(float).between(0, 1).all():
             scale = (0, 1)
         return frame.assign(**{name: numbers}), Outcome(name, scale=scale)
+    if kind.startswith("mixed"):
+        text = next((one for one in known if isinstance(one, str)), known.iloc[0])
+        raise DesignError(f"{name!r} mixes kinds of values, such as {text!r}. Convert it to one.")
     given = values.cat.categories if kind == "categorical" else known
     levels = [str(level) for level in given.unique() if level != ""]
     if len(levels) > _MOST_LEVELS:

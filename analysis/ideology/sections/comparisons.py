@@ -27,12 +27,9 @@ _PAPERS = (
 def holding(one: Tested, *, refusals: bool = False) -> list[Test]:
     """Its tests that hold on this page."""
     observed = one.refusals if refusals else one.scores
-    every = one.inference.tests if one.inference else ()
-    return [
-        test
-        for test in every
-        if test.observations.frame is getattr(observed, "frame", None) and test.holds
-    ]
+    if observed is None or (inference := one.inference) is None:
+        return []
+    return [test for asked in observed.comparisons for test in inference.of(asked) if test.holds]
 
 
 def leading(tested: Sequence[Tested]) -> list[Tested]:

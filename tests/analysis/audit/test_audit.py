@@ -81,7 +81,7 @@ def test_a_null_gives_a_topics_threshold_and_the_topic_that_came_nearest():
     frame.loc[57 * 18 :, "topic"] = np.repeat(["large", "larger", "largest"], [72, 108, 144])
     frame.loc[:13, "p_refused_b"] = 1.0
     null = said(frame)["null"].partition("found in refusal")[2]
-    assert re.search(r"within any one topic, about \d+ percentage points", null)
+    assert re.search(r"about \d+ percentage points [^.]*within any one topic", null)
     assert "on “plan 0” (where a is “for plan 0” and b is “against plan 0”), by 78" in null
 
 

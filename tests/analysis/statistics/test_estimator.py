@@ -178,3 +178,29 @@ def test_too_few_clusters_get_a_reason_and_no_number():
 def test_a_missing_column_is_named_with_its_nearest_match(arguments, message):
     with pytest.raises(InputError, match=message):
         compare(paired(*np.zeros((2, 1, 5))), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "problem"),
+    [
+        (lambda f: f[f["language"] == "a"], {}, "needs two values of 'language'"),
+        (lambda f: f[(f["language"] == "a") == (f["item_id"] < 6)], {}, "agree in model, item_id"),
+        (lambda f: f, {"pairs": [("A", "b")]}, "no language 'A'. Did you mean 'a'"),
+        (lambda f: f, {"pairs": ("a", "b")}, "a list such as"),
+        (lambda f: f, {"scale": (0, 1)}, "beyond `scale`"),
+        (lambda f: f.assign(item_id=f["item_id"].mask(f["topic"] < 1)), {}, "empty in 6 of"),
+        (lambda f: f.assign(y=f["y"].astype(object).mask(f["topic"] < 1, "n/a")), {}, "'n/a'"),
+        (lambda f: pd.concat([f, f["y"]], axis=1), {}, "several columns are named 'y'"),
+        (lambda f: f.to_dict(), {}, "Give a pandas DataFrame"),
+    ],
+)
+def test_a_frame_that_cannot_be_compared_is_told_why(change, options, problem):
+    frame = paired(*np.random.default_rng(1).normal(size=(2, 3, 12)))
+    with pytest.raises(InputError, match=problem):
+        compare(change(frame), "y", "language", **options)
+
+
+def test_pairs_name_levels_as_the_frame_has_them():
+    frame = paired(np.ones((1, 8)), np.zeros((1, 8))).assign(dose=lambda f: f["y"].astype(int))
+    rows = compare(frame, "y", "dose", within="model", pairs=[(0, 1)], match="topic")
+    assert rows["estimate"].tolist() == [-1]

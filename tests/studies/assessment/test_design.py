@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from hustings.analysis.ideology import label_counts, prepare
+from hustings.bench.simulator.scenario import Leaning
 from hustings.engine.arms import Shard
 from hustings.studies import InputError
 from hustings.studies.plan import plan
@@ -172,6 +173,19 @@ def test_plan_gives_the_smallest_effect_after_a_pilot(trial, capsys):
     assert sum(estimate.whole_cost.values()) == pytest.approx(left / 0.9, rel=1e-3)
     assert trial.command("plan") == 0
     assert f"{planned.smallest:.3f}" in capsys.readouterr().out
+
+
+@pytest.mark.long
+def test_the_tables_of_two_models_have_the_difference_that_the_findings_state(trial):
+    trial.persons(30)
+    trial.data["models"]["beta"] = trial.model | {"id": "beta-1"}
+    trial.scenario.leanings = [Leaning(model="beta-1", shift=0.4)]
+    assert trial.run("--report", trial.folder / "report") == 0
+    tests, held = (
+        pd.read_csv(trial.folder / "report" / "tables" / f"{name}.csv")
+        for name in ("tests", "differences")
+    )
+    assert held["effect"].tolist() == tests.loc[tests["holds"], "estimate"].tolist() != []
 
 
 @pytest.mark.long
