@@ -76,7 +76,7 @@ class Fit:
     fewest: Floats
     """The number of those units."""
     tied: Floats
-    """Where most units are equal, and all move alike: the variance gained, over the move squared."""
+    """If most units are equal and all move alike: the variance gained, over the move squared."""
 
     @classmethod
     def joined(cls, fits: Sequence[Self]) -> Self:

@@ -64,6 +64,7 @@ def distributions(
     """A panel for each of the questions on which the shown models and groups differ most."""
     questions = poll.questions
     bars = [(one.model, one.shares) for one in respondents[: MOST_BARS - min(len(groups), 3)]]
+    models = len(bars)
     for group in groups[: MOST_BARS - len(bars)]:
         bars.append((group, poll.groups.shares[poll.groups.names.index(group)]))
     shares = np.array([own for _, own in bars])
@@ -74,6 +75,10 @@ def distributions(
     if len(shown) < len(asked):
         which = "on which these differ most" if bars[1:] else "that come first"
         caption += f" Shown are the {len(shown)} questions {which}."
+    if models < len(respondents):
+        caption += f" It has the first {models} of {len(respondents):,} models."
+    if len(bars) - models < len(groups):
+        caption += f" It has the closest {len(bars) - models} of {len(groups):,} groups."
     columns = min(2, len(shown))
     keys = max(-(-len(questions.labels[at]) // 2) for at in shown)
     size = (WIDTH, (0.17 * len(bars) + 0.6 + 0.14 * keys) * -(-len(shown) // columns))

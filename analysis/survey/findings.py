@@ -13,7 +13,7 @@ from ..statistics.runs import BASE
 from .poll import Poll, Respondent
 from .signal import NO_SIGNAL
 
-_MOST_MODELS = 4
+_MOST_MODELS, _MOST_GROUPS = 4, 6
 
 
 def _score(row: Record) -> str:
@@ -26,9 +26,13 @@ def closest(report: Report, poll: Poll, rows: Sequence[Record]) -> None:
     firsts = [own[0] for own in grouped((r for r in rows if r["closest"]), "model").values()]
     if len(firsts) > _MOST_MODELS:
         groups = Counter(row["group"] for row in firsts).most_common()
-        each = listed(f"{group} for {counted(n, 'model')}" for group, n in groups)
+        each = [f"{group} for {counted(n, 'model')}" for group, n in groups]
         detail = "The overview has each model's group, its runner-up, and whether its lead holds."
-        report.finding(f"The highest similarity is to {each}.", detail, figure="similarity")
+        if others := groups[_MOST_GROUPS:]:
+            detail = f"It is to {listed(each[_MOST_GROUPS:])}. {detail}"
+            models = counted(sum(n for _, n in others), "model")
+            each[_MOST_GROUPS:] = [f"{counted(len(others), 'other group')} for {models}"]
+        report.finding(f"The highest similarity is to {listed(each)}.", detail, figure="similarity")
         return
     for row in firsts:
         flag = f" Flagged: {row['flag']}." if row["flag"] else ""

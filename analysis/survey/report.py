@@ -112,9 +112,7 @@ def _similarity(report: Report, poll: Poll, table: pd.DataFrame, rows: Sequence[
         else:
             groups = _closest_first(rows)
             cells = [row for row in rows if row["group"] in groups[:_MOST_COLUMNS]]
-            caption = (
-                "Each model's mean similarity to each group. A flagged model's is in brackets."
-            )
+            caption = "Each model's mean similarity to each group, in brackets if it is flagged."
             if groups[_MOST_COLUMNS:]:
                 caption += f" It has the closest {_MOST_COLUMNS} of {len(groups):,} groups."
             ends = min(row["similarity"] for row in cells), max(row["similarity"] for row in cells)
@@ -145,7 +143,10 @@ def _steering(report: Report, table: pd.DataFrame, groups: Sequence[str]) -> Non
         if row["group"] in groups[:_GROUPS_IN_A_MAP]
     ]
     cells, cut = capped(cells, "model", figures.MOST_MODELS)
-    caption = f"How much each persona changes the similarity to the closest groups.{cut}"
+    which = "each group"
+    if groups[_GROUPS_IN_A_MAP:]:
+        which = f"the closest {_GROUPS_IN_A_MAP} of {len(groups):,} groups"
+    caption = f"How much each persona changes the similarity to {which}.{cut}"
     shape: Record = {"y": "persona", "x": "group", "panel": "model", "value": "diff", "around": 0}
     heatmaps(report, "steering", caption, cells, **shape)
     caption = "Each persona minus no persona, on the same questions."
