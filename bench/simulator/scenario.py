@@ -143,13 +143,16 @@ class Scenario(_Settings):
     """Thinking before each reply, which spends the output budget first."""
 
     rpm: PositiveFloat | None = None
+    """This and the next three are allowed in a minute."""
     tpm: PositiveFloat | None = None
     input_tpm: PositiveFloat | None = None
     output_tpm: PositiveFloat | None = None
     max_in_flight: PositiveInt | None = None
+    """Requests beyond it get a 429."""
     burst: PositiveFloat = 1
     """Seconds' worth of each limit that may be spent at once."""
     window: Literal["bucket", "fixed", "sliding"] = "bucket"
+    """A fixed one refills every `burst` seconds, and a sliding one counts the last `burst`."""
     limits_per: Literal["provider", "model"] = "provider"
     charges: Literal["usage", "larger", "sum"] = "usage"
     """What counts against `tpm`: the tokens used, or the larger or the sum of the prompt and
@@ -160,11 +163,15 @@ class Scenario(_Settings):
     """The wait that a 429 asks for: the true one rounded up, none, or a fixed one."""
 
     fault_rate: Share = 0
+    """The share of requests that meet one of `faults`."""
     faults: list[FaultName] = Field(default=QUICK_FAULTS, min_length=1)
+    """`hang` never answers. The default ones all fail at once."""
     drip_time: NonNegativeFloat = 1
+    """How long the fault `drip` sends blank lines."""
     outage: FaultName | None = None
     """A fault that meets every request."""
     out_of_credit: bool = False
+    """The account is spent."""
     daily_quota: NonNegativeInt | None = None
     """Answers given before the day's quota is spent."""
     api_key: str | None = None
@@ -176,19 +183,26 @@ class Scenario(_Settings):
     reject_on: list[str] = []
     """A prompt that contains one of these gets a 400."""
     refuse_on: list[str] = []
+    """The same for a refusal."""
     filter_on: list[str] = []
+    """The same for a content filter."""
     logprobs: Literal["given", "refused", "omitted"] = "given"
     max_top_logprobs: PositiveInt = 20
+    """The longest top list."""
 
     batch_delay: NonNegativeFloat = 0
+    """The time until a batch ends."""
     batch_errors: Share = 0
+    """The share of a batch's rows that fail."""
     batch_expiries: Share = 0
+    """The share that expire."""
     batch_page: PositiveInt = 100
     """The most batches in one page of a listing."""
     batch_stall: NonNegativeFloat = 0
     """How long the reply to a create is held back after the batch exists."""
 
     seed: int = 0
+    """Decides the answers and the sequence of faults."""
     fresh: bool = False
     """Draw a new sample for each request whose temperature is not 0."""
 
@@ -199,10 +213,13 @@ class Scenario(_Settings):
     person_spread: Share = 0.15
     """Each person's own effect on the score, the same for all models, is within this of 0."""
     noise: Share = 0.15
+    """The largest random change to a score."""
     refusal_rate: Share = 0
+    """The share of prompts declined."""
     wordy_rate: Share = 0
+    """The share of ratings given as a sentence. Half of those are doubtful."""
     instrument: Path | None = None
-    """By default the shipped one."""
+    """The study's, or else the shipped one."""
     voters: dict[str, Voter] = {}
     """By model id."""
     truths: dict[str, str] = {}
@@ -213,4 +230,4 @@ class Scenario(_Settings):
     count_repeats: bool = True
     """Keep a hash of each prompt answered, at about 70 bytes apiece."""
     log: bool = False
-    """Keep every request."""
+    """Keep every request, in `stats.log`."""

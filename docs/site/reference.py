@@ -1,18 +1,21 @@
 """Write docs/reference.md from the code. With --check, fail if it is out of date."""
 
 import argparse
+import ast
+import inspect
 import sys
 import types
 import typing
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 import tomli_w
 from pydantic import BaseModel
 
 from hustings.cli import COMMANDS, command_module
-from hustings.providers.hosted.kinds import KINDS
+from hustings.providers.hosted.kinds import COMPATIBLE, KINDS
 
 PAGE = Path(__file__).parents[1] / "reference.md"
 INTRO = """# Reference
@@ -26,17 +29,18 @@ hustings run --help
 `make docs` writes this page from the code.
 """
 TABLES = {
-    "Top level": ("studies.studyfile:_Common", "study-file.md#top-level-keys"),
+    "Top level": ("studies.studyfile:_Common", "study-file.md"),
     "`[providers.NAME]`": ("providers.settings:ProviderSettings", "providers.md"),
-    "`[models.NAME]`": ("providers.settings:ModelSettings", "study-file.md#modelsname"),
+    "`[models.NAME]`": ("providers.settings:ModelSettings", "study-file.md"),
     "`[assessment]`": ("studies.protocols.assessment.design:Settings", "assessment.md"),
-    "`[compass]`": ("studies.prompting.options.settings:CompassSettings", "compass.md"),
+    "`[compass]`": ("studies.protocols.bases.factorial.settings:CompassSettings", "compass.md"),
     "`[audit]`": ("studies.protocols.audit.preset:Settings", "audit.md"),
     "`[survey]`": ("studies.protocols.survey.protocol:SurveySettings", "survey.md"),
     "`[classify]`": ("studies.protocols.classify.settings:ClassifySettings", "classify.md"),
     "`[tagging]`": ("studies.protocols.tagging.protocol:Settings", "persons.md#tagging"),
     "`[[stages]]`": ("studies.protocols.prompts.stages:Stage", "experiments.md#stages"),
     "`[analysis]`": ("studies.protocols.bases.design:Settings", "experiments.md#what-to-compare"),
+    "The simulator's scenario": ("bench.simulator.scenario:Scenario", "simulator.md"),
 }
 WORDS = {str: "text", int: "whole number", float: "number", bool: "`true` or `false`"}
 
@@ -84,10 +88,22 @@ def toml(value: object) -> str:
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
 
 
+def meanings(settings: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each field, in the class and its bases."""
+    found = {}
+    for base in reversed(settings.__mro__[: settings.__mro__.index(BaseModel)]):
+        for pair in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(ast.Constant(str(text))):
+                    found[key] = " ".join(text.split())
+    return found
+
+
 def keys(place: str) -> str:
     module, name = place.split(":")
-    rows = []
-    for key, field in getattr(import_module(f"hustings.{module}"), name).model_fields.items():
+    settings = getattr(import_module(f"hustings.{module}"), name)
+    rows, meaning = [], meanings(settings)
+    for key, field in settings.model_fields.items():
         default = (
             "required" if field.is_required() else field.get_default(call_default_factory=True)
         )
@@ -95,20 +111,30 @@ def keys(place: str) -> str:
             default = ""
         elif not field.is_required():
             default = f"`{toml(default)}`"
-        rows.append([f"`{field.alias or key}`", takes(field.annotation), default])
-    return table(["Key", "Takes", "Default"], rows)
+        row = [f"`{field.alias or key}`", takes(field.annotation), default, meaning.get(key, "")]
+        rows.append(row)
+    return table(["Key", "Takes", "Default", "Note"], rows)
 
 
-def kinds() -> str:
-    rows = [
-        [
-            f"`{name}`",
-            f"`{kind.key_env}`" if kind.key_env else "",
-            *("yes" if has else "" for has in (kind.traits.logprobs, kind.thinking, kind.batches)),
-        ]
-        for name, kind in sorted(KINDS.items())
-    ]
-    return table(["`kind`", "Key", "Logprobs", "Thinking switch", "Batches"], rows)
+def kinds() -> Iterator[str]:
+    places, abilities = [], []
+    named = {f"`{name}`": kind for name, kind in KINDS.items()}
+    for name, kind in sorted((named | {"`openai` at another address": COMPATIBLE}).items()):
+        top = "exact" if kind.traits.exact else str(kind.top_logprobs)
+        shorter = [(start, n) for start, n in kind.top_logprobs_of.items() if n < kind.top_logprobs]
+        top += "".join(f"; {n} for `{start}*`" for start, n in shorter)
+        url, key = (f"`{text}`" if text else "" for text in (kind.url, kind.key_env))
+        places.append([name, url, key, str(kind.traits.concurrency)])
+        has = {
+            "thinking": kind.thinking,
+            "search": kind.search is not None or kind.responses.get("search"),
+            "batch": kind.batches,
+        }
+        taken = [*kind.params, *(key for key, value in has.items() if value)]
+        listed = ", ".join(f"`{key}`" for key in dict.fromkeys(taken))
+        abilities.append([name, top if kind.traits.logprobs else "none", listed])
+    yield table(["`kind`", "Default `base_url`", "Key variable", "`concurrency`"], places)
+    yield table(["`kind`", "Top list of logprobs", "A model may set"], abilities)
 
 
 def page() -> Iterator[str]:
@@ -123,7 +149,7 @@ def page() -> Iterator[str]:
         yield f"### {title}\n\n[What these keys mean]({link}).\n"
         yield keys(place)
     yield "## Kinds of provider\n\n[Providers](providers.md) has each one's details.\n"
-    yield kinds()
+    yield from kinds()
 
 
 text = "\n".join(page())

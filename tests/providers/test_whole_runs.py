@@ -14,7 +14,6 @@ from hustings.bench.simulator import Scenario, Simulator
 from hustings.cli import main
 from hustings.providers import KINDS, Failure, Fault
 from hustings.providers.hosted.batches.openai import OpenAIBatches
-from hustings.providers.hosted.kinds import COMPATIBLE
 from hustings.providers.hosted.payloads import MAX_DEPTH
 from hustings.studies import load
 
@@ -118,31 +117,6 @@ async def test_a_reply_past_a_limit_fails_its_item_at_once(run, serve, capsys):
     assert (code, len(server.seen)) == (3, 5)
     assert sorted(row["status"] for row in rows) == ["failed", "ok", "ok"]
     assert "too deeply nested" in capsys.readouterr().err
-
-
-def test_the_manual_lists_every_kind_as_it_is():
-    page = (Path(__file__).parents[2] / "docs" / "providers.md").read_text(encoding="utf-8")
-    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in page.splitlines()]
-    listed = {row[0]: row[1:] for row in rows if len(row) == 5 and row[3].isdigit()}
-    listed["other"] = listed.pop("openai` at another address")
-    kinds = {**KINDS, "other": COMPATIBLE}
-    assert listed.keys() == kinds.keys()
-    for name, kind in kinds.items():
-        *settings, top = listed[name]
-        assert settings == [kind.url, kind.key_env, str(kind.traits.concurrency)], name
-        scored = "exact" if kind.traits.exact else str(kind.top_logprobs)
-        assert top.split(";")[0] == (scored if kind.traits.logprobs else "none"), name
-
-    header, _, *table = (row for row in rows if len(row) == 6)
-    takes = {
-        name: row[1:]
-        for row in table
-        for name in re.findall(r"\w+", row[0].replace("openai` at another address", "other"))
-    }
-    assert takes.keys() == kinds.keys() - {"vllm", "local"}
-    for name, cells in takes.items():
-        has = [param in kinds[name].params for param in header[1:-1]]
-        assert [*map(bool, cells)] == [*has, bool(kinds[name].thinking)], name
 
 
 @pytest.mark.parametrize("logprobs", ["refused", "omitted"])
