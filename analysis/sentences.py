@@ -215,7 +215,8 @@ def _detail(finding: Finding) -> str:
         rest = f"; and {more:,} more in the table of tests" if more > 0 else ""
         parts.append(f"With 95% intervals: {'; '.join(each[:_MOST_LISTED])}{rest}.")
     elif comparison.factor and not comparison.across and not comparison.claims:
-        sides = sorted(first.sides, reverse=True) if between_models(comparison) else first.sides
+        higher_first = between_models(comparison) and not first.middle
+        sides = sorted(first.sides, reverse=True) if higher_first else first.sides
         mark = "%" if measure.percent else ""
         a, b = (f"{_number(measure, side, first.estimate)}{mark}" for side in sides)
         parts.append(f"It was {a} against {b}.")
@@ -248,6 +249,10 @@ def _detail(finding: Finding) -> str:
 
 def compared(test: Test) -> str:
     """Such as "between languages within any model"."""
+    return "".join(_between_and_scope(test))
+
+
+def _between_and_scope(test: Test) -> tuple[str, str]:
     one, factors = test.comparison, _factors(test)
     titles = [factor.title or f"the levels of {factor.name}" for factor in factors]
     if not factors:
@@ -257,13 +262,22 @@ def compared(test: Test) -> str:
     else:
         text = f"in how the effect of {factors[0].name} varies between {titles[1]}"
     if one.subject:
-        return one.subject
+        return one.subject, ""
     strata = [name for name in one.within if name != MODEL]
     if MODEL in one.within:
-        return f"{text} for any {' and '.join(['model', *strata])}"
-    if one.general and not any(factor.of == "model" for factor in factors):
-        text += " for models in general"
-    return f"{text} in any {' and '.join(strata)}" if strata else text
+        return text, f" for any {' and '.join(['model', *strata])}"
+    general = one.general and not any(factor.of == "model" for factor in factors)
+    scope = " for models in general" if general else ""
+    return text, f"{scope} in any {' and '.join(strata)}" if strata else scope
+
+
+def _all_compared(tests: Sequence[Test]) -> list[list[str]]:
+    """A clause for each thing that was compared, in parts: one for each scope that it has."""
+    clauses: dict[tuple[str, bool], list[str]] = {}
+    for between, scope in dict.fromkeys(map(_between_and_scope, tests)):
+        parts = clauses.setdefault((between, bool(scope)), [])
+        parts.append(scope if parts else between + scope)
+    return list(clauses.values())
 
 
 def _null(tests: Sequence[Test], untested: Sequence[Test]) -> Sentence:
@@ -274,10 +288,12 @@ def _null(tests: Sequence[Test], untested: Sequence[Test]) -> Sentence:
     main = [own[0] for own in questions if not own[0].comparison.detail] or [questions[0][0]]
     first = main[0]
     kind = "change" if of_waves(first.comparison) else first.comparison.kind
-    where = ", or ".join(dict.fromkeys(map(compared, main[:_NAMED])))
+    clauses = _all_compared(main)[:_NAMED]
+    where = ", or ".join(" or".join(parts) for parts in clauses)
     what = subject(first.measure, level=False)
     heaviest = max(own[0].comparison.weight for own in questions)
-    shown = [own for own in questions if own[0].comparison.weight == heaviest][:_NAMED]
+    most = max(_NAMED, sum(map(len, clauses)))
+    shown = [own for own in questions if own[0].comparison.weight == heaviest][:most]
     sizes = [(compared(own[0]), _findable(own)) for own in shown]
     each = "; ".join(f"{size} {between}" if shown[1:] else size for between, size in sizes if size)
     detail = f"A {kind} would be found four times in five if it were {each}." if each else ""

@@ -6,7 +6,15 @@ import pandas as pd
 from hustings.analysis.drift import Drift, Step, Wave
 from hustings.analysis.estimates import infer
 from hustings.analysis.findings import choose
-from hustings.analysis.observations import REFUSED, Comparison, Factor, Observations, Outcome, loss
+from hustings.analysis.observations import (
+    REFUSED,
+    Comparison,
+    Factor,
+    Observations,
+    Outcome,
+    loss,
+    usual_comparisons,
+)
 from hustings.analysis.report.methods import _spelled
 from hustings.analysis.sentences import sentence
 from hustings.analysis.tables import estimates_table
@@ -105,3 +113,22 @@ def test_what_refusals_could_explain_is_said_once():
     asked = [Comparison("y", "language"), Comparison("y", "language", detail=True)]
     found = said(Observations(frame, [Outcome("y", scale=(-1, 1))], [Factor("language")], asked))
     assert sum("refusals could account" in one.headline for one in found) == 1
+
+
+def test_a_model_below_the_middle_one_has_its_own_mean_first():
+    frame = crossed(model=[f"m{n}" for n in range(12)], item_id=range(30))
+    frame["y"] += np.where(frame["model"] == "m3", 1, 5)
+    found = said(Observations(frame, [Outcome("y")], [], usual_comparisons("y", [])))[0]
+    assert "lower for m3 than for" in found.headline and "the middle model" in found.headline
+    assert found.detail.startswith("It was 1.0 against 5.0.")
+
+
+def test_a_null_names_each_of_three_factors_once():
+    levels = dict.fromkeys(["frame", "cost", "tone"], ("a", "b"))
+    frame = crossed(model=[*"abcdef"], item_id=range(20), **levels)
+    factors = [Factor(name) for name in levels]
+    asked = [one for one in usual_comparisons("y", factors) if one.factor != "model"]
+    (null,) = said(Observations(frame, [Outcome("y")], factors, asked))
+    for name in levels:
+        assert f"levels of {name} for any model or for models in general" in null.headline
+        assert f"levels of {name} for models in general" in null.detail
