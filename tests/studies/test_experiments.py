@@ -69,6 +69,9 @@ def test_a_condition_is_stated_in_the_users_words(study, trial):
     )
     assert any("shifted unevenly" in one for one in said)
     assert "figures/stance_by_asker.svg" in (trial.folder / "report/index.html").read_text("utf-8")
+    assert "The report calls it “stance”" in (trial.folder / "report/data/methods.txt").read_text(
+        "utf-8"
+    )
     tests = study.table("tests").set_index(["factor", "a", "b"])
     shift = tests.loc["asker", "right", "none"]
     estimates = study.table("estimates").query("outcome == 'view_score' and model == 'alpha'")
@@ -201,6 +204,15 @@ def test_another_level_costs_only_its_own_calls(staged):
         ({"analysis": {"by": ["language"]}}, "always compared"),
         ({"languages": ["en", "zh"]}, "no text for the language 'zh'"),
         ({"conditions": {"asker": {"a": ""}, "tone": {"a": ""}}}, "no prompt has {tone}"),
+        ({"stages": [{"name": "reply", "prompt": "{askr}{question}"}]}, "{askr} is no column"),
+        (
+            {
+                "languages": ["en", "de"],
+                "conditions": {"asker": {"a": "", "b": "B. "}},
+                "stages": [{"name": "reply", "prompt": {"en": "{asker}Why?", "de": "Warum?"}}],
+            },
+            "stages.1: {asker} is missing in the language 'de'",
+        ),
         ({"conditions": {f"c{n}": dict.fromkeys("abcdefghij", "") for n in range(9)}}, "limits"),
     ],
 )

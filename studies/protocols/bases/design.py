@@ -206,6 +206,8 @@ class Design:
             if about.scores:
                 scores = ", ".join(f"{level} {score:g}" for level, score in about.scores.items())
                 parts.append(f"Its scores are {scores}")
+            if about.name:
+                parts.append(f"The report calls it “{about.name}”")
             if parts:
                 found[name] = ". ".join(parts) + "."
         return found

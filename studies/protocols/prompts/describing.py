@@ -26,7 +26,7 @@ def methods(stages: Sequence[Stage], turns: Mapping[str, int]) -> Iterator[str]:
             reasoned = ", and reasoned before each verdict" if stage.reasoning else ""
             yield (
                 f"For {name}, {judges} saw the material between tags, without the respondent's "
-                f"name, once with the options in each order{reasoned}. A reply that reached the "
+                f"name, with the options in two orders{reasoned}. A reply that reached the "
                 "token limit was judged as it stood."
             )
         elif stage.choices:

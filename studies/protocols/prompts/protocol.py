@@ -34,7 +34,7 @@ from .checking import verdicts_in
 from .conversation import OVER_TURNS, Known, converse
 from .imported import Given, as_calls
 from .script import Followed, Script, followed, turns_of
-from .stages import MOST_OPTIONS, read_stages
+from .stages import MOST_OPTIONS, check_conditions, read_stages
 from .transcript import Transcript
 
 log = logging.getLogger(__name__)
@@ -137,6 +137,7 @@ class Prompts(FreeForm):
             for template in stage.templates():
                 check_placeholders(self.study, f"stages.{number}", template, first, earlier)
             earlier += [stage.name, *(s.name for s in self._script.steps if s.stage is stage)]
+        check_conditions(self.study, self.stages, self.design.conditions)
         return chain([first], items)
 
     def uses(self, column: str) -> bool:

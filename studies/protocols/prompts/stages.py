@@ -1,6 +1,6 @@
 """The `[[stages]]` of a study file, checked before anything is sent."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -101,10 +101,22 @@ def read_stages(
             study.check_model(stage.user, f"{place}.user")
         for key, problem in _faults(stage, stages[: number - 1]):
             raise study.error(f"{place}.{key}", problem)
-    for name in (name for name in conditions if not any(name in one.quotes for one in stages)):
-        problem = f"no prompt has {{{name}}}, so its levels would not differ."
-        raise study.error(f"conditions.{name}", problem)
     return stages
+
+
+def check_conditions(study: StudyFile, stages: Sequence[Stage], conditions: Iterable[str]) -> None:
+    """A condition that one translation leaves out would pass for an effect of the language."""
+    for name in conditions:
+        if not any(name in stage.quotes for stage in stages):
+            problem = f"no prompt has {{{name}}}, so its levels would not differ."
+            raise study.error(f"conditions.{name}", problem)
+        for number, stage in enumerate(stages, 1):
+            place = f"stages.{number}"
+            texts = [by_language(study, place, text) for _, text in stage.texts()]
+            has = {code: any(name in named(one[code]) for one in texts) for code in texts[0]}
+            if any(has.values()) and (lacking := [code for code in has if not has[code]]):
+                problem = f"{{{name}}} is missing in the language {lacking[0]!r}"
+                raise study.error(place, f"{problem}, so its levels would not differ there.")
 
 
 def _faults(stage: Stage, earlier: Sequence[Stage]) -> Iterator[tuple[str, str]]:
