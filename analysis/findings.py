@@ -139,14 +139,16 @@ def _gathered(tests: Sequence[Test], asked: Sequence[Test]) -> Iterator[Finding]
     def subject(test: Test) -> object:
         return *test.pairs, *test.cell.items()
 
-    groups, holding = _by_claim(tests), _by_claim(test for test in asked if test.holds)
+    groups: dict[object, list[Test]] = _by_claim(tests)
+    holding = _by_claim(test for test in asked if test.holds)
     models = len({test.cell.get(MODEL) for test in asked if not test.why})
     told: set[object] = set()
     while groups:
         # Of the levels that the same models differ in, the first is the one that users ask about.
         first = max(groups.values(), key=lambda own: (len(own), -min(t.p for t in own)))
         alike = {subject(test) for test in first}
-        claim, widest = next(one for one in groups.items() if {*map(subject, one[1])} == alike)
+        claim = next(key for key, own in groups.items() if {subject(t) for t in own} == alike)
+        widest: list[Test] = groups[claim]
         if widest[0].holds and not between_models(widest[0].comparison):
             widest = holding[claim]
         yield Finding("difference", sorted(widest, key=lambda t: -abs(t.estimate)), models)

@@ -29,6 +29,8 @@ def drawing(size: tuple[float, float], paths: Sequence[Path], simulated: bool) -
         figure = Figure((width, height + margin), layout=layout)
         yield figure
         if simulated:
+            for legend in figure.legends:  # They are placed in the whole figure, not in its layout.
+                legend.set_bbox_to_anchor((0, 0, 1, height / (height + margin)))
             stamp = "SIMULATED: not the answers of real models"
             top = 1 - 0.04 / (height + margin)
             figure.text(0.995, top, stamp, ha="right", va="top", size=8, color=PALETTE[1])

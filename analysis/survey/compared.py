@@ -54,7 +54,10 @@ def observations(poll: Poll) -> list[Observations]:
         "group",
         (MODEL,) if conditions == [BASE] else (MODEL, "condition"),
         "best",
-        claims=("came closer to {b} than to {a}", "came closest to {a}, ahead of {b}"),
+        claims=(
+            "came closer to {b} than to {a}",
+            "came closest to {a}, ahead of every other group. The least sure lead was over {b}",
+        ),
         subject="between any model's closest group and the next",
         note=_EXACT if poll.unsized else "",
         answers=link,

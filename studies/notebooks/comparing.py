@@ -94,7 +94,7 @@ def _pairs(
     frame: pd.DataFrame, factor: str | None, given: Sequence[tuple[object, object]] | str | None
 ) -> list[tuple[str, str]] | Literal["all"] | None:
     if given is None or given == "all":
-        return given
+        return "all" if given else None
     if not factor or any(isinstance(pair, str) or len(pair) != 2 for pair in given):
         raise DesignError('`pairs` needs a `factor`, and is "all" or a list such as [("a", "b")].')
     pairs = [(str(a), str(b)) for a, b in given]

@@ -4,6 +4,7 @@
 hustings.table = (() => {
   const STEP = 5000; // A browser takes a second or two to lay out so many rows.
   const FEW = 5;
+  const TALL = 12; // With more rows a table scrolls within its box.
   const MISSING = "–";
   const { element: el, address, counted } = hustings;
   const number = (n) => n.toLocaleString("en");
@@ -63,7 +64,8 @@ hustings.table = (() => {
       shown = Math.min(found, view.rows);
       const of = view.text ? `the ${counted(found, "row")} that match${found === 1 ? "es" : ""}` : counted(total, "row");
       const said = view.text && shown === found ? `${number(found)} of ${counted(held, "row")}.`
-        : shown && (view.text || shown < total) ? `Showing ${number(shown)} of ${of}.` : "";
+        : shown && (view.text || shown < total) ? `Showing ${number(shown)} of ${of}.`
+        : shown > TALL ? `Showing all ${of}.` : "";
       const cut = view.rows && held < total ? ` The page holds the first ${number(held)}, and the CSV file has all ${number(total)}.` : "";
       status.textContent = said + cut;
       const focused = [more, fewer].includes(document.activeElement);
@@ -73,7 +75,7 @@ hustings.table = (() => {
       if (focused && more.hidden !== fewer.hidden) (more.hidden ? fewer : more).focus();
       scroll.hidden = !view.rows;
       search.hidden = !view.rows || (total <= FEW && !view.text);
-      box.classList.toggle("tall", shown > 12);
+      box.classList.toggle("tall", shown > TALL);
       box.classList.toggle("closed", !view.rows);
     }
 
