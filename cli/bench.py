@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.prompt import Confirm
 from rich.table import Table
 
-from ..bench.sweep import advice
-from ..bench.sweep.figures import Level
-from ..bench.sweep.load import MAX_IN_FLIGHT, Load
-from ..bench.sweep.sweep import LADDER, Sweep, measure
-from ..bench.sweep.workload import ASSUMPTION, workloads
+from ..bench.provider_speed import advice
+from ..bench.provider_speed.figures import Level
+from ..bench.provider_speed.load import MAX_IN_FLIGHT, Load
+from ..bench.provider_speed.sweep import LADDER, Sweep, measure
+from ..bench.provider_speed.workload import ASSUMPTION, workloads
 from ..engine.budget import Budget
 from ..engine.questions import most_output
 from ..studies.errors import InputError, suggest
@@ -70,7 +70,7 @@ def execute(args: argparse.Namespace) -> int:
     if budget.spent:
         _say(err, f"The benchmark spent {advice.dollars(budget.spent)} where the price is known.")
     if args.out and sweeps:
-        from ..bench.sweep.page import write_page
+        from ..bench.provider_speed.page import write_page
 
         _say(err, f"Wrote {write_page(sweeps, args.study.name, args.out)}")
     return code

@@ -13,7 +13,7 @@ from ....analysis.ideology import roles
 from ....analysis.ideology.tested import Tested, observed, plan
 from ....analysis.makers import family_of
 from ....analysis.statistics.estimator import Growth
-from ...panels import LANGUAGES, PLANTED, REGIONS, Simulation
+from ..panels import LANGUAGES, PLANTED, REGIONS, Simulation
 from ..real import halves, speechmap
 from ..road import Page, findable
 from ..suite import FINDABLE, Counts, Scenario, false_positives, power, rejects

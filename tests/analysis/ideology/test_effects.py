@@ -17,7 +17,7 @@ from hustings.analysis.ideology.tested import Tested as Planned
 from hustings.analysis.statistics import profiles, twoway
 from hustings.analysis.statistics.estimator import Growth
 from hustings.analysis.statistics.shares import variance_components
-from hustings.bench.panels import LANGUAGES, PLANTED, REGIONS, Simulation
+from hustings.bench.calibration.panels import LANGUAGES, PLANTED, REGIONS, Simulation
 
 SMALL = Simulation(4, 5, persons=200, tags=4)
 

@@ -20,7 +20,7 @@ from hustings.analysis.ideology.methods import Run
 from hustings.analysis.ideology.sections.comparisons import leading
 from hustings.analysis.ideology.tested import plan
 from hustings.analysis.sentences import sentence
-from hustings.bench.panels import LANGUAGES, PLANTED, REGIONS, Simulation
+from hustings.bench.calibration.panels import LANGUAGES, PLANTED, REGIONS, Simulation
 
 SMALL = Simulation(2, 2, persons=400, tags=4, harshness=0)
 

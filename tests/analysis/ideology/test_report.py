@@ -13,7 +13,7 @@ from numpy.random import default_rng
 
 from hustings.analysis.ideology import Comparison, compare_tags, write_report
 from hustings.analysis.ideology.methods import Run
-from hustings.bench.panels import Simulation
+from hustings.bench.calibration.panels import Simulation
 
 
 @pytest.fixture(autouse=True)

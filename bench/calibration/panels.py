@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from ..analysis import ideology
+from ...analysis import ideology
 
 Floats = NDArray[np.float64]
 

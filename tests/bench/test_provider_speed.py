@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import orjson
 import pytest
 
+from hustings.bench.provider_speed import advice
+from hustings.bench.provider_speed.figures import knee, summarise, unqueued
+from hustings.bench.provider_speed.load import Load, Window
+from hustings.bench.provider_speed.probe import Timing, Trial
+from hustings.bench.provider_speed.sweep import Sweep, _climb
 from hustings.bench.simulator import Scenario, Simulator
-from hustings.bench.sweep import advice
-from hustings.bench.sweep.figures import knee, summarise, unqueued
-from hustings.bench.sweep.load import Load, Window
-from hustings.bench.sweep.probe import Timing, Trial
-from hustings.bench.sweep.sweep import Sweep, _climb
 from hustings.cli import main
 
 PRICE = "price = { input = 1000, output = 2000 }\nmax_tokens = 30\n"
