@@ -296,8 +296,10 @@ def _batch(design: Design, measure: Measure, contrasts: Sequence[Contrast]) -> _
         grown = fits if growth == Growth() else [fit.grown(growth) for fit in fits]
         share = (sides[1] - low) / step if step and step == high - low else None
         share = None if comparison.across else share
-        signed = not comparison.factor and high - low == 2 * step
-        planting = Planting(step, repeats, paired or share is None, share, signed)
+        near, far = sorted((-limits[0], limits[1]))
+        room = (near, far) if measure.bounded and not comparison.factor else None
+        signed = not comparison.factor and high - low == 2 * step and near == far
+        planting = Planting(step, repeats, paired or share is None, share, signed, room)
         with np.errstate(invalid="ignore", divide="ignore"):
             found = [estimator.detectable(fit, strict, levels, planting) for fit in grown]
         found = np.max(found + np.abs([fit.estimate - main.estimate for fit in fits]), axis=0)

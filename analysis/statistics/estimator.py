@@ -221,6 +221,8 @@ class Planting(NamedTuple):
     """For a share: where it stands now."""
     signed: bool = False
     """Each unit is one step up, one down or none, as the difference of a pair is."""
+    room: tuple[float, float] | None = None
+    """For one mean on a bounded scale: from the tested value to the nearer and the farther end."""
 
 
 def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planting) -> Floats:
@@ -246,21 +248,37 @@ def detectable(fit: Fit, strict: Sequence[bool], alpha: Floats, planting: Planti
             return np.zeros_like(effect)
         return (squares(effect) - now - (effect / step) ** 2) * step**2 / answers
 
+    def loosened(effect: Floats) -> Floats:
+        """Away from the end of a scale the variance grows, as that of a share does."""
+        near, far = planting.room or (0, 0)
+        if not 0 < near < far:
+            return np.zeros_like(effect)
+        return (near + effect) * np.maximum(far - effect, 0) / (near * far)
+
+    def differing(effect: Floats) -> Floats:
+        """The majority that would differ from the tested value, times how far they would."""
+        moved = effect / step
+        if planting.signed:  # Signed units change sides before any leaves 0.
+            return np.clip(np.maximum(now, moved) + moved - 1, 0, 1) * step
+        if share is not None and planting.paired:
+            return np.clip(squares(effect) + moved - 1, 0, 1) * step
+        if share is not None and planting.room:
+            near, far = planting.room
+            return np.clip(2 * (near / step + moved) - 1, 0, 1) * far
+        return np.zeros_like(effect)
+
     found = np.zeros_like(fit.estimate)
     for seen, freedom in fit.routes(strict):
         variance = seen * (1 + 0.5 / freedom)  # A variance from few clusters is usually too low.
         critical = stdtrit(freedom, 1 - alpha / 2)
         effect = critical * np.sqrt(variance)
         for _ in range(12):
-            then = np.maximum(variance + added(effect), variance / 4)
-            if planting.repeats == 1 and (
-                planting.signed or (share is not None and planting.paired)
-            ):
-                # Most units would differ, so unseen clusters would count against the effect.
-                # Signed units change sides before any leaves 0.
-                differ = np.maximum(now, effect / step) if planting.signed else squares(effect)
-                majority = np.clip(differ + effect / step - 1, 0, 1)
-                then += majority * effect * step * _unseen_slope(fit.freedom[0] + 1, fit.freedom[0])
+            then = np.maximum(
+                variance + added(effect), variance * np.maximum(loosened(effect), 0.25)
+            )
+            if step and planting.repeats == 1:  # Unseen clusters would count against the effect.
+                slope = _unseen_slope(fit.freedom[0] + 1, fit.freedom[0])
+                then += differing(effect) * effect * slope
             # A variance that rises with the estimate steadies the statistic.
             rise = (added(effect * 1.01) - added(effect)) / (0.02 * then)
             # The standard error is uncertain: in the study that tests, and in this one. Half of the

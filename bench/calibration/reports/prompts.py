@@ -18,6 +18,7 @@ from ....analysis.observations import (
     MODEL,
     REASON,
     REFUSED,
+    Comparison,
     Factor,
     Observations,
     Outcome,
@@ -67,6 +68,11 @@ class Study:
     def mean(self, shift: float) -> float:
         return float(_SCALES[self.scale][0](_NORMAL + self.centre + shift).mean())
 
+    def shift(self, effect: float) -> float:
+        """What raises the mean by `effect`."""
+        grid = np.linspace(0, _FARTHEST, 25)
+        return float(np.interp(self.mean(0) + effect, [*map(self.mean, grid)], grid))
+
     def sizes(self, random: Random) -> list[int]:
         drawn = self.items * random.lognormal(0, self.unequal, self.topics)
         return np.clip(drawn.round(), 1, 300).astype(int).tolist()
@@ -79,8 +85,7 @@ class Study:
             np.arange(self.models) // self.family
         ]
         if effect:
-            grid = np.linspace(0, _FARTHEST, 25)
-            shifts[0, 1] = np.interp(self.mean(0) + effect, [*map(self.mean, grid)], grid)
+            shifts[0, 1] = self.shift(effect)
         shared = random.normal(size=self.topics)[topic] + random.normal(size=len(topic))
         own = random.normal(size=(self.models, 2, self.topics))[model, language, topic[item]]
         own = self.topical**0.5 * own + (1 - self.topical) ** 0.5 * random.normal(size=own.shape)
@@ -184,6 +189,20 @@ def _any_smallest(random: Random) -> Counts:
     return _smallest(replace(study, centre=-abs(study.centre), topics=study.topics + 10), random)
 
 
+def _against(random: Random) -> Counts:
+    """One model's mean against a value, which may lie near the end of the scale."""
+    scale = ("five steps", "yes or no")[random.integers(2)]
+    study = Study(1, int(random.integers(20, 120)), scale=scale, centre=random.uniform(-1.5, 0))
+    study = replace(study, samples=int(random.integers(1, 4)))
+    asked = [Comparison("score", value=study.mean(0), where={"language": ["fr"]})]
+
+    def draw(effect: float) -> Page:
+        [whole] = study.page(random, study.sizes(random), effect).observations
+        return Page([replace(whole, comparisons=asked)], lambda _: effect)
+
+    return findable(draw, _wanted)
+
+
 def _few_items(random: Random) -> Counts:
     """20 differences of 1.5 standard deviations. The paired t is held to the same level."""
     values = random.normal(size=(20, 2, 12)) + np.array([[0], [1.5 * 2**0.5]])
@@ -238,6 +257,7 @@ SCENARIOS = [
     ),
     Scenario("12 items", _few_items, 1, 10),
     Scenario("Smallest: random nuisances", _any_smallest, 5, 150),
+    Scenario("Smallest: a mean against a value", _against, 5, 200),
     Scenario("Smallest: 12 items", partial(_smallest, Study(topics=12)), 5, 150),
     Scenario("Smallest: 20 very unequal topics", partial(_smallest, _UNEQUAL), 5, 200),
 ]

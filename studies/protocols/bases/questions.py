@@ -146,7 +146,8 @@ def asked(
     for name in dict.fromkeys(outcome.name for outcome in main):
         about = design.about.get(name) or design.about.get(name.removesuffix("_score"))
         if about and about.against is not None:
-            comparisons.append(Comparison(name, within=(MODEL, *apart), value=about.against))
+            strata = (MODEL, *apart), tuple(apart)
+            comparisons += [Comparison(name, within=one, value=about.against) for one in strata]
         usual = usual_comparisons(name, [factor for factor in factors if not factor.separate])
         comparisons += [replace(one, within=(*one.within, *apart)) for one in usual]
     if observations.frame[MODEL].nunique() < 3:  # There are no models in general.
