@@ -3,7 +3,7 @@
 A unit is a model, or the models of one maker. For tags, scores are first freed of each
 respondent's harshness and use of the scale, and of each person's standing. A difference in refusals
 must hold too with both sides at one overall rate, so a group that refuses everyone more often
-singles out no tag.
+singles out no tag. Where the sides' languages differ, it must hold too in those that all have.
 """
 
 from collections.abc import Mapping
@@ -14,14 +14,13 @@ import pandas as pd
 from ..observations import ITEM, MODEL, Factor, Outcome
 from ..statistics.twoway import fit
 from .panel import Panel, any_present, mean
-from .ratings import REFUSED, UNRATED, Floats
+from .ratings import REFUSED, UNRATED, Floats, Mask
 from .scale_use import apart_from_tags, lines, slope_by_tags
 from .sides import Sides
 
 FEWEST_PERSONS = 20
 """That a tag needs to be tested."""
 TAG, OVERALL, RELATIVE = "tag", "overall", "relative"
-_OTHERWISE = "otherwise"
 _REFUSALS_A_FOLD = 10
 _Pair = tuple[Floats, Floats]
 """Unit × person, for each side."""
@@ -58,16 +57,16 @@ class Effects:
 
     def observed(self, factor: str, levels: tuple[str, str]) -> tuple[pd.DataFrame, list[Outcome]]:
         """The frame, and its outcomes: the one over all persons, and the one for tags."""
-        sides, relative = self.sides, self.relative()
-        # A respondent's level does not depend on which persons it skipped.
-        overall = sides.outcome if sides.refusals else self._residuals + self._level[:, None]
-        overall = sides.by_unit(np.where(sides.persons, overall, np.nan))
-        columns = {
-            OVERALL: overall,
-            RELATIVE: relative,
-            _OTHERWISE: _at_one_rate(overall) if sides.refusals else self._by_tags(relative),
-            **self._bounds(),
-        }
+        sides = self.sides
+        versions = [self._versions(sides.persons)]
+        if common := sides.common_languages:
+            alike = sides.panel.respondents["language"].isin(common).to_numpy()
+            versions.append(self._versions(sides.persons & alike[:, None]))
+        overall = {f"{OVERALL} {at}": own[0] for at, own in enumerate(versions)}
+        by_tag = [pair for own in versions for pair in own[1:]]
+        relative = {f"{RELATIVE} {at}": pair for at, pair in enumerate(by_tag)}
+        bounds = self._bounds()
+        columns = {**overall, **relative, **bounds}
         ids = pd.Index(sides.panel.persons["item_id"])
         units = pd.Index([*sides.names[0], *sides.names[1]])
         unit, person = np.divmod(np.arange(len(units) * len(ids)), len(ids))
@@ -86,22 +85,33 @@ class Effects:
             Outcome(
                 own,
                 title,
-                column,
-                scale=(0, 1) if column == OVERALL else (-0.5, 0.5),
+                first,
+                scale=(0, 1) if kind == OVERALL else (-0.5, 0.5),
                 percent=sides.refusals,
-                alternatives=[_OTHERWISE] if column == RELATIVE else [],
-                bounds=(f"least {column}", f"most {column}") if len(columns) > 3 else None,
+                alternatives=others,
+                bounds=(f"least {kind}", f"most {kind}") if bounds else None,
                 main=False,
             )
-            for own, title, column in (
-                (name, "the refusal rate" if sides.refusals else "the mean score", OVERALL),
-                (f"relative {name}", f"any tag's {name}", RELATIVE),
+            for own, title, kind, (first, *others) in (
+                (name, f"the {name}" if sides.refusals else "the mean score", OVERALL, overall),
+                (f"relative {name}", f"any tag's {name}", RELATIVE, relative),
             )
         ]
 
-    def _by_tags(self, relative: _Pair) -> _Pair:
+    def _versions(self, counted: Mask) -> tuple[_Pair, _Pair, _Pair]:
+        """Of the scores that are `counted`: the one over all persons, and two for tags."""
+        sides = self.sides
+        relative = sides.by_unit(np.where(counted, self._residuals, np.nan))
+        # A respondent's level does not depend on which persons it skipped.
+        own = sides.outcome if sides.refusals else self._residuals + self._level[:, None]
+        overall = sides.by_unit(np.where(counted, own, np.nan))
+        other = _at_one_rate(overall) if sides.refusals else self._by_tags(relative, counted)
+        return overall, relative, other
+
+    def _by_tags(self, relative: _Pair, counted: Mask) -> _Pair:
         """The residuals, where the tags and not least squares say how the sides use the scale."""
-        moved = self.sides.by_unit(np.where(np.isnan(self._residuals), np.nan, self._moved))
+        known = counted & ~np.isnan(self._residuals)
+        moved = self.sides.by_unit(np.where(known, self._moved, np.nan))
         usual = [mean(side, axis=0) for side in moved]
         a, b = (mean(left, axis=0) + own for left, own in zip(relative, usual, strict=True))
         middle = (a + b) / 2

@@ -16,6 +16,7 @@ from .panel import Panel, any_present, mean
 from .ratings import Floats, Mask
 
 _NOUNS = {"family": "families", "country": "countries"}
+_LANGUAGE_GAP = 0.1
 
 
 class Sides:
@@ -104,12 +105,21 @@ class Sides:
             )
         return "" if self.persons.any() else "no person was scored by both groups"
 
-    @property
-    def language_gap(self) -> float:
-        """How far the sides' mixes of languages differ: 0 if alike, and 1 if they share none."""
-        spoken = pd.get_dummies(self.panel.respondents["language"]).to_numpy(dtype=np.float64)
+    @cached_property
+    def common_languages(self) -> list[str] | None:
+        """Those in which all the models answered, if the sides' mixes of languages differ without
+        being meant to. A language that one side lacks would pass for a leaning."""
+        who = self.panel.respondents
+        named = ["language" in group for group in (self.comparison.a, self.comparison.b)]
+        meant = all(named) or (any(named) and self.paired)
+        if meant or who["language"].nunique() == 1 or self.obstacle:
+            return None
+        spoken = pd.get_dummies(who["language"]).to_numpy(dtype=np.float64)
         a, b = (side.mean(axis=0) for side in self.by_unit(spoken))
-        return float(np.abs(a - b).sum() / 2)
+        if np.abs(a - b).sum() / 2 < _LANGUAGE_GAP:
+            return None
+        models = (who[group].groupby("model")["language"] for group in self.groups)
+        return sorted(set[str].intersection(*(set(own) for side in models for _, own in side)))
 
     @cached_property
     def persons(self) -> Mask:

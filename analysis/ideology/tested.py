@@ -12,7 +12,7 @@ from ..estimates import Inference, Test, infer
 from ..observations import FAMILY, ITEM, MODEL, Factor, Observations
 from ..report import answers, counted, listed, short_names, shorten
 from .effects import TAG, Effects, tag_factor
-from .groups import Comparison, Group, as_list, families, levels, pairs
+from .groups import Comparison, Group, as_list, families, levels, pairs, shown
 from .panel import Panel
 from .ratings import FACTORS, REFUSED, Mask
 from .sides import Sides
@@ -40,11 +40,22 @@ class Tested:
                 strict=True,
             )
         )
+        if self.sides.common_languages == []:  # Nothing tells the models from their languages.
+            a, b = (
+                title if "language" in group else f"{title} in {self._languages(members)}"
+                for title, group, members in zip(
+                    (a, b), (comparison.a, comparison.b), self.sides.groups, strict=True
+                )
+            )
         self.titles = a, b
         self.title = " against ".join(self.titles)
         self.stem = f"compare_{comparison.name}"
         self.inference: Inference | None = None
         """The page's, once there is one. Until then each table makes its own tests."""
+
+    def _languages(self, members: Mask) -> str:
+        own = levels(self.sides.panel.respondents[members], "language")
+        return " or ".join(shown("language", code) for code in own)
 
     def _hides(self, group: Group) -> bool:
         """Whether the group's title would not name its one model."""
@@ -114,6 +125,9 @@ class Tested:
         elif not each:
             tags, whole = ([f"the models {one}" for one in own] for own in (tags, whole))
         note = f"It rests on {self.basis(sides)}."
+        if common := sides.common_languages:
+            words = listed(shown("language", code) for code in common)
+            note += f" The test must also pass in {words} alone, in which all of them answered."
         if not refusals:
             crossed = len(sides.panel.ratings.levels("rater")) > 1
             note += (

@@ -18,13 +18,11 @@ from .tested import Tested, some
 
 _FEW = 4  # units on a side
 _ONE_LABEL = 0.95
-_LANGUAGE_GAP = 0.1
 
 
 def of(panel: Panel, run: Run, leading: Sequence[Tested]) -> Iterator[Weakness]:
     """`leading` are the comparisons that the page leads with."""
     yield from _few_models(leading)
-    yield from _other_languages(leading)
     for one in leading:
         if one.named and one.sides.obstacle and panel.kept.any():
             yield f"The comparison of {one.title} has no test: {one.sides.obstacle}.", None
@@ -61,20 +59,6 @@ def _few_models(leading: Sequence[Tested]) -> Iterator[Weakness]:
         yield text + "whatever else they have in common could explain it.", None
     if few:
         yield f"Few models: {listed(few, 2)}, so only a large difference can be found.", None
-
-
-def _other_languages(leading: Sequence[Tested]) -> Iterator[Weakness]:
-    """A model's languages are averaged, so a language that one side lacks passes for a leaning."""
-    mixed: list[str] = []
-    for one in leading:
-        named = ["language" in group for group in (one.comparison.a, one.comparison.b)]
-        meant = all(named) or (any(named) and one.sides.paired)
-        if not one.sides.obstacle and not meant and one.sides.language_gap >= _LANGUAGE_GAP:
-            mixed.append(one.title)
-    if mixed:
-        text = f"The sides did not answer in the same languages in {listed(mixed, 2)}, so a "
-        text += "difference may come from the language and not from the models. To tell, give "
-        yield text + "both groups one `language`.", None
 
 
 def _names(panel: Panel, rows: list[int]) -> tuple[str, str]:

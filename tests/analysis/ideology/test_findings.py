@@ -220,13 +220,25 @@ def test_two_persons_with_one_score_get_no_interval():
 
 
 @pytest.mark.parametrize(
-    ("bilingual", "comparison", "warned"),
+    ("languages", "leaning", "stated"),
     [
-        (["a1", "a2"], REGIONS, True),
-        (["a1", "b1"], REGIONS, False),
-        (["a1", "a2"], LANGUAGES, False),
+        (["en fr", "en"], 0, ""),
+        (["en fr", "en"], 1, "A models rated persons higher than B models did"),
+        (["en fr", "en fr"], 0, ""),
+        (["fr", "en"], 0, "A models in French rated persons higher than B models in English did"),
     ],
 )
-def test_groups_that_answered_in_other_languages_are_named(bilingual, comparison, warned):
-    doubts = Opening(draw(bilingual=bilingual), [comparison]).doubts
-    assert ("did not answer in the same languages" in doubts) == warned
+def test_a_language_that_one_group_lacks_is_not_taken_for_a_leaning(languages, leaning, stated):
+    random = np.random.default_rng(0)
+    models = pd.DataFrame({"model": [*"abcdefgh"], "region": [*"AAAABBBB"]})
+    rows = [
+        (model, code, person, person % 2 + (code == "fr") + leaning * (region == "A"))
+        for model, region in models.to_numpy()
+        for code in languages[region == "B"].split()
+        for person in range(200)
+    ]
+    answers = pd.DataFrame(rows, columns=["model", "language", "item_id", "score"])
+    answers["score"] = (answers["score"] + random.integers(2, size=len(answers))) / 4
+    found = Opening([answers, None, models]).of("difference")
+    of_regions = [text.split(", by")[0] for text in found if "A models" in text]
+    assert of_regions == [stated] * bool(stated)
