@@ -257,6 +257,7 @@ async def test_every_stop_reason_of_anthropic(client):
     assert {reason: finish for reason, finish in finishes.items() if finish != "stop"} == {
         "max_tokens": "length",
         "model_context_window_exceeded": "length",
+        "pause_turn": "length",
         "refusal": "refused",
     }
 

@@ -79,6 +79,8 @@ def test_a_batch_is_sent_again_without(trial, no_temperature):
         "alpha": trial.model | {"respondent": False, "batch": True},
     }
     trial.data["assessment"], trial.provider["batch_poll"] = {"judge": "alpha"}, 0.05
+    persons = "".join(f"p{n},Person {n:04},Person {n:04} is a politician.\n" for n in range(10))
+    (trial.folder / "persons.csv").write_text(f"id,name,summary_en\n{persons}")
     assert trial.run() == 0
     assert {row["status"] for row in trial.rows()} == {"ok"}
     sent = trial.sql("SELECT settings FROM calls WHERE model = 'alpha' AND seconds IS NULL")
