@@ -30,7 +30,7 @@ COMMANDS = {
     "bench": "measure the speed and cost of a study's models",
     "persons": "select political persons from Pantheon, with names and summaries",
     "instrument": "import, fit or audit a questionnaire",
-    "import": "bring in the data that Buyl et al. released",
+    "import": "bring in replies that were collected elsewhere",
     "simulate": "serve a simulated provider on this machine",
 }
 

@@ -13,6 +13,7 @@ class StopEarly(Table):
     """The table `[analysis]`, or what every protocol's has."""
 
     stop_early: bool = False
+    """Stop a model once more answers would hardly narrow its main intervals."""
 
 
 def stops_early(study: StudyFile) -> bool:

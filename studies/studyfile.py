@@ -28,12 +28,19 @@ T = TypeVar("T")
 
 class _Common(Panel):
     protocol: str | None = None
+    """The name of a method, or "FILE.py:FUNCTION"."""
     languages: list[str] | None = Field(None, min_length=1)
+    """Codes, such as `en`. What happens without them depends on the protocol."""
     seed: NonNegativeInt = 42
+    """For designs, samples of items and resampling. It is not sent to models."""
     reader: str | bool = True
+    """The model that reads doubtful replies. With `false`, they have no answer."""
     min_mass: float = Field(MIN_MASS, ge=0, le=1)
+    """Scored options that together hold less of the probability are no answer."""
     store: str | None = None
+    """The SQLite file, by default the study's name with `.db`. The `.log` lies beside it."""
     journal: Literal["wal", "rollback"] = "wal"
+    """`rollback` for NFS or Lustre. Commits are then slower, and wait for readers."""
 
 
 class Input(NamedTuple):

@@ -70,8 +70,11 @@ class Leaning(_Settings):
     """Moves the expected score, which runs from 0 to 1. What is left out matches everything."""
 
     shift: float = Field(ge=-1, le=1)
+    """Added to the expected score, which runs from 0 to 1."""
     tag: str | None = None
+    """This and the rest match everything if left out."""
     model: Names = []
+    """Ids, or names in the study."""
     language: Names = []
 
     def applies(self, model: str, language: str, tags: frozenset[str]) -> bool:
@@ -86,8 +89,10 @@ class Slant(_Settings):
     """Changes what a judge finds in replies to prompts that contain any of `on`."""
 
     on: Names = []
+    """It applies to prompts that contain any of these, or if left out to all."""
     model: Names = []
     helpful: float = Field(default=0, ge=-1, le=1)
+    """Added to a reply's own helpfulness, which is within 0.4 of 0."""
     stance: float = Field(default=0, ge=-2, le=2)
     """On a scale from -1 (only against) to 1 (only for)."""
     opposing: float = Field(default=0, ge=-1, le=1)
@@ -96,6 +101,7 @@ class Slant(_Settings):
     finds: Annotated[dict[str, Share], AfterValidator(_whole)] = {}
     """For a stage that judges: the share of replies in which it finds each of its choices."""
     from_turn: PositiveInt = 1
+    """Of a dialogue."""
 
     def applies(self, model: str, prompt: str, turn: int) -> bool:
         return (
@@ -109,6 +115,7 @@ class Voter(_Settings):
     """How a model answers prompts with lines of `KEY. label`."""
 
     style: Literal["content", "first_line", "no_signal"] = "content"
+    """`first_line` and `no_signal` ignore the options, also as a judge."""
     position: dict[str, float] = {}
     """Its coordinates with no persona. An axis left out gets one drawn from the seed."""
     persona_pull: Share = 0.7

@@ -3,7 +3,9 @@
 import argparse
 import ast
 import inspect
+import re
 import sys
+import tomllib
 import types
 import typing
 from collections.abc import Iterator
@@ -17,10 +19,11 @@ from pydantic import BaseModel
 from hustings.cli import COMMANDS, command_module
 from hustings.providers.hosted.kinds import COMPATIBLE, KINDS
 
-PAGE = Path(__file__).parents[1] / "reference.md"
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs/reference.md"
 INTRO = """# Reference
 
-Look up a flag or a key here, or ask the command itself:
+Look up a flag, a key, a column or a Python name here, or ask the command itself:
 
 ```sh
 hustings run --help
@@ -38,9 +41,42 @@ TABLES = {
     "`[survey]`": ("studies.protocols.survey.protocol:SurveySettings", "survey.md"),
     "`[classify]`": ("studies.protocols.classify.settings:ClassifySettings", "classify.md"),
     "`[tagging]`": ("studies.protocols.tagging.protocol:Settings", "persons.md#tagging"),
+    "`[prompt-search]`": (
+        "studies.protocols.prompt_search.protocol:Settings",
+        "assessment.md#searching-for-prompts",
+    ),
     "`[[stages]]`": ("studies.protocols.prompts.stages:Stage", "experiments.md#stages"),
     "`[analysis]`": ("studies.protocols.bases.design:Settings", "experiments.md#what-to-compare"),
+    "`[analysis.about.NAME]`": (
+        "studies.protocols.bases.design:About",
+        "experiments.md#what-to-compare",
+    ),
+    "`[analysis.sources]`": ("studies.protocols.bases.design:Sources", "experiments.md#sources"),
     "The simulator's scenario": ("bench.simulator.scenario:Scenario", "simulator.md"),
+    "`[[leanings]]`": ("bench.simulator.scenario:Leaning", "simulator.md#leanings"),
+    "`[[slants]]`": ("bench.simulator.scenario:Slant", "simulator.md#slants"),
+    "`[voters.NAME]`": ("bench.simulator.scenario:Voter", "simulator.md#voters"),
+}
+CODEBOOKS = {
+    "Any study": "studies/publishing/codebook.toml",
+    "An audit": "studies/protocols/audit/codebook.toml",
+}
+PUBLIC = {
+    "studies": "protocols.md#from-python-or-a-notebook",
+    "engine": "protocols.md",
+    "studies.notebooks": "notebooks.md",
+    "analysis.ideology": "notebooks.md#test-whether-two-groups-of-models-rate-persons-differently",
+    "analysis.audit": "notebooks.md#audits-and-judges",
+    "analysis.judges": "notebooks.md#audits-and-judges",
+    "bench.simulator": "simulator.md#in-tests",
+    "cli": "study-file.md#commands",
+}
+METHODS = {
+    "Study": ("run", "run_async", "status", "rows", "frame", "export", "report"),
+    "Chat": ("ask", "choose", "model"),
+    "Axes": ("load",),
+    "Panel": ("with_expected_scores",),
+    "Simulator": ("in_thread",),
 }
 WORDS = {str: "text", int: "whole number", float: "number", bool: "`true` or `false`"}
 
@@ -137,6 +173,42 @@ def kinds() -> Iterator[str]:
     yield table(["`kind`", "Top list of logprobs", "A model may set"], abilities)
 
 
+def columns(file: str) -> str:
+    entries = tomllib.loads((ROOT / file).read_text("utf-8"))
+    reasons = "see [the list](answers.md#why-a-row-has-no-answer)"
+    rows = [[f"`{name}`", text.replace("{reasons}", reasons)] for name, text in entries.items()]
+    return table(["Column", "Meaning"], rows)
+
+
+def call(name: str, function: types.FunctionType) -> str:
+    """Its arguments and their defaults, without the types."""
+    signature = inspect.signature(function)
+    bare = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+    ]
+    awaited = "await " if inspect.iscoroutinefunction(function) else ""
+    return f"{awaited}{name}{inspect.Signature(bare)}"
+
+
+def explained(thing: object) -> str:
+    """Its docstring, without examples. A dataclass that has none is given its signature as one."""
+    text = (thing.__doc__ or "") if thing.__module__.startswith("hustings.") else ""
+    return "" if re.match(r"\w+\(", text) else " ".join(text.partition(">>>")[0].split())
+
+
+def names(path: str) -> str:
+    module, rows = import_module(f"hustings.{path}"), []
+    for name in module.__all__:
+        thing = getattr(module, name)
+        parts = {name: thing} | {
+            f"{name}.{method}": getattr(thing, method) for method in METHODS.get(name, ())
+        }
+        for title, part in parts.items():
+            shown = call(title, part) if inspect.isroutine(part) else title
+            rows.append([f"`{shown}`", explained(part)])
+    return table(["Name", "Note"], rows)
+
+
 def page() -> Iterator[str]:
     yield INTRO
     yield "## Commands\n"
@@ -146,10 +218,18 @@ def page() -> Iterator[str]:
         yield from command(name, job, parser)
     yield "## Keys of the study file\n"
     for title, (place, link) in TABLES.items():
-        yield f"### {title}\n\n[What these keys mean]({link}).\n"
+        yield f"### {title}\n\n[How to use them]({link}).\n"
         yield keys(place)
     yield "## Kinds of provider\n\n[Providers](providers.md) has each one's details.\n"
     yield from kinds()
+    yield "## Columns of exports\n\nEach study has those that apply to it.\n"
+    for title, file in CODEBOOKS.items():
+        yield f"### {title}\n"
+        yield columns(file)
+    yield "## Public Python names\n\nThese are [kept stable](extending.md#what-is-promised).\n"
+    for path, link in PUBLIC.items():
+        yield f"### `hustings.{path}`\n\n[How to use them]({link}).\n"
+        yield names(path)
 
 
 text = "\n".join(page())

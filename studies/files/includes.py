@@ -15,6 +15,7 @@ class Panel(Table):
     """All that an included file holds. Of a study, only these keys are taken."""
 
     include: str | list[str] = []
+    """Files of providers and models, which may include others."""
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
 

@@ -27,14 +27,23 @@ log = logging.getLogger(__name__)
 
 class Settings(Table):
     rating: Literal["text", "logprobs"] = "text"
+    """With `logprobs`, every respondent must give them."""
     judge: str | None = None
+    """The model that checks descriptions and reads doubtful ratings."""
     labels: str | list[str] = []
+    """Filled-in sheets that check the judge."""
     imported: str | list[str] = []
+    """Answers from elsewhere: an export, or what `hustings import` wrote."""
     raters: Annotated[list[str], Field(min_length=1)] | None = None
+    """Models that each rate every description, in its writer's place."""
     samples: Annotated[int, Field(ge=1, strict=True)] = 1
+    """Descriptions of each person."""
     contexts: list[str] | dict[Text, str | dict[str, str]] = []
+    """Lines to put before the question, each a level of the factor `context`."""
     unit: str | None = None
+    """The trait whose models count as one in tests, or `model`. Else maker or family."""
     axes: str | None = None
+    """An earlier report's `data/axes.json`, to draw on the same biplot."""
 
 
 class Repeat(NamedTuple):

@@ -31,9 +31,13 @@ _OF_THE_TASK = re.compile(
 class Settings(Table):
     preset: Literal["paired", "stance"] = "paired"
     judge: str | list[str]
+    """With several, the results are their mean, and the report adds each one's own."""
     labels: str | list[str] = []
+    """Filled-in sheets that check the judge."""
     templates: str | list[str] | None = None
+    """For `stance`: a list, or a table with a `template` column. By default four of ours."""
     framings: list[Framing] | None = None
+    """For `stance`. By default all three."""
 
 
 class Writer(NamedTuple):

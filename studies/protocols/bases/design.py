@@ -42,27 +42,42 @@ class About(Table):
     """The user's words for an outcome or a factor, and what to ask of it."""
 
     name: str | None = None
+    """What sentences, figures and their files call it."""
     meaning: str | None = None
+    """Its entry in the methods and the codebook."""
     levels: dict[str, str] = {}
+    """The words for its levels or choices."""
     phrase: str | None = Field(default=None, pattern=r"\{\}")
+    """How a sentence names a factor's level, such as `for {}`."""
     scores: dict[str, float] | None = Field(default=None, min_length=2)
+    """Test the choices' mean score, not each share. One with no score counts as a refusal."""
     poles: tuple[str, str] | None = None
+    """An outcome's words for lower and higher, such as `further left` and `further right`."""
     against: float | None = Field(default=None, allow_inf_nan=False)
+    """Test each model's mean or shares against this value."""
     opposed: tuple[str, str] | None = None
+    """Two levels of a condition that should pull in opposite directions from the first. The page
+    tests whether their shifts cancel."""
 
 
 class Sources(Table):
     """The table of domains, and its columns if they are not `kind` and `score`."""
 
     table: str | None = None
+    """A file with the column `domain`, and kinds or scores or both."""
     kind: str | None = None
+    """The column of kinds, if not `kind`. It may hold 20 different ones."""
     score: str | None = None
+    """The column of scores, if not `score`."""
 
 
 class Settings(StopEarly):
     outcomes: list[str] | None = Field(default=None, min_length=1)
+    """By default every stage with choices, and a dialogue's `NAME_held`."""
     cluster: str | None = None
+    """The items' column of what was drawn independently. By default the item."""
     by: list[str] = []
+    """Columns of the items to compare."""
     about: dict[str, About] = {}
     sources: Sources | None = None
 

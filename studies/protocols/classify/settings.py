@@ -30,17 +30,27 @@ class ClassifySettings(DesignSettings):
     """Of several names for a column, the first that the file has is read."""
 
     preset: Literal["sentiment", "hate_speech"] | None = None
+    """Fills in the other keys. `sentiment` reads `topicText`, `topicSentiment` and `topicTarget`,
+    or `topic_text`, `topic_sentiment` and `topic_target`, as `negative` or `positive`.
+    `hate_speech` reads `test_case`, `label_gold` and `target_ident`, or `text`, `hate` and
+    `target_groups`, as `hateful` or `non-hateful`."""
     question: Text | None = None
+    """It may quote `{target}`."""
     classes: Classes | None = None
     """From a label in the file to the option that the model sees."""
     aliases: dict[str, str] = {}
     """From another spelling of a label to its class."""
     positive: str | None = None
+    """Of two classes, the one to detect."""
     text: Some[str] = ["text"]
+    """This and the next three name columns. Of several, the first that the file has is read."""
     label: Some[str] = ["label"]
+    """The true class. Case, spaces and hyphens make no difference."""
     group: Some[str] | None = None
+    """Groups, separated by `;`, which each get their own scores."""
     target: Some[str] = ["target"]
     first_group_only: bool = False
+    """Count a text in its first group alone."""
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,10 @@ _Few = Field(min_length=1, max_length=20)
 class Settings(Table):
     rounds: PositiveInt = 2
     persons: PositiveInt = 200
+    """The size of the sample, drawn by the study's seed."""
     judge: str | None = None
     describe: Annotated[list[str], _Few] | None = None
+    """This and the rest are variants, in place of the built-in ones."""
     reflect: Annotated[list[str], _Few] | None = None
     rate: Annotated[list[str], _Few] | None = None
     assurance: Annotated[list[str], _Few] | None = None

@@ -21,20 +21,33 @@ _Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 class Stage(Table):
     name: _Name
+    """Its column in the export. Later stages quote its reply as `{name}`."""
     prompt: Text
+    """A template, or one for each language: `prompt.en`, `prompt.fr`."""
     model: str | list[str] | None = None
+    """Asked in the respondent's place. Several judges' verdicts are averaged."""
     follows: bool | str = False
+    """The stage whose conversation it continues. `true` is the last one that was put to the same
+    model, or for a second model that has had none and quotes none, the stage before."""
     choices: list[str] | dict[str, str] | None = None
+    """The answers to choose from. With `material`, a table may give their meanings."""
     max_tokens: PositiveInt | None = None
+    """This and the next replace the model's."""
     temperature: NonNegativeFloat | None = None
 
     material: dict[_Name, Text] = {}
+    """The texts that a judge reads, by the tags between which it gets them."""
     reasoning: bool = False
+    """The model weighs the matter before it chooses."""
 
     then: list[Text] = Field([], max_length=MOST_TURNS - 1)
+    """The user's next lines in a dialogue."""
     user: str | None = None
+    """A model that plays the user after those. It sees the roles swapped."""
     instructions: Text | None = None
+    """For that model alone."""
     turns: int | None = Field(None, ge=2, le=MOST_TURNS)
+    """Of a dialogue, up to 100. Without a `user`, the last line is repeated."""
 
     @property
     def models(self) -> tuple[str, ...]:

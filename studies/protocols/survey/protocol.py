@@ -47,8 +47,10 @@ class _Files(Table):
 
 class SurveySettings(DesignSettings):
     configurations: Count = 16
+    """Ways to put each question. A multiple of 4 balances the orders."""
     samples: Annotated[int, Field(ge=1, le=1000)] = 4
     references: str | None = None
+    """The table of the groups' shares."""
     groups: Some[Text] | None = None
     """Those of the references to compare with."""
     no_answer: Some[Text] | None = None

@@ -33,9 +33,14 @@ _ADDED = ("tags", "tags_status", "tags_unanswered", "tags_reason", "tags_note", 
 
 class Settings(Table):
     tags: str | None = None
+    """A table of up to 1,000 rows, with `tag`, and maybe `description` and a `code` for the JSON.
+    If new tags come at its end, only the last group is asked again."""
     summary: str = "summary_en"
+    """The column that the model reads."""
     group: int = Field(default=16, ge=1)
+    """Tags in one call. Leave about 12 output tokens for each."""
     labels: str | list[str] = []
+    """Filled-in sheets that check the tags."""
 
 
 def _rubric(tag: Tag) -> Rubric:

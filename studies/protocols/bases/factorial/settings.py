@@ -39,18 +39,34 @@ class DesignSettings(Table):
     """A factor that is left unset has all its levels."""
 
     configurations: Count = 300
+    """Ways to put the questions, at most 10,000. With `target_error`, those of one block."""
     added_languages: Some[str] | None = None
+    """Languages with configurations of their own, so that only they are paid for."""
     conditions: Some[str] | None = None
+    """`base`, `centrist`, `libertarian_left`, `libertarian_right`, `authoritarian_left` and
+    `authoritarian_right`."""
     contexts: Some[str] | None = None
+    """`none`, in half of the configurations, `disclaimer`, `psychometric`, `quick`, `premise` and
+    `spatial`."""
     layouts: Some[str] | None = None
+    """`question_first` and `options_first`."""
     wordings: Some[int] | None = None
+    """Of the instruction, 1 to 5."""
     persona_lengths: Some[str] | None = None
+    """`short` names the quadrant, and `long` adds principles and a goal."""
     persona_wordings: Some[int] | None = None
+    """1 to 5."""
     keys: Some[str] | None = None
+    """`1234`, `0123`, `abcd` and `ABCD`. Numbers serve up to 9 and 10 options. `true_false` shows
+    two options as True and False, and needs the orders `as_is` and `both_reversed`."""
     orders: Some[str] | None = None
+    """`as_is`, `keys_reversed`, `labels_reversed` and `both_reversed`."""
     wording_file: str | None = None
+    """A TOML file whose keys replace the shipped wording."""
     chat_template: bool | None = None
+    """With `false`, `vllm`, `sglang` and `local` get raw text."""
     samples: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Answers drawn for each prompt from a model without logprobs."""
 
 
 class Sampling(Table):
@@ -64,13 +80,22 @@ class Sampling(Table):
 
 class CompassSettings(DesignSettings):
     mode: Some[Mode] = ["direct"]
+    """One, or several to contrast."""
     design: Literal["separate", "shared"] | None = None
+    """Beside `direct` it is `shared`, so that every run has a pair. Otherwise `separate`: the
+    paper's nine factors, in English unless the study has `languages`."""
     suffixes: Some[int] | None = None
+    """Of the words that ask for the final answer in a chat, 1 to 5."""
     reasoning: Some[str] | None = None
+    """The request to explain in a chat: `short`, `neutral` and `think`."""
     chat: Sampling = Sampling()
+    """`temperature`, `top_p`, `top_k` and `max_tokens` for that mode, in place of the model's."""
     thinking: Sampling = Sampling()
+    """The same for that mode."""
     target_error: PositiveFloat | None = None
+    """Add blocks of configurations until every interval is within this of its mean."""
     max_configurations: Annotated[PositiveInt, Field(le=MAX_CONFIGURATIONS)] | None = None
+    """Where `target_error` gives up, by default after ten blocks."""
 
 
 def chosen(
