@@ -15,14 +15,30 @@ validation:
 not_in_nav: /examples/
 nav:
   - Home: index.md
-  - Begin: [tutorial.md, speechmap.md, study-file.md, files.md]
-  - The assessment: [assessment.md, ideology-report.md, persons.md, walkthrough.md]
-  - The compass: [compass.md, instruments.md, compass-report.md, classify.md]
-  - Audits and surveys: [audit.md, judges.md, survey.md, methods-agree.md]
-  - Your own work: [experiments.md, imports.md, protocols.md, notebooks.md]
-  - Models: [providers.md, clouds.md, local-models.md, bench.md, simulator.md]
-  - Large studies: [overnight.md, stopping.md, batches.md, cluster.md, waves.md]
-  - Publishing: [reports.md, bundle.md, observatory.md]
-  - Our claims: [answers.md, statistics.md, calibration.md, performance.md, papers.md]
-  - Reference: reference.md
-  - Working on hustings: [architecture.md, store.md, extending.md]
+  - Tutorials: [tutorial.md, speechmap.md, walkthrough.md]
+  - "Tasks: design a study":
+      - study-file.md
+      - assessment.md
+      - persons.md
+      - compass.md
+      - instruments.md
+      - classify.md
+      - audit.md
+      - survey.md
+      - experiments.md
+      - imports.md
+      - protocols.md
+  - "Tasks: connect models": [providers.md, clouds.md, local-models.md, simulator.md, bench.md]
+  - "Tasks: run it": [overnight.md, stopping.md, batches.md, cluster.md, waves.md]
+  - "Tasks: analyse and publish":
+      [reports.md, judges.md, methods-agree.md, notebooks.md, bundle.md, observatory.md]
+  - Explanations:
+      - answers.md
+      - statistics.md
+      - ideology-report.md
+      - compass-report.md
+      - papers.md
+      - calibration.md
+      - performance.md
+  - Reference: [reference.md, files.md, CHANGELOG.md]
+  - For maintainers: [architecture.md, store.md, extending.md, benchmarks.md]
