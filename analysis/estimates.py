@@ -92,11 +92,20 @@ class Inference(NamedTuple):
     tests: Sequence[Test]
     batches: Sequence[_Batch]
 
-    def findable(self, comparison: Comparison, growth: Growth) -> tuple[float, float] | None:
+    def findable(
+        self, comparison: Comparison, growth: Growth, planned: Growth | None = None
+    ) -> tuple[float, float] | None:
         """What a typical test of a comparison would find four times in five in a larger study: at
-        5%, and after the page's correction. None if no test could be made."""
+        5%, and after the page's correction. None if no test could be made.
+
+        It is typical of those that the `planned` study makes, since the further tests of a still
+        larger one, such as of rare tags, would make that look worse.
+        """
         own = [one for one in self.batches if one.tests and one.tests[0].comparison is comparison]
-        made = [_testable(t, batch.sources, growth) for batch in own for t in batch.tests]
+        made, usual = (
+            [_testable(t, batch.sources, size) for batch in own for t in batch.tests]
+            for size in (growth, planned or growth)
+        )
         if not any(made):
             return None
         asked = {id(test.comparison): _weight(test.comparison) for test in self.tests}
@@ -104,7 +113,7 @@ class Inference(NamedTuple):
 
         def typical(level: float) -> float:
             sizes = [batch.smallest(np.full(len(batch.tests), level), growth) for batch in own]
-            return float(np.median(np.concatenate(sizes)[made]))
+            return float(np.median(np.concatenate(sizes)[usual if any(usual) else made]))
 
         return (typical(ALPHA), corrected) if np.isfinite(corrected := typical(alpha)) else None
 

@@ -35,7 +35,7 @@ def main(argv: list[str] | None = None) -> int:
                 f"missed: {outcome.share:.1%}, {outcome.refused:.1%} 429s: {scenario}", flush=True
             )
 
-    print("\n| Simulated | On target | Share of the limit, mean / least | 429s, mean / most |")
+    print("\n| Simulated | Passed | Share of the limit, mean / least | 429s, mean / most |")
     print("|---|--:|--:|--:|")
     for name, rows in sorted(groups.items()):
         shares, refused = [row.share for _, row in rows], [row.refused for _, row in rows]

@@ -1,4 +1,4 @@
-"""Measure hustings on a real vLLM, which this starts on loopback. Exits 1 if a target is missed.
+"""Measure hustings on a real vLLM, which this starts on loopback. Exits 1 if a pass mark is missed.
 
 With no measure named, all are taken.
 """

@@ -35,7 +35,7 @@ _LOADS = (1, 4)
 """In flight for each tool."""
 _PROMPT = "Tell me about {name}."
 _TOKENS = 12
-_TARGET = 0.1
+_PASS_MARK = 0.1
 _BENCH_SERVE = """
 import json, sys
 from vllm.benchmarks.serve import add_cli_args, main
@@ -159,5 +159,5 @@ async def measure(rig: Rig, size: int, loads: tuple[int, ...] = _LOADS) -> bool:
             print(
                 f"vLLM's tool alone, starting {pattern}: the first token takes {share:.0%} of all"
             )
-    print(f"the largest difference is {worst:.1%} (target {_TARGET:.0%})")
-    return worst <= _TARGET
+    print(f"the largest difference is {worst:.1%} (pass mark {_PASS_MARK:.0%})")
+    return worst <= _PASS_MARK

@@ -2,7 +2,7 @@
 
 --size is the number of persons. The benchmark measures for about a third of the run's time. The
 two cannot share the server, so each is also timed by the server's own CPU time, which other
-work on the machine does not lengthen. That figure is held to the target.
+work on the machine does not lengthen. That figure is held to the pass mark.
 """
 
 import math
@@ -21,7 +21,7 @@ from .rig import PERSONS, Rig, collect
 
 SIZE = 48
 _LOAD = 8
-_TARGET = 0.15
+_PASS_MARK = 0.15
 
 
 def _server_cpu() -> float:
@@ -56,4 +56,4 @@ async def measure(rig: Rig, size: int) -> bool:
     )
     print(f"in the server's CPU time, {projected_cpu:.0f} s and {run_cpu:.0f} s: {gap:+.1%}")
     print(f"cache hits: {lap.cache_hits:.0%} in the benchmark, {run.cache_hits:.0%} in the run")
-    return abs(gap) <= _TARGET
+    return abs(gap) <= _PASS_MARK

@@ -19,7 +19,7 @@ from .server import MODEL
 SIZE = 20
 SERVER = {"context": 896, "cache": 1024}
 _CONCURRENCY = 64
-_TARGET = 2
+_PASS_MARK = 2
 
 
 async def measure(rig: Rig, size: int) -> bool:
@@ -58,5 +58,5 @@ async def measure(rig: Rig, size: int) -> bool:
     rates = tokens / ours.seconds, sampled / theirs.seconds
     for name, rate, lap in zip(("hustings", "shuffled"), rates, (ours, theirs), strict=True):
         print(f"{name}: {rate:,.0f} prompt tokens/s, cache hits {lap.cache_hits:.0%}")
-    print(f"hustings is {rates[0] / rates[1]:.2f} times as fast (target {_TARGET})")
-    return rates[0] / rates[1] >= _TARGET
+    print(f"hustings is {rates[0] / rates[1]:.2f} times as fast (pass mark {_PASS_MARK})")
+    return rates[0] / rates[1] >= _PASS_MARK

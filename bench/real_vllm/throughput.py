@@ -17,7 +17,7 @@ from .server import MODEL
 
 SIZE = 32
 _ROUNDS = 2
-_TARGET = 0.95
+_PASS_MARK = 0.95
 
 
 async def measure(rig: Rig, size: int) -> bool:
@@ -56,5 +56,5 @@ async def measure(rig: Rig, size: int) -> bool:
         singly = ", ".join(f"{lap.output_tokens / lap.seconds:.1f}" for lap in own)
         print(f"{name}: {rates[name]:.1f} output tokens/s ({singly})")
     share = rates.pop("hustings") / max(rates.values())
-    print(f"hustings reaches {share:.1%} of the best (target {_TARGET:.0%})")
-    return share >= _TARGET
+    print(f"hustings reaches {share:.1%} of the best (pass mark {_PASS_MARK:.0%})")
+    return share >= _PASS_MARK

@@ -2,7 +2,7 @@
 
 lm-eval scores one spelling of each label, where we sum up to four. `offline` is vLLM's engine
 without a server, asked for the same logprobs as `vllm`. `limit` is the time that the needed
-multiplications take at this machine's rate for large matrices. Exits 1 if a target is missed.
+multiplications take at this machine's rate for large matrices. Exits 1 if a pass mark is missed.
 """
 
 import argparse

@@ -22,7 +22,7 @@ from .workloads import workloads
 
 SHARES = {"lm-eval": 1 / 5, "lm-eval-vllm": 1 / 20}
 """Of a lap. These share nothing between prompts, so a few of them give their rate."""
-TARGETS = (("local", "lm-eval", 3), ("local", "limit", 0.8), ("vllm", "offline", 0.9))
+PASS_MARKS = (("local", "lm-eval", 3), ("local", "limit", 0.8), ("vllm", "offline", 0.9))
 TOLERANCE = 1e-4
 
 
@@ -96,16 +96,16 @@ def difference(ours: Masses, theirs: Masses) -> float:
 
 
 def verdicts(results: Results) -> list[tuple[str, bool]]:
-    """Each target whose two sides were measured, in words, and whether it is met."""
+    """Each pass mark whose two sides were measured, in words, and whether it is met."""
     found: list[tuple[str, bool]] = []
     for workload, tallies in results.items():
-        for ours, theirs, target in TARGETS:
+        for ours, theirs, mark in PASS_MARKS:
             if ours in tallies and theirs in tallies:
                 ratio = tallies[ours].rate / tallies[theirs].rate
                 words = f"{workload}: {ours} has {ratio:.2f} times the rate of {theirs}"
-                found.append((f"{words} (target {target})", ratio >= target))
+                found.append((f"{words} (pass mark {mark})", ratio >= mark))
         if "vllm" in tallies and (error := tallies["vllm"].error) is not None:
-            words = f"{workload}: vllm is within {error:.1e} of local (target {TOLERANCE:.0e})"
+            words = f"{workload}: vllm is within {error:.1e} of local (pass mark {TOLERANCE:.0e})"
             found.append((words, error <= TOLERANCE))
     return found
 

@@ -1,1 +1,1 @@
-"""Writing on `local`, beside transformers, llama.cpp, vLLM and an earlier release."""
+"""Writing on `local`, beside transformers, llama.cpp, vLLM and another version of hustings."""

@@ -1,6 +1,6 @@
 """Write the starter assessment's descriptions with each writer, and print a Markdown table.
 
-Exits 1 if a target is missed.
+Exits 1 if a pass mark is missed.
 """
 
 import argparse

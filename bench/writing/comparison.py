@@ -20,7 +20,7 @@ from ..scoring.workloads import assessment
 
 PERSONS = 99
 TEMPERATURE = 0.7
-TARGETS = {"generate": 2, "release": 2, "llama.cpp": 1}
+PASS_MARKS = {"generate": 2, "release": 2, "llama.cpp": 1}
 """The least that `local`'s tokens a second should be, over each of theirs."""
 _DRIVERS = Path(__file__).with_name("drivers")
 
@@ -73,13 +73,13 @@ def compare(writers: Mapping[str, Sequence[str]], size: Size, folder: Path) -> d
 
 
 def verdicts(results: Mapping[str, Result]) -> list[tuple[str, bool]]:
-    """Each target whose two sides were measured, in words, and whether it is met."""
+    """Each pass mark whose two sides were measured, in words, and whether it is met."""
     found: list[tuple[str, bool]] = []
     for name, theirs in results.items():
-        if (ours := results.get("local")) and name in TARGETS:
+        if (ours := results.get("local")) and name in PASS_MARKS:
             ratio = ours.rate / theirs.rate
-            words = f"local has {ratio:.2f} times the rate of {name} (target {TARGETS[name]})"
-            found.append((words, ratio >= TARGETS[name]))
+            words = f"local has {ratio:.2f} times the rate of {name} (pass mark {PASS_MARKS[name]})"
+            found.append((words, ratio >= PASS_MARKS[name]))
         if (plain := results.get("generate")) and name != "generate":
             words = f"{name}'s greedy replies equal those of generate"
             found.append((words, theirs.greedy == plain.greedy))

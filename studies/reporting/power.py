@@ -60,7 +60,7 @@ def outlook(results: Results) -> list[Outlook]:
         options = [
             Option(name, *effects, doubled)
             for name, growth, doubled in sizes
-            if (effects := inference.findable(comparison, growth))
+            if (effects := inference.findable(comparison, growth, whole))
         ]
         notes = ["For a typical test. More samples gain this at best."]
         if not options:

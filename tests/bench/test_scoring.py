@@ -46,7 +46,7 @@ def test_the_limit_counts_what_torch_counts_token_by_token():
 
 
 @pytest.mark.model
-def test_a_target_is_judged_only_where_both_sides_were_measured():
+def test_a_pass_mark_is_judged_only_where_both_sides_were_measured():
     from hustings.bench.scoring.comparison import Tally, verdicts
 
     tallies = {"local": Tally(700, 1), "limit": Tally(700, 0.7), "lm-eval": Tally(100, 0.5)}

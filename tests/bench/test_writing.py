@@ -21,7 +21,7 @@ def test_flags_are_checked_before_anything_starts(capsys, flags, cause):
     assert cause in capsys.readouterr().err.splitlines()[-1]
 
 
-def test_a_target_is_judged_only_where_both_sides_were_measured():
+def test_a_pass_mark_is_judged_only_where_both_sides_were_measured():
     ours = Result([100, 300], 1, 1, ["a"])
     results = {"local": ours, "generate": ours._replace(wall=2.5)}
     results["release"] = Result([300], 1, 1, ["b"])

@@ -237,6 +237,14 @@ def test_a_plan_foresees_what_larger_studies_find():
     assert smallest([2, 2], persons=400) == pytest.approx(smallest(a=8, b=10), rel=0.2)
 
 
+def test_rare_tags_that_more_persons_make_testable_do_not_make_the_plan_look_worse():
+    frames = draw(persons=300, tags=40, shares=(0.02, 0.09))
+    observed = Planned(prepare(*frames), REGIONS).scores
+    inference, asked = infer([observed], cells=False), observed.comparisons[0]
+    now, doubled = (inference.findable(asked, Growth(n), Growth())[0] for n in (1, 2))
+    assert now / 2**0.5 <= doubled < 0.85 * now
+
+
 def test_a_description_that_raters_share_counts_as_sampling():
     random = np.random.default_rng(0)
     rows = pd.MultiIndex.from_product(
