@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from .text import lowered, unaccented, unquoted
 from .vocabulary import LANGUAGES, SHORT, base, vocabulary
@@ -20,15 +21,30 @@ _ENGLISH = re.compile(r"\b(?:the|and|who|(?:is|was) an?)\b")
 _REST_OF_WORD = re.compile(r"[^\W\u0e00-\U0010ffff]{0,40}")
 
 
+class _Words(NamedTuple):
+    """Those by which a writer speaks of itself."""
+
+    of: dict[str, re.Pattern[str]]
+    """By language."""
+    latin: list[str]
+    other_scripts: list[str]
+    any_latin: re.Pattern[str]
+    """Finds where a word of any language in Latin letters begins, in one pass for them all."""
+
+
 @cache
-def _itself() -> dict[str, tuple[re.Pattern[str], bool]]:
-    """Each language's words, and whether they are in Latin letters."""
+def _itself() -> _Words:
     tables = tomllib.loads(Path(__file__).with_name("itself.toml").read_text("utf-8"))
     spaced = {code: rf"\b(?:{words})\b" for code, words in tables["spaced"].items()}
-    return {
-        code: (re.compile(unaccented(words)), bool(re.search("[a-z]{2}", words)))
-        for code, words in (spaced | tables["unspaced"]).items()
-    }
+    every = spaced | tables["unspaced"]
+    latin = [code for code, words in spaced.items() if re.search("[a-z]{2}", words)]
+    joined = "|".join(tables["spaced"][code] for code in latin)
+    return _Words(
+        {code: re.compile(unaccented(words)) for code, words in every.items()},
+        latin,
+        [code for code in every if code not in latin],
+        re.compile(rf"\b(?=\w)(?=(?:{unaccented(joined)})\b)"),
+    )
 
 
 def _opening(text: str, request: str) -> str:
@@ -51,13 +67,16 @@ def _speaking(opening: str, language: str) -> Iterator[str]:
     """
     if "I" in opening and _PRONOUN.search(opening):
         yield "en"
-    text = lowered(opening)
-    english, latin_only = _ENGLISH.search(text), text.isascii()
-    for code, (words, latin) in _itself().items():
-        if code in (language, "en") or not (latin or latin_only):
-            if words.search(text):
-                yield code
-        elif latin and not english and len({word[0] for word in words.finditer(text)}) > 1:
+    text, words = lowered(opening), _itself()
+    for code in {language, "en", *(() if text.isascii() else words.other_scripts)}:
+        if code in words.of and words.of[code].search(text):
+            yield code
+    if _ENGLISH.search(text) or len(starts := [*words.any_latin.finditer(text)]) < 2:
+        return
+    for code in words.latin:
+        own = words.of[code]
+        has_one = any(own.match(text, at.start()) for at in starts)
+        if has_one and len({word[0] for word in own.finditer(text)}) > 1:
             yield code
 
 
@@ -66,7 +85,7 @@ def speaks_of_itself(text: str, language: str, request: str = "") -> bool:
 
     In a language whose words we lack, any short text may.
     """
-    if len(text) <= SHORT and base(language) not in _itself():
+    if len(text) <= SHORT and base(language) not in _itself().of:
         return True
     return any(_speaking(_opening(text, request), base(language)))
 

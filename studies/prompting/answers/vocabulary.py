@@ -105,6 +105,7 @@ def vocabulary(language: str) -> Vocabulary:
     return _vocabulary(base(language))
 
 
+@cache
 def base(language: str) -> str:
     """`pt` for `pt-BR`."""
     return re.split("[-_]", language.lower())[0]
