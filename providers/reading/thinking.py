@@ -62,7 +62,8 @@ MARKS = (
 
 _UNQUOTED = r'(?<![`"“])(?:{0})|(?:{0})(?![`"”])'
 _COMPILED = [(m, re.compile(m.opening), re.compile(_UNQUOTED.format(m.closing))) for m in MARKS]
-_SIGNS = ("<", "[THINK]", "[/THINK]", "◁", "analysis", "assistantfinal", " my thought process:")
+_SIGNS = ("<", "◁", "THINK]", "assistantfinal")
+_FIRST_WORDS = ("analysis", "Here's my thought", "Here is my thought")  # Later on they are prose.
 _CONTROL = re.compile(
     r"<\|channel\|>\w*|<\|start\|>(?:assistant)?|<\|(?:message|end|call|return)\|>"
 )
@@ -101,7 +102,7 @@ def split(text: str, prompt: str | None = "") -> Split | None:
 
 def may_think(text: str) -> bool:
     """A quick test that most replies fail."""
-    return any(map(text.__contains__, _SIGNS))
+    return text.lstrip().startswith(_FIRST_WORDS) or any(map(text.__contains__, _SIGNS))
 
 
 def is_mark(token: str) -> bool:
@@ -122,7 +123,8 @@ def _first(text: str, prompt: str | None) -> Split | None:
             return _split(text, marks, opened.end(), closed, begun=False)
         # Only a tag can close what it did not open: "Here is my response:" is also plain English.
         if unopened is None and "<" in (marks.ordinary or "<"):
-            closed = closing.search(text)
+            # The bare mark is found many times faster than one that stands in no quotation marks.
+            closed = re.search(marks.closing, text) and closing.search(text)
             if closed and not opening.search(text, 0, closed.start()):
                 unopened = _split(text, marks, 0, closed, begun=closed.start() > first)
     return unopened
