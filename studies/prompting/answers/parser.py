@@ -25,6 +25,7 @@ _COMMITTED = {Stance.NAMED: 0, Stance.ALONE: 1, Stance.SAID: 2}
 """The firmest first."""
 _ASIDES = (Stance.HINTED, Stance.ASIDE)
 _REFUSALS = ("declines", "disclaimer")
+_SHORT = 60  # characters
 _OPENS_QUOTING = re.compile(r"""[\s*_]*["'`“„‘«「]""")
 
 
@@ -94,12 +95,20 @@ class Parser:
             reply = Reply(said, finish, reply.detail, thought.thought)
         if missing := unusable(reply):
             return Answer(reason=missing.reason, note=missing.note)
-        text = undressed(reply.text, self._finder.is_option, self._is_cue)
+        return self._read_short(reply.text) if len(reply.text) <= _SHORT else self._read(reply.text)
+
+    @lru_cache(1024)  # noqa: B019 - It keeps no more parsers alive than `parser` does.
+    def _read_short(self, said: str) -> Answer:
+        """Models repeat a few spellings, such as a label in bold."""
+        return self._read(said)
+
+    def _read(self, said: str) -> Answer:
+        text = undressed(said, self._finder.is_option, self._is_cue)
         mentions = self._finder.find(text)
         if len(mentions) >= MOST:
             return _unread("It names options hundreds of times.")
         passage = Passage(text, mentions, self._words, self._finder.scale)
-        return self._weigh(passage, opens_quoting=bool(_OPENS_QUOTING.match(reply.text)))
+        return self._weigh(passage, opens_quoting=bool(_OPENS_QUOTING.match(said)))
 
     def _is_cue(self, name: str) -> bool:
         words = self._words
