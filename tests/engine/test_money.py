@@ -46,13 +46,13 @@ def test_a_budget_counts_the_calls_that_a_crash_cut_off(trial):
     trial.persons(100)
     trial.model["price"] = PRICE
     trial.scenario.latency = 0.2
-    child = trial.spawn("--budget", "6")
+    child = trial.spawn("--budget", "9")  # At 6, four calls fit together only for a moment.
     trial.until(lambda: trial.stats.in_flight >= 4)
     child.kill()
     child.wait()
     trial.scenario.latency = 0
-    assert trial.run("--budget", 6) == 3
-    assert billed(trial) <= 6
+    assert trial.run("--budget", 9) == 3
+    assert billed(trial) <= 9
     assert trial.load().status().models["alpha"].unconfirmed > 0
 
 
