@@ -143,7 +143,7 @@ class Lane:
             if any(work.done for work in self.works if work.arm.kind == kind):
                 continue
             for _ in range(_PILOTS):
-                if sweep.over or not await cursor.fill():
+                if sweep.over or not await cursor.fill(_PILOTS):
                     break
                 errors, queued = recorder.errors, len(sweep.queued)
                 task = self._start(sweep, cursor)
@@ -154,7 +154,7 @@ class Lane:
 
     async def _draw(self, sweep: Sweep, cursors: list[Cursor]) -> None:
         for cursor in cursors:
-            while not sweep.over and (cursor.page or await cursor.fill()):
+            while not sweep.over and (cursor.page or await cursor.fill(sweep.page_size)):
                 if not sweep.has_room(cursor.page[0]):
                     await sweep.change()
                 elif self._affords(sweep):

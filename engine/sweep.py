@@ -15,6 +15,8 @@ from .memory import LIGHT, Memory
 from .questions import Postponed
 from .work import Workload
 
+_SMALLEST_PAGE = 128
+
 
 class Sweep:
     def __init__(
@@ -42,6 +44,11 @@ class Sweep:
     def over(self) -> bool:
         """Whether it must draw no more conversations."""
         return not self.endpoint.available
+
+    @property
+    def page_size(self) -> int:
+        """How many conversations to read at once. None starts while a read waits for a commit."""
+        return max(4 * self.endpoint.admission.window, _SMALLEST_PAGE)
 
     def has_room(self, pending: Pending) -> bool:
         if len(self.tasks) - len(self.queued) >= self.endpoint.admission.window:

@@ -15,7 +15,6 @@ from ..store.writer import Store
 from .arms import Arm, RowState, Wave
 
 _NONE = Wanted(())
-_PAGE = 128
 _LONG_PREFIX = 10_000
 
 
@@ -139,11 +138,11 @@ class Cursor:
         self._after = self._start = min(start * work.share.modulus, work.share.limit)
         self._share = work.share
 
-    async def fill(self) -> bool:
-        """Whether there is another conversation, which is then the first of `page`."""
+    async def fill(self, count: int) -> bool:
+        """Whether there is another conversation, the first of a `page` of up to `count`."""
         while self._unread and not self.page:
             where = (self.work.id, self._wanted, self._share, self._after)
-            self.page += await self._store.do(queries.pending, *where, min(_PAGE, self._unread))
+            self.page += await self._store.do(queries.pending, *where, min(count, self._unread))
             self._unread -= len(self.page)
             if self.page:
                 self._after = self.page[-1].position
