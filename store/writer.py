@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from itertools import chain
@@ -58,7 +58,11 @@ _LEDGER = (
 _ENQUEUE = ("INSERT OR IGNORE INTO queue VALUES {}", f"(?, ?, NULL, ?, {_JSON})")
 _DEQUEUE = ("DELETE FROM queue WHERE key IN ({})", "?")
 _FIND = (f"SELECT key, {REPLY_COLUMNS} FROM calls WHERE key IN ({{}})", "?")
-_KEYS = "SELECT key FROM calls WHERE key > ? ORDER BY key LIMIT ?"
+# As one text, since sqlite3 gives up the interpreter lock for each row.
+_KEYS = (
+    "SELECT coalesce(group_concat(hex(key), ''), '') "
+    "FROM (SELECT key FROM calls WHERE key > ? ORDER BY key LIMIT ?)"
+)
 _SETTINGS = ("synchronous", "cache_size", "wal_autocheckpoint", "journal_size_limit")
 Statement = tuple[str, str]
 _MOST_ROWS = 256
@@ -234,34 +238,27 @@ class Store:
         if not any(group.writes.values()):
             return
         try:
-            for statement, rows in group.writes.items():
-                await self._execute(statement, rows, 1 if group.long else _MOST_ROWS)
+            await self._execute(group.writes, 1 if group.long else _MOST_ROWS)
             await self._db.commit()
         except Exception:
             await self._db.rollback()
             raise
 
     async def _find(self, keys: list[bytes]) -> dict[bytes, Values]:
-        rows = await self._execute(_FIND, [(key,) for key in keys], _MOST_ROWS)
+        rows = await self._execute({_FIND: [(key,) for key in keys]}, _MOST_ROWS)
         found = {row[0]: row[1:] for row in rows}
         # The filter is filled from the first miss on, so a run that only replays never pays for it.
         if not self.keys.whole and (self.keys.loaded_to or any(key not in found for key in keys)):
-            page = await self._db.execute_fetchall(_KEYS, (self.keys.loaded_to, PAGE))
-            self.keys.load([row[0] for row in page])
+            [(page,)] = await self._db.execute_fetchall(_KEYS, (self.keys.loaded_to, PAGE))
+            self.keys.load(bytes.fromhex(page))
             self._wanted.set()
         return found
 
-    async def _execute(self, statement: Statement, rows: list[Values], most: int) -> list[Any]:
-        # Many rows to a statement: `executemany` would give up the interpreter lock for each row
-        # and wait to get it back. Sizes are powers of two, so the statements stay in the cache.
-        results: list[Any] = []
-        start = 0
-        while left := len(rows) - start:
-            count = min(1 << (left.bit_length() - 1), most)
-            values = tuple(chain.from_iterable(rows[start : start + count]))
-            results += await self._db.execute_fetchall(_sql(statement, count), values)
-            start += count
-        return results
+    async def _execute(self, work: Mapping[Statement, list[Values]], most: int) -> list[Any]:
+        """aiosqlite keeps the order. Awaited in turn, each statement would wait for a busy loop."""
+        parts = (part for each, rows in work.items() for part in _in_parts(each, rows, most))
+        results = await asyncio.gather(*(self._db.execute_fetchall(*part) for part in parts))
+        return [*chain.from_iterable(results)]
 
     def _resolve(self, future: asyncio.Future[T], value: T) -> None:
         if future.done():
@@ -306,6 +303,16 @@ async def open_store(path: Path, *, wal: bool = True) -> AsyncGenerator[Store]:
                     await store.finish()
                 finally:
                     committer.cancel()
+
+
+def _in_parts(statement: Statement, rows: list[Values], most: int) -> Iterator[tuple[str, Values]]:
+    # Many rows to a statement: `executemany` would give up the interpreter lock for each row
+    # and wait to get it back. Sizes are powers of two, so the statements stay in the cache.
+    start = 0
+    while left := len(rows) - start:
+        count = min(1 << (left.bit_length() - 1), most)
+        yield _sql(statement, count), tuple(chain.from_iterable(rows[start : start + count]))
+        start += count
 
 
 @cache

@@ -128,7 +128,7 @@ def test_a_stored_key_is_never_taken_for_a_new_one(keys, data):
     with patch("hustings.store.known.PAGE", 3):
         while not known.whole:
             assert all(map(known.may_hold, keys))
-            known.load([key for key in stored if key > known.loaded_to][:3])
+            known.load(b"".join([key for key in stored if key > known.loaded_to][:3]))
     assert all(map(known.may_hold, keys))
     assert sum(known.may_hold(bytes([n, 7, 7]) + bytes(13)) for n in range(256)) <= len(keys)
 
