@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := analysis bench cli engine providers store studies
 
-.PHONY: install demo test lint docs bench bench-peers bench-scoring bench-writing
+.PHONY: install demo test lint docs bench bench-commands bench-peers bench-scoring bench-writing
 
 install: .venv/with-local
 
@@ -23,7 +23,11 @@ docs: .venv/with-docs
 	$(BIN)/python docs/site/reference.py $(if $(CI),--check)
 	$(BIN)/python -m mkdocs build --strict --config-file docs/site/mkdocs.yml
 
-bench: bench-peers bench-scoring bench-writing
+bench: bench-commands bench-peers bench-scoring bench-writing
+
+# For some rows only: make bench-commands COMMANDS='--only report agree'
+bench-commands: .venv/with-local
+	$(BIN)/python -m hustings.bench.commands $(COMMANDS)
 
 bench-peers: .venv/with-local
 	$(BIN)/python -m hustings.bench.peers

@@ -68,23 +68,7 @@ class Rig:
         """Run a command to its end, or `kill -9` it once `kill_when` holds."""
         (self.folder / "study.toml").write_text(tomli_w.dumps(self._study), encoding="utf-8")
         words = [sys.executable, "-m", "hustings.cli", name, "study.toml", *flags]
-        launched, cpu, peak = time.time(), 0.0, 0
-        with (self.folder / "output.txt").open("ab") as output:
-            child = await asyncio.create_subprocess_exec(
-                *words, cwd=self.folder, stdout=output, stderr=output, env=_environment()
-            )
-        ended = asyncio.create_task(child.wait())
-        try:
-            while not (ended.done() or kill_when() or time.time() > launched + _DEADLINE):
-                with suppress(psutil.Error):
-                    process = psutil.Process(child.pid)
-                    peak = max(peak, process.memory_info().rss)
-                    cpu = sum(process.cpu_times()[:2])
-                await asyncio.wait([ended], timeout=0.05)
-        finally:
-            with suppress(ProcessLookupError):
-                child.kill()
-        return Usage(await ended, launched, time.time() - launched, cpu, peak / 1e6)
+        return await launch(words, self.folder, kill_when)
 
     async def finish(self, name: str, *flags: str) -> Usage:
         usage = await self.command(name, *flags)
@@ -92,6 +76,29 @@ class Rig:
             said = (self.folder / "output.txt").read_text("utf-8")[-2000:]
             raise RuntimeError(f"hustings {name} exited {usage.code}:\n{said}")
         return usage
+
+
+async def launch(
+    words: Sequence[str], folder: Path, kill_when: Callable[[], object] = lambda: False
+) -> Usage:
+    """Run a program in `folder`, and add what it prints to `output.txt` there."""
+    launched, cpu, peak = time.time(), 0.0, 0
+    with (folder / "output.txt").open("ab") as output:
+        child = await asyncio.create_subprocess_exec(
+            *words, cwd=folder, stdout=output, stderr=output, env=_environment()
+        )
+    ended = asyncio.create_task(child.wait())
+    try:
+        while not (ended.done() or kill_when() or time.time() > launched + _DEADLINE):
+            with suppress(psutil.Error):
+                process = psutil.Process(child.pid)
+                peak = max(peak, process.memory_info().rss)
+                cpu = sum(process.cpu_times()[:2])
+            await asyncio.wait([ended], timeout=0.05)
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+    return Usage(await ended, launched, time.time() - launched, cpu, peak / 1e6)
 
 
 def _environment() -> dict[str, str]:
