@@ -19,6 +19,7 @@ def maker_of(model: str) -> dict[str, str]:
     return {}
 
 
+@cache
 def family_of(model: str, given: str | None = None) -> str:
     """The maker or family that the study gives, or else the maker that the model's id shows."""
     return (given or maker_of(model).get("maker", "")).casefold()

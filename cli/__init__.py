@@ -1,10 +1,12 @@
 """The `hustings` command. A command's module is imported only when it is chosen."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
@@ -35,6 +37,19 @@ COMMANDS = {
 }
 
 
+@contextmanager
+def _quiet_collector() -> Generator[None]:
+    """At its default threshold the garbage collector takes a seventh of a report's time, and much
+    of a fast run's."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_quiet_collector()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     # A character that the terminal's encoding lacks is spelled out, as Python does on stderr.

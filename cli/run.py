@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -107,8 +106,7 @@ def _night(
     closing: "Closing",
 ) -> int:
     try:
-        with _quiet_collector():
-            summary = asyncio.run(_watched(runner, output, notifier))
+        summary = asyncio.run(_watched(runner, output, notifier))
     except StoreError as error:
         closing.say(f"Stopped: {error}\nTo resume: {_again(args)}")
         return 3
@@ -164,18 +162,6 @@ async def _watched(runner: Runner, output: Output, notifier: Notifier | None) ->
         for watcher in watchers:
             watcher.cancel()
         await asyncio.gather(*watchers, return_exceptions=True)
-
-
-@contextmanager
-def _quiet_collector() -> Generator[None]:
-    # Conversations make few cycles, and at its default threshold the garbage collector would
-    # spend a good part of a fast run looking for them.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager

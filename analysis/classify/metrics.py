@@ -5,7 +5,7 @@ likeliest class is predicted and they are macro averages. A ratio of nothing to 
 """
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from ..statistics.runs import Floats, Indices, Mask
 
@@ -41,7 +41,7 @@ def metrics(probabilities: Floats, gold: Indices, positive: int | None) -> Float
 
 def _auc(scores: Floats, actual: Mask, answered: Mask) -> Floats:
     """Mann and Whitney's U as a share, ties counting half. NaN unless both sides occur."""
-    ranks = rankdata(np.where(answered, scores, np.inf), axis=1)
+    ranks = scipy.stats.rankdata(np.where(answered, scores, np.inf), axis=1)
     positives = actual.sum(axis=1)
     wins = (ranks * actual).sum(axis=1) - positives * (positives + 1) / 2
     return _ratio(wins, positives * (answered.sum(axis=1) - positives))

@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from ..statistics.inference import benjamini_hochberg
 from ..threads import one_thread
@@ -50,7 +50,7 @@ def tag_table(one: Tested) -> pd.DataFrame:
 
     with np.errstate(invalid="ignore", divide="ignore"):
         (diff, sd, n), others = moments(tagged), moments(~tagged & known)
-        p = stats.ttest_ind_from_stats(diff, sd, n, *others, equal_var=False).pvalue
+        p = scipy.stats.ttest_ind_from_stats(diff, sd, n, *others, equal_var=False).pvalue
     # Equal differences can come out a rounding error apart, which is no evidence of anything.
     p = np.where((sd + others[1] < 1e-12) & (np.abs(diff - others[0]) < 1e-12), np.nan, p)
     margin = 1.96 * sd / np.sqrt(n)
@@ -200,14 +200,14 @@ def _mann_whitney(a: Floats, b: Floats) -> Floats:
     m, n = _sizes(a), _sizes(b)
     scores = np.hstack([a, b])
     real = np.isfinite(scores)
-    first, last = (stats.rankdata(scores, end, axis=1) * real for end in ("min", "max"))
+    first, last = (scipy.stats.rankdata(scores, end, axis=1) * real for end in ("min", "max"))
     u: Floats = (first + last)[:, : a.shape[1]].sum(axis=1) / 2 - m * (m + 1) / 2
     ties: Floats = ((last - first + 1) ** 2 - 1).sum(axis=1)  # Each of t equal scores adds t² - 1.
     spread: Floats = np.sqrt(m * n / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1))))
     with np.errstate(divide="ignore"):
-        p = np.minimum(1, 2 * stats.norm.sf((np.abs(u - m * n / 2) - 0.5) / spread))
+        p = np.minimum(1, 2 * scipy.stats.norm.sf((np.abs(u - m * n / 2) - 0.5) / spread))
     exact = np.flatnonzero((ties == 0) & (np.minimum(m, n) <= 8))
     for size_a, size_b, among in _by_size(a[exact], b[exact]):
         rows = exact[among]
-        p[rows] = stats.mannwhitneyu(a[rows, :size_a], b[rows, :size_b], axis=1).pvalue
+        p[rows] = scipy.stats.mannwhitneyu(a[rows, :size_a], b[rows, :size_b], axis=1).pvalue
     return p

@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from ..report import listed
 from .groups import WITHIN, Comparison, as_list, select
-from .panel import Panel, any_present, mean
+from .panel import Panel, any_present
 from .ratings import Floats, Mask
 
 _NOUNS = {"family": "families", "country": "countries"}
@@ -140,21 +141,23 @@ class Sides:
 
     def by_unit(self, values: Floats) -> tuple[Floats, Floats]:
         """Each side's unit × column, from respondent × column."""
-
-        def by_model(side: int, names: list[str]) -> Floats:
-            rows = [self.groups[side] & (self._models == name) for name in names]
-            return np.array([mean(values[own], axis=0) for own in rows])
-
-        a, b = ([by_model(side, names) for names in own] for side, own in enumerate(self._members))
+        a, b = (_means(models, values) for models, _ in self._groupings)
         if self.paired and self._members[0] == self._members[1]:
-            for ours, theirs in zip(a, b, strict=True):  # A model counts where it has both.
-                lacking = np.isnan(ours + theirs)
-                ours[lacking] = theirs[lacking] = np.nan
-        first, second = (
-            np.reshape([mean(unit, axis=0) for unit in side], (-1, values.shape[1]))
-            for side in (a, b)
-        )
-        return first, second
+            lacking = np.isnan(a + b)  # A model counts where it has both.
+            a[lacking] = b[lacking] = np.nan
+        (_, ours), (_, theirs) = self._groupings
+        return _means(ours, a), _means(theirs, b)
+
+    @cached_property
+    def _groupings(self) -> list[tuple[csr_array, csr_array]]:
+        """For each side, model × respondent and unit × model, with 1 for a member."""
+        found: list[tuple[csr_array, csr_array]] = []
+        for group, units in zip(self.groups, self._members, strict=True):
+            names = np.array([name for unit in units for name in unit], np.str_)
+            unit = np.repeat(np.arange(len(units)), [len(own) for own in units])
+            models = group & (names[:, None] == self._models)
+            found.append((csr_array(models), csr_array(np.arange(len(units))[:, None] == unit)))
+        return found
 
     @cached_property
     def _members(self) -> tuple[list[list[str]], list[list[str]]]:
@@ -174,6 +177,13 @@ class Sides:
 
     def _count(self, group: Mask) -> int:
         return len(set(self._units[group].tolist()))
+
+
+def _means(members: csr_array, values: Floats) -> Floats:
+    """For each row of `members`, the mean of the values that are present in its rows."""
+    present = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return (members @ np.where(present, values, 0)) / (members @ present.astype(np.float64))
 
 
 def _same_models(panel: Panel, comparison: Comparison) -> bool:

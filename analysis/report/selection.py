@@ -21,6 +21,12 @@ class Filter:
         ends = np.cumsum(np.bincount(self.codes))
         return np.split(np.argsort(self.codes, kind="stable"), ends[:-1])
 
+    def among(self, codes: Sequence[int]) -> NDArray[np.bool_]:
+        """For each code, whether it is one of these."""
+        found = np.zeros(len(self.places), np.bool_)
+        found[codes] = True
+        return found
+
 
 class Selection:
     def __init__(self, filters: Mapping[str, Filter], wave: str) -> None:
@@ -51,5 +57,5 @@ class Selection:
         (first, codes), *others = sorted(tests, key=lambda t: len(t[1]) / len(t[0].places))
         places = np.concatenate([first.places[code] for code in codes])
         for one, codes in others:
-            places = places[np.isin(one.codes[places], codes)]
+            places = places[one.among(codes)[one.codes[places]]]
         return len(places) > 0

@@ -17,6 +17,8 @@ from .figures import height
 
 _MOST_OVERALL = 60
 _MOST_LEADING = 4
+_MOST_DRAWN = 20
+"""Under one heading. Of more comparisons, only those in which something holds get a figure."""
 _KEYS = ("holds after correction", "does not")
 _PAPERS = (
     "The last five columns are the paper's, for replication: they take scores to be independent, "
@@ -55,9 +57,22 @@ def section(report: Report, tested: Sequence[Tested], seed: int) -> None:
     report.table("comparisons", table, caption, rows=0)
     for heading, family in groupby((t for t in tested if t not in first), lambda t: t.heading):
         report.heading(heading)
-        for one in family:
-            with report.folded(one.title):
-                _comparison(report, one, seed, in_full=False)
+        _folded(report, list(family), seed)
+
+
+def _folded(report: Report, family: Sequence[Tested], seed: int) -> None:
+    drawn = family
+    if len(family) > _MOST_DRAWN:
+        held = [one for one in family if holding(one)]
+        drawn = held[:_MOST_DRAWN]
+        report.paragraph(
+            f"Each of these {len(family):,} comparisons has its tables. A difference in scores "
+            f"holds in {len(held):,} of them, and only "
+            f"{'those' if drawn == held else f'the first {len(drawn)} of those'} get a figure."
+        )
+    for one in family:
+        with report.folded(one.title):
+            _comparison(report, one, seed, in_full=False, drawn=one in drawn)
 
 
 def refusals(report: Report, tested: Sequence[Tested]) -> None:
@@ -136,7 +151,7 @@ def _overall(report: Report, tested: Sequence[Tested], *, refusals: bool) -> Non
         figures.forest(figure, table, f"Difference in {what}", _KEYS, shares=refusals, width=70)
 
 
-def _comparison(report: Report, one: Tested, seed: int, *, in_full: bool) -> None:
+def _comparison(report: Report, one: Tested, seed: int, *, in_full: bool, drawn: bool = True) -> None:
     """Both tables, and the plot by tag. The one by person is drawn `in_full`, or in its place."""
     persons, tags = compare_persons(one.sides.panel, one.comparison, seed=seed), tag_table(one)
     has_tags = bool(tags["effect_low"].notna().any())
@@ -144,15 +159,15 @@ def _comparison(report: Report, one: Tested, seed: int, *, in_full: bool) -> Non
         report.too_little("this comparison", one.sides.obstacle)
     else:
         report.paragraph(one.describe(), answers=one.link())
-        if has_tags:
+        if has_tags and drawn:
             _by_tag(report, one, tags, refusals=False, pdf=in_full)
-        else:
+        if not has_tags:
             why = (
                 f"no tag has {FEWEST_PERSONS} persons scored by both groups, beside as many others"
             )
             untagged = one.whole.tags.empty
             report.too_little("the comparison by tag", "no person has a tag" if untagged else why)
-        if in_full or not has_tags:
+        if drawn and (in_full or not has_tags):
             _by_person(report, one, persons, pdf=in_full)
     report.table(f"{one.stem}_tags", tags, f"Every tested tag. {_PAPERS}", rows=0)
     report.table(f"{one.stem}_persons", persons, "Every person.", rows=0)
