@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from .describe import describe, share
 from .estimates import Inference
 from .observations import ITEM, MODEL, REASON, Comparison, Factor, Observations, Outcome
-from .report import PALETTE, Report, answers, counted, listed, percent, short_names
+from .report import PALETTE, Report, answers, counted, listed, name_rows, percent, short_names
 from .skeleton import Analysis
 from .statistics.totals import Floats, Mask
 
@@ -171,8 +171,7 @@ def _draw(report: Report, shown: pd.DataFrame, tags: int) -> None:
         axes = figure.subplots()
         places = range(len(shown))
         axes.bar_label(axes.barh(places, shown["persons"], color=PALETTE[0]), padding=3)
-        axes.set_yticks(places, list(short_names(shown["tag"].tolist(), 40).values()))
+        name_rows(axes, list(short_names(shown["tag"].tolist(), 40).values()))
         axes.set_ylim(len(shown) - 0.4, -0.6)
-        axes.tick_params(axis="y", length=0)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_xlabel("Persons")

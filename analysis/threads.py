@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController  # pyright: ignore[reportMissingT
 
 def one_thread() -> AbstractContextManager[object]:
     """For matrices this small, more threads only wait on one another, at length on a busy node."""
-    return _libraries().limit(limits=1, user_api="blas")
+    return _libraries().limit(limits=1, user_api="blas")  # pyright: ignore[reportUnknownMemberType]
 
 
 @cache

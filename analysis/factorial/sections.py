@@ -26,6 +26,8 @@ from ..report.charts import (
     with_series,
 )
 from ..report.designs.sentences import factor_name
+from ..report.labels import name_rows
+from ..report.plots import bars
 from ..report.style import GREY, PALETTE
 from ..report.words import listed, short_names, shorten
 from ..statistics.runs import FACTORS
@@ -113,14 +115,11 @@ def _shares(report: Report, rows: Sequence[Record], panel: str) -> None:
                 }
                 widths = [own.get(label, 0) for label in series]
                 color, hatch = _FILLS[source]
-                fill: Record = {"color": color, "hatch": hatch, "ec": "white", "lw": 0.4}
-                axes.barh(range(len(series)), widths, 0.75, left, **fill)
+                bars(axes, left, left + widths, 0.75, fc=color, hatch=hatch, ec="white", lw=0.4)
                 left = left + widths
-            shown = [] if index % columns else [*series.values()]
-            axes.set_yticks(range(len(shown)), shown)
+            name_rows(axes, [] if index % columns else [*series.values()])
             axes.set(xlim=(0, 1), ylim=(len(series) - 0.5, -0.5))
             axes.set_title(shorten(name), loc="left")
-            axes.tick_params(axis="y", length=0)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.set_xticks([0, 0.5, 1])
         legend(figure, entries)
@@ -178,8 +177,7 @@ def _levels(
             axes.set(xlim=(-reach, reach), xlabel=shorten(name, 24))
             axes.locator_params(axis="x", nbins=3)
             labels = [shorten(f"{f}: {level_name(texts, f, v, 36)}", 72) for f, v in drifts]
-            labels = [] if index else labels
-            axes.set_yticks(range(len(labels)), labels, size=7.5)
+            name_rows(axes, [] if index else labels, 7.5)
             bands(axes, len(drifts))
         if several:
             legend(figure, entries)

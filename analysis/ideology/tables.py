@@ -63,7 +63,7 @@ def tag_effects(one: Tested, *, refusals: bool = False) -> pd.DataFrame:
     """A row for each tag with enough persons, under the panel's index of tags."""
     sides = one.refused if refusals else one.sides
     n = sides.panel.tagged[sides.persons].sum(axis=0)
-    table = sides.panel.tags.assign(n=n).query(f"n >= {FEWEST_PERSONS}")
+    table = sides.panel.tags.assign(n=n).iloc[np.flatnonzero(n >= FEWEST_PERSONS)]
     tests = one.tests(by_tag=True, refusals=refusals) if len(table) else []
     found = pd.DataFrame(
         [(test.estimate, *test.given, *test.bounds) for test in tests],

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy.special import ndtri
-from scipy.stats import kendalltau
 
 from ..estimates import Given, Inference, Test, correct
 from ..makers import family_of
@@ -99,7 +99,7 @@ def kendall(x: Floats, y: Floats) -> tuple[float, float, float, float]:
     n, x, y = len(x), x.round(_DIGITS), y.round(_DIGITS)
     if n < LEAST_FOR_TAU or not (np.ptp(x) and np.ptp(y)):
         return np.nan, np.nan, np.nan, np.nan
-    tau, p = map(float, kendalltau(x, y))
+    tau, p = map(float, scipy.stats.kendalltau(x, y))
     tau = round(tau, 12)
     if n <= _PERMUTED_UP_TO:  # With ties scipy approximates, which so few values do not allow.
         orders, (first, second) = _orders(n), np.triu_indices(n, 1)

@@ -13,7 +13,7 @@ import pandas as pd
 from ..estimates import Inference
 from ..findings import choose
 from ..observations import MODEL, WAVE
-from ..report import GREY, PALETTE, Report, counted, listed, plots, short_names, shorten
+from ..report import GREY, PALETTE, Report, counted, listed, name_rows, plots, short_names, shorten
 from ..sentences import Sentence, sentence
 from ..tables import tests_table
 from .agreement import LEAST_FOR_INTERVAL, NO_SIGNAL, Pair, pairs_of, table_of, tested
@@ -140,8 +140,7 @@ def _side_by_side(report: Report, results: pd.DataFrame) -> None:
             faces = ["white" if flag else color for flag in own["flag"].reindex(models).fillna("")]
             axes.hlines(at, low, high, color=color, lw=1)
             axes.scatter(value, at, 16, faces, edgecolors=color, zorder=3)
-            labels = [] if place % columns else list(short_names(models, 24).values())
-            axes.set_yticks(range(len(labels)), labels)
+            name_rows(axes, [] if place % columns else list(short_names(models, 24).values()))
             axes.hlines(at, 0, 1, transform=axes.get_yaxis_transform(), color=GREY, lw=0.1)
             axes.set_ylim(len(models) - 0.4, -0.6)
             axes.locator_params(axis="x", nbins=4)

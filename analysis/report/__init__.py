@@ -4,6 +4,7 @@ from .builder import Report as Report
 from .evidence import Digest as Digest
 from .evidence import Evidence as Evidence
 from .evidence import Side as Side
+from .labels import name_rows as name_rows
 from .labels import place_labels as place_labels
 from .links import answers as answers
 from .style import DIVERGING as DIVERGING

@@ -16,7 +16,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
+from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -27,6 +27,7 @@ from matplotlib.transforms import Affine2D
 
 from ..statistics.runs import BASE
 from .builder import Report
+from .labels import name_rows
 from .plots import MOST_LINES
 from .style import DIVERGING, GREY, INK, MARKERS, PALETTE, look
 from .words import short_names, shorten, signed
@@ -134,10 +135,11 @@ def grid(figure: Figure, count: int, columns: int) -> list[Axes]:
 
 def bands(axes: Axes, lines: int) -> None:
     """Number the lines from the top, and shade every other one."""
-    for band in range(0, lines, 2):
-        axes.axhspan(band - 0.5, band + 0.5, color="#f3f5f7", lw=0, zorder=0)
+    shaded = [[(0, y - 0.5), (1, y - 0.5), (1, y + 0.5), (0, y + 0.5)] for y in range(0, lines, 2)]
+    across = axes.get_yaxis_transform()
+    shades = PolyCollection(shaded, fc="#f3f5f7", lw=0, zorder=0, transform=across)
+    axes.add_collection(shades, autolim=False)
     axes.set_ylim(lines - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
 
 
 def heatmaps(
@@ -210,7 +212,7 @@ def heatmaps(
             drawn.set(transform=points, facecolor=inks, linewidth=0, in_layout=False, zorder=3)
             axes.add_collection(drawn, autolim=False)
             axes.invert_yaxis()
-            axes.set_yticks(range(len(ys)), y_labels)
+            name_rows(axes, y_labels, 8)
             axes.set_xticks([])
             axes.set_title(shorten(heading, 60), loc="left", y=1, pad=4)
             axes.tick_params(length=0, labelsize=8)
@@ -295,8 +297,7 @@ def intervals(
             left, right = axes.get_xlim()
             wider = max(0, 0.1 - (right - left)) / 2  # Do not magnify rounding error.
             axes.set_xlim(max(left - wider, limits[0]), min(right + wider, limits[1]))
-            names = [] if index % columns else [*short_names(ys).values()]
-            axes.set_yticks(range(len(names)), names)
+            name_rows(axes, [] if index % columns else [*short_names(ys).values()])
             bands(axes, len(ys))
             axes.locator_params(axis="x", nbins=6)
             axes.set_xlabel(shorten((labels or {}).get(heading, heading), 52))

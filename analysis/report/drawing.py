@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
@@ -27,6 +28,7 @@ def drawing(size: tuple[float, float], paths: Sequence[Path], simulated: bool) -
     layout = ConstrainedLayoutEngine(rect=(0, 0, 1, height / (height + margin)))
     with house_style():
         figure = Figure((width, height + margin), layout=layout)
+        FigureCanvasAgg(figure)  # Without a canvas, each text that is measured gets its own bitmap.
         yield figure
         if simulated:
             for legend in figure.legends:  # They are placed in the whole figure, not in its layout.

@@ -1,4 +1,4 @@
-"""Labels beside points, never over one another and never outside the axes."""
+"""Labels of rows, and labels beside points, never over one another or outside the axes."""
 
 # pyright: reportUnknownMemberType=false
 # (matplotlib leaves its keyword arguments untyped)
@@ -24,6 +24,18 @@ def settle(figure: Figure) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
+
+
+def name_rows(axes: Axes, names: Sequence[str], size: float | None = None) -> None:
+    """Label the rows from 0 on. As ticks, sixty names would take most of a figure's time."""
+    axes.set_yticks([])
+    beside, va, ha = axes.get_yaxis_text1_transform(3.5)
+    texts = [
+        axes.text(0, at, name, transform=beside, ha=ha, va=va, size=size, in_layout=False)
+        for at, name in enumerate(names)
+    ]
+    if texts:
+        max(texts, key=lambda text: text.get_window_extent().width).set_in_layout(True)
 
 
 def place_labels(
@@ -90,7 +102,7 @@ def place_labels(
         if not free.any():
             note.remove()
             continue
-        best = np.where(free, gaps + 45 * _overlaps(boxes, dot_boxes), np.inf).argmin()
+        best = np.flatnonzero(free)[(gaps[free] + 45 * _overlaps(boxes[free], dot_boxes)).argmin()]
         note.set_position(tuple((centres[best] - dot) / pixel))
         if gaps[best] > 7:
             ends = axes.transData.inverted().transform([dot, dot + reach[best]])
@@ -102,5 +114,6 @@ def place_labels(
 
 def _overlaps(boxes: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.intp]:
     """How many of `others` each box touches. A box is left, bottom, right, top."""
-    a, b = boxes[:, None], others[None]
-    return ((a[..., :2] < b[..., 2:]) & (b[..., :2] < a[..., 2:])).all(axis=2).sum(axis=1)
+    (left, bottom, right, top), theirs = boxes.T[:, :, None], others.T
+    across = (left < theirs[2]) & (theirs[0] < right)
+    return np.count_nonzero(across & (bottom < theirs[3]) & (theirs[1] < top), axis=1)

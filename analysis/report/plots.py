@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..statistics.totals import Floats
+from .labels import name_rows
 from .style import PALETTE, look
 from .words import short_names, shorten
 
@@ -56,15 +57,20 @@ def stacked(
     axes = figure.subplots()
     if len(shares) > len(colors):
         colors = list(colormaps["viridis"](np.linspace(0.05, 0.95, len(shares))))
-    start, at = np.zeros(len(lines)), np.arange(len(lines))
+    start = np.zeros(len(lines))
     for (name, part), color in zip(shares.items(), colors, strict=False):
         end = start + np.nan_to_num(part)
-        corners = [(start, at - 0.4), (end, at - 0.4), (end, at + 0.4), (start, at + 0.4)]
-        bars = list(np.transpose(corners, (2, 0, 1)))
-        axes.add_collection(PolyCollection(bars, fc=color, ec="white", lw=0.6, label=name))
+        bars(axes, start, end, fc=color, ec="white", lw=0.6, label=name)
         start = end
     axes.set_xlim(0, 1)
     _frame(figure, axes, lines, list(shares), label, True)
+
+
+def bars(axes: Axes, start: Floats, end: Floats, height: float = 0.8, **style: Any) -> None:
+    """A bar in each row. They are one artist, where `barh` makes one for each."""
+    top, bottom = (np.arange(len(start)) + side * height / 2 for side in (-1, 1))
+    corners = [(start, top), (end, top), (end, bottom), (start, bottom)]
+    axes.add_collection(PolyCollection(list(np.transpose(corners, (2, 0, 1))), **style))
 
 
 def _frame(
@@ -75,9 +81,9 @@ def _frame(
     label: str,
     percent: bool,
 ) -> None:
-    axes.set_yticks(range(len(lines)), list(short_names(lines, 34).values()))
+    short = short_names(lines, 34)
+    name_rows(axes, [short[line] for line in lines])
     axes.set_ylim(len(lines) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
     axes.set_xlabel(shorten(label, 70))
     if percent:
         axes.xaxis.set_major_formatter(PercentFormatter(1))

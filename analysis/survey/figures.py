@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.patches import Patch
 
-from ..report import GREY, INK, PALETTE, Report, look, short_names, shorten
+from ..report import GREY, INK, PALETTE, Report, look, name_rows, plots, short_names, shorten
 from ..report.charts import WIDTH, Record, bands, distinct, grid, key_entry, legend, legend_height
 from .poll import Poll, Respondent
 from .signal import NO_SIGNAL
@@ -52,7 +52,7 @@ def similarities(report: Report, rows: Sequence[Record], title: str, answers: st
                 axes.plot(row["similarity"], y, color=color, ms=4, clip_on=False, **point)
         left, right = axes.get_xlim()
         axes.set_xlim(max(min(left, right - 0.2), 0), min(right, 1))
-        axes.set_yticks(range(len(groups)), list(short_names(groups).values()))
+        name_rows(axes, list(short_names(groups).values()))
         bands(axes, len(groups))
         axes.set_xlabel("similarity (1 is the same answers)")
         legend(figure, entries)
@@ -91,14 +91,13 @@ def distributions(
             for option in np.argsort(questions.positions[at], kind="stable").tolist():
                 if questions.offered[at, option]:
                     color, widths = _color(poll, at, option), np.nan_to_num(shares[:, at, option])
-                    axes.barh(range(len(bars)), widths, left=left, color=color, ec="white", lw=0.5)
+                    plots.bars(axes, left, left + widths, fc=color, ec="white", lw=0.5)
                     left += widths
                     label = shorten(questions.labels[at][option], 26)
                     entries.append(Patch(color=color, label=label))
             labels = [] if place % columns else [dict(names)[name] for name, _ in bars]
-            axes.set_yticks(range(len(labels)), labels, fontsize=7.5)
+            name_rows(axes, labels, 7.5)
             axes.set(xlim=(0, 1), ylim=(len(bars) - 0.5, -0.5), xticks=[])
-            axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
             text = textwrap.fill(shorten(questions.texts[at], 100), 52, max_lines=2)
             axes.set_title(text, loc="left", fontsize=8)

@@ -87,6 +87,8 @@ def rows() -> Iterator[Row]:
     yield Row("run", ["assessment"], (*_PANELS, *_WAVES), [])
     yield from (Row("run", [name], _PANELS, []) for name in _MAIN[1:])
     yield from (Row("run", [name], _ITEMS, []) for name in _OTHERS)
+    unbegun = _command(f"plan study.toml --store {OUT}.db", ["assessment"], _MODELS)
+    yield unbegun._replace(name="plan, before a run,")
     yield from _each("plan study.toml", _MAIN[:1], (*_MODELS, *_WAVES))
     yield from _each("plan study.toml", _MAIN[1:], _MODELS)
     yield from _each("status study.toml", _MAIN[:1], (*_MODELS, *_WAVES))

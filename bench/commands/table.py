@@ -8,7 +8,7 @@ from .inputs import Size
 from .install import CommandError, Install
 from .rows import Row
 
-_HEADINGS = [f"{'Command':32}", f"{'Size':10}", "Answers", "CPU s", "Peak MB"]
+_HEADINGS = [f"{'Command':31}", f"{'Size':10}", "Answers", "CPU s", "Peak MB"]
 _GROWTH = ["Input ×", "CPU ×", "MB ×"]
 _OTHER = ["Its CPU s", "Its MB", "CPU ratio"]
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from ...analysis.estimates import Inference
 from ...analysis.judges.section import add_checks
 from ...analysis.makers import family_of
@@ -70,8 +72,7 @@ def _with_families(observations: Observations, study: StudyFile) -> Observations
     frame = observations.frame
     if FAMILY in frame:
         return observations
-    families = {name: family_of(str(name)) for name in frame[MODEL].unique()}
-    families |= {name: family_of(m.id, m.maker or m.family) for name, m in study.models.items()}
-    return replace(
-        observations, frame=frame.assign(**{FAMILY: frame[MODEL].astype(object).map(families)})
-    )
+    known = {name: family_of(m.id, m.maker or m.family) for name, m in study.models.items()}
+    codes, names = frame[MODEL].factorize(use_na_sentinel=False)
+    families = pd.Categorical([known.get(name, family_of(name)) for name in map(str, names)])
+    return replace(observations, frame=frame.assign(**{FAMILY: families.take(codes)}))

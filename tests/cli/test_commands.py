@@ -149,3 +149,13 @@ def test_help_and_collecting_import_nothing_heavy(trial):
     modules = imported("run", trial.save())
     assert trial.stats.answers == 20 and "aiohttp" in modules
     assert not modules & {"pandas", "scipy", "torch", "matplotlib", "numpy"}
+
+
+def test_no_starter_needs_the_analysis_to_be_read():
+    code = (
+        "import sys\nfrom hustings.studies import load\n"
+        "from hustings.studies.protocols.catalogue import STARTERS, starter\n"
+        "for name in STARTERS: load(starter(name) / 'study.toml')\nprint(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not set(done.stdout.split()) & {"pandas", "scipy", "matplotlib"}

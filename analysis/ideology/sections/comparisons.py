@@ -63,12 +63,11 @@ def section(report: Report, tested: Sequence[Tested], seed: int) -> None:
 def _folded(report: Report, family: Sequence[Tested], seed: int) -> None:
     drawn = family
     if len(family) > _MOST_DRAWN:
-        held = [one for one in family if holding(one)]
-        drawn = held[:_MOST_DRAWN]
+        drawn = [one for one in family if holding(one)][:_MOST_DRAWN]
         report.paragraph(
-            f"Each of these {len(family):,} comparisons has its tables. A difference in scores "
-            f"holds in {len(held):,} of them, and only "
-            f"{'those' if drawn == held else f'the first {len(drawn)} of those'} get a figure."
+            f"Each of these {len(family):,} comparisons has its tables. Only those in which a "
+            f"difference in scores holds have a figure, up to {_MOST_DRAWN}. Here that is "
+            f"{len(drawn) or 'none'}."
         )
     for one in family:
         with report.folded(one.title):
@@ -151,7 +150,9 @@ def _overall(report: Report, tested: Sequence[Tested], *, refusals: bool) -> Non
         figures.forest(figure, table, f"Difference in {what}", _KEYS, shares=refusals, width=70)
 
 
-def _comparison(report: Report, one: Tested, seed: int, *, in_full: bool, drawn: bool = True) -> None:
+def _comparison(
+    report: Report, one: Tested, seed: int, *, in_full: bool, drawn: bool = True
+) -> None:
     """Both tables, and the plot by tag. The one by person is drawn `in_full`, or in its place."""
     persons, tags = compare_persons(one.sides.panel, one.comparison, seed=seed), tag_table(one)
     has_tags = bool(tags["effect_low"].notna().any())

@@ -8,12 +8,25 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
-from ...report import GREY, INK, PALETTE, look, percent, short_names, shorten, signed
+from ...report import (
+    GREY,
+    INK,
+    PALETTE,
+    look,
+    name_rows,
+    percent,
+    plots,
+    short_names,
+    shorten,
+    signed,
+)
 from ...report.charts import bands, key_entry, legend
 from ...scale import LABELS
 from ..groups import levels, shown
@@ -84,7 +97,8 @@ def persons(figure: Figure, scores: pd.DataFrame, parts: pd.DataFrame, gap: bool
     _rows(axes, scores["name"].tolist(), gap)
     axes.set_xlim(-0.04, 1.04)
     axes.set_xticks(np.linspace(0, 1, 5), [f"{i / 4:g}\n{label}" for i, label in enumerate(LABELS)])
-    axes.grid(axis="both")
+    axes.grid(axis="x")
+    _rules(axes, len(scores), 0.6)
     widest = max(map(len, names), default=0)
     columns = 7 if widest < 10 else 3
     figure.legend(loc="outside lower center", ncols=columns, columnspacing=1, handletextpad=0.1)
@@ -134,7 +148,7 @@ def forest(
     fill = np.where(rows["marked"], colour, "white").tolist()
     axes.scatter(rows["effect"], range(len(rows)), 22, fill, edgecolor=colour, zorder=3)
     _rows(axes, rows["name"].tolist(), gap, width)
-    axes.grid(axis="y", linewidth=0.4)
+    _rules(axes, len(rows), 0.4)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if shares:
         axes.xaxis.set_major_formatter(_percent)
@@ -157,7 +171,7 @@ def roles(figure: Figure, table: pd.DataFrame) -> None:
         axes.scatter(own["effect"], at, 18, colour, marker=marker, zorder=3)
         axes.set_title(titles[role], loc="left")
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        _rows(axes, models, width=32)
+        _rows(axes, [] if index else models, width=32)
         bands(axes, len(models))
     figure.supxlabel("Effect on the score, which runs from 0 to 1", size=8.5)
 
@@ -186,20 +200,27 @@ def _percent(share: float, _: float | None) -> str:
 def _rows(axes: Axes, names: Sequence[str], gap: bool = False, width: int = 40) -> None:
     """Name the rows from the top down. With `gap`, mark that the middle rows are left out."""
     short = short_names(names, width)
-    axes.set_yticks(range(len(names)), [short[name] for name in names])
+    name_rows(axes, [short[name] for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
     if gap:
         axes.axhline(len(names) / 2 - 0.5, color=GREY, linewidth=0.7, linestyle=":")
+
+
+def _rules(axes: Axes, rows: int, width: float) -> None:
+    """A faint line along each row."""
+    lines = [[(0, row), (1, row)] for row in range(rows)]
+    across, colour = axes.get_yaxis_transform(), rcParams["grid.color"]
+    rules = LineCollection(lines, color=colour, lw=width, transform=across, zorder=0)
+    axes.add_collection(rules, autolim=False)
 
 
 def _stack(axes: Axes, counts: pd.DataFrame, trait: str, width: int = 40) -> None:
     parts = np.column_stack([counts[list(LABELS)], counts[_NO_LABEL].sum(axis=1)])
     shares = parts / np.maximum(parts.sum(axis=1, keepdims=True), 1)
     starts = shares.cumsum(axis=1) - shares
+    for start, share, shade in zip(starts.T, shares.T, _SHADES, strict=True):
+        plots.bars(axes, start, start + share, 0.78, fc=shade, lw=0)
     for row, score in enumerate(counts["mean"].tolist()):
-        spans = list(zip(starts[row].tolist(), shares[row].tolist(), strict=True))
-        axes.broken_barh(spans, (row - 0.39, 0.78), facecolors=_SHADES, linewidth=0)
         axes.text(1.02, row, "–" if np.isnan(score) else f"{score:.2f}", va="center", size=7.5)
     _rows(axes, [shown(trait, value) for value in counts[trait].tolist()], width=width)
     axes.set_xlim(0, 1)

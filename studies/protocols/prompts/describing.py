@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ....analysis.report.words import listed
 from ...imports.index import Index
 from ...prompting.verdicts import UNDECIDED
 from ..bases.columns import Flag
@@ -11,6 +10,8 @@ from .stages import Stage
 
 
 def methods(stages: Sequence[Stage], turns: Mapping[str, int]) -> Iterator[str]:
+    from ....analysis.report.words import listed
+
     for stage in stages:
         name, judges = stage.name, listed(stage.models, len(stage.models))
         if stage.user:
@@ -40,6 +41,8 @@ def methods(stages: Sequence[Stage], turns: Mapping[str, int]) -> Iterator[str]:
 
 def imported(index: Index, whole: Sequence[Stage]) -> Iterator[str]:
     """`whole` are the stages that were never asked here."""
+    from ....analysis.report.words import listed
+
     yield (
         f"Imported replies come from {listed(path.name for path in index.paths)}. The prompts "
         "shown with them are this study's, and the settings behind them are not recorded."

@@ -151,3 +151,23 @@ def test_with_no_score_yet(answers, tmp_path, status):
     assert ("unfinished: 1,170 of 1,170 conversations" in read(page)) == (status is None)
     assert "That left 0 scores" in read(page)
     assert pd.read_csv(tmp_path / "tables/compare_mine_tags.csv").empty
+
+
+def test_of_many_comparisons_all_have_tables_and_those_that_hold_a_figure(
+    drawn, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("hustings.analysis.ideology.sections.comparisons._MOST_LEADING", 1)
+    rows = pd.DataFrame(
+        {"model": f"m{model}", "language": "en", "item_id": person, "tags": f"t{person % 2}"}
+        | {"score": 0.5 + (0, 0.3)[model == 8] - (0, 0.3)[model == 9]}
+        for model in range(24)
+        for person in range(40)
+    )
+    rows["score"] += default_rng(0).normal(0, 0.03, len(rows))
+    page = read(write_report(tmp_path, rows))
+    held = set(pd.read_csv(tmp_path / "tables/differences.csv")["of"])
+    assert held == {"maker_m8", "maker_m9"}
+    figures = {name for name in drawn if name.startswith("compare_") and name.endswith("_tags")}
+    assert figures == {f"compare_{name}_tags" for name in held}
+    assert len([*tmp_path.glob("tables/compare_*_tags.csv")]) == 24
+    assert re.search(r"Each of these 23 comparisons has its tables\..* Here that is 1\.", page)
