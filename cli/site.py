@@ -13,7 +13,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     help = "a new folder, or that of an earlier build"
     add("--out", type=Path, required=True, metavar="DIR", help=help)
     add("--title", default="Language models over time", help="the site's title")
-    help = "withhold this input's text, and with it the reports of the studies that read it"
+    help = (
+        "withhold this input's text, and with it the reports of the studies that read it; later "
+        "builds go on doing so, until one is given `none`"
+    )
     add("--without", action="append", default=[], metavar="FILE", help=help)
 
 

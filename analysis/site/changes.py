@@ -62,20 +62,32 @@ def facts(entry: Entry, earlier: Sequence[Entry]) -> Iterator[Note]:
     if seen and (new := [model for model in now if model not in seen]):
         yield Note("new", f"New in {wave}: {listed(new, 2 * _NAMED)}.", models=tuple(new))
     before = next((one.models for one in reversed(earlier) if one.results), list[str]())
-    for model in dict.fromkeys([*before, *entry.called]):
-        if model in now and model not in entry.lacking:
-            continue
-        why = "no answer could be counted" if model in entry.called else "it was not asked"
-        if model in entry.lacking:
-            lacking, asked = entry.lacking[model]
-            why = f"{lacking:,} of {counted(asked, 'conversation')} failed or are pending"
-        what = "is unfinished" if model in now else "has no results"
-        yield Note("gap", f"{model} {what} in {wave}: {why}.", models=(model,))
+    yield from _gaps(entry, before, wave)
     for model in (model for model in now if model in seen):
         was, became = (_versions(one, model) for one in (seen[model], entry))
         if was and became and was != became:
             text = f"{model} was served as {listed(became, _NAMED)} in {wave}"
             yield Note("version", f"{text}, and as {listed(was, _NAMED)} before.", models=(model,))
+
+
+def _gaps(entry: Entry, before: Sequence[str], wave: str) -> Iterator[Note]:
+    """One sentence for all the models that fell short in the same way."""
+    now, alike = entry.models, dict[tuple[bool, bool, bool], list[str]]()
+    for model in dict.fromkeys([*before, *entry.called]):
+        if model in entry.lacking or model not in now:
+            way = model in now, model in entry.lacking, model in entry.called
+            alike.setdefault(way, []).append(model)
+    for (has_results, lacks, was_asked), models in alike.items():
+        be, have, they_were = (
+            ("are", "have", "they were") if models[1:] else ("is", "has", "it was")
+        )
+        why = "no answer could be counted" if was_asked else f"{they_were} not asked"
+        if lacks:
+            lacking, asked = (sum(entry.lacking[model][at] for model in models) for at in (0, 1))
+            why = f"{lacking:,} of {counted(asked, 'conversation')} failed or are pending"
+        what = f"{be} unfinished" if has_results else f"{have} no results"
+        text = f"{listed(models, len(models))} {what} in {wave}: {why}."
+        yield Note("gap", text, models=tuple(models))
 
 
 def _versions(entry: Entry, model: str) -> list[str]:

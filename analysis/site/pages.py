@@ -1,6 +1,6 @@
 """A site's own pages, its feed and its tables, made from its records alone."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,6 +66,9 @@ class Pages:
         for said in self.history:
             for model in said.note.models:
                 self.about[model].append(said)
+        waves = Counter((entry.study, model) for entry in self.entries for model in entry.models)
+        self.followed = {model for (_, model), count in waves.items() if count > 1}
+        """The models that some study has in more than one wave."""
         self.current = _gathered([own[-1] for own in site.studies.values() if own])
         self.current += [Said(Note("gap", text), []) for text in self._missing()]
 

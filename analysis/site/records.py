@@ -25,6 +25,18 @@ class Note(NamedTuple):
     """What its answers have in common, besides the model."""
 
 
+class Omitted(NamedTuple):
+    """An input whose text is withheld."""
+
+    study: str
+    place: str
+    digest: str
+
+    def continues(self, other: "Omitted") -> bool:
+        """It is that file, though it was edited, or it or its study was renamed."""
+        return self.digest == other.digest or self[:2] == other[:2]
+
+
 class _Record(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
@@ -69,6 +81,7 @@ class Site(_Record):
     """The feed's, which stays the same from build to build."""
     studies: dict[str, list[Entry]] = {}
     """Each one's waves, oldest first."""
+    withheld: list[Omitted] = []
     files: list[str] = []
 
 

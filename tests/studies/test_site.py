@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from hustings.analysis.site.changes import share_of
-from hustings.analysis.site.records import slug
+from hustings.analysis.methods.results import Result
+from hustings.analysis.site.changes import facts, share_of
+from hustings.analysis.site.records import Entry, slug
 from hustings.bench.simulator.scenario import Leaning
 from hustings.cli import main
 
@@ -45,6 +46,70 @@ def test_no_two_names_share_a_file():
     names = ["gpt-4.1", "GPT-4.1", "gpt/4.1", "..", "", "模型", "模", "a" * 300, "a" * 301]
     assert len({slug(name).casefold() for name in names}) == len(names)
     assert all(re.fullmatch(r"\w[\w.-]{0,70}", slug(name), re.ASCII) for name in names)
+
+
+def test_models_that_fell_short_alike_share_a_sentence():
+    def wave(name, models, **more):
+        results = [Result("m", m, 0, 0, 0, 1, "o", "", "", "", False, True, True) for m in models]
+        return Entry(study="s", wave=name, key="", results=results, **more)
+
+    lacking = {"a": (1, 10), "b": (2, 10), "c": (10, 10)}
+    later = wave("feb", "ab", lacking=lacking, called={one: [one] for one in "abc"})
+    assert [note.headline for note in facts(later, [wave("jan", "abcde")])] == [
+        "a and b are unfinished in the wave “feb”: 3 of 20 conversations failed or are pending.",
+        "c has no results in the wave “feb”: 10 of 10 conversations failed or are pending.",
+        "d and e have no results in the wave “feb”: they were not asked.",
+    ]
+
+
+def imported(lab, name, rows):
+    """A study of these rows, each a model, a language and a wave, for six items."""
+    stage = '[[stages]]\nname = "view"\nprompt = "{question}"\nchoices = ["yes", "no"]'
+    (path := lab.folder / f"{name}.toml").write_text(
+        f'protocol = "prompts"\nimported = "{name}.csv"\n{stage}'
+    )
+    lines = [
+        f"{row},{at},Would {name} care for question {at}?,yes" for row in rows for at in "abcdef"
+    ]
+    header = "model,language,wave,item_id,question,view"
+    path.with_suffix(".csv").write_text("\n".join([header, *lines]))
+    return path
+
+
+def test_imported_replies_leave_no_gap_and_what_was_not_compared_says_so(lab):
+    rows = ["old,en,jan", "old,fr,jan", "old,en,feb", "old,fr,feb", "late,en,feb"]
+    lab.path = imported(lab, "far", rows)
+    assert main(["run", str(lab.path), "--wave", "mar", "--yes"]) == lab.site() == 0
+    assert "“mar”" not in lab.page() and "New in the wave “feb”: late." in lab.page()
+    assert lab.page().count("English only") == 1 and "only" not in lab.page("models/old.html")
+    assert "No change has been found for this model." in lab.page("models/old.html")
+    assert re.search("<title>[^<]* · jan", lab.page("studies/far/jan/index.html"))
+    lab.path = imported(lab, "once", ["old,en,"])
+    assert lab.site() == 0
+    for name in ("changes.html", "models/old.html"):
+        assert "There is no second wave to compare" in lab.page(name)
+
+
+def test_what_was_withheld_stays_so_until_that_is_lifted(lab):
+    def published():
+        return {path.name for path in (lab.out / "studies").glob("*")}
+
+    lab.path, other = (imported(lab, name, ["m,en,"]) for name in ("closed", "open"))
+    assert lab.site(other, "--without", "closed.csv") == 0 and published() == {"open"}
+    imported(lab, "closed", ["m,en,", "n,en,"])
+    assert lab.site(other) == 0 and published() == {"open"}
+    lab.path = lab.path.rename(lab.folder / "renamed.toml")
+    assert lab.site(other) == 0 and published() == {"open"}
+
+    # Another study's fault is a gap, in a new study too. Its own would hide what to search for.
+    (new := lab.folder / "new.toml").write_text("protocol =")
+    assert lab.site(other, new) == 3 and "The study new could not be read." in lab.page()
+    assert lab.site(other, lab.folder / "mistyped.toml") == 2
+    whole = lab.path.read_text()
+    lab.path.write_text("protocol =")
+    assert lab.site(other) == 2
+    lab.path.write_text(whole)
+    assert lab.site(other, "--without", "none") == 0 and published() == {"open", "renamed"}
 
 
 def test_each_wave_has_the_budget_to_itself(trial, capsys):
@@ -146,7 +211,7 @@ def test_a_broken_study_keeps_its_pages_and_no_key_or_withheld_text_is_published
     assert "one of your keys" in capsys.readouterr().err
     assert lab.site("--without", "persons.csv", "--title", name) == 2
     assert lab.site("--without", "persons.csv") == 0
-    assert not stamps(lab.out / "studies") and "rated: mean score" in lab.page()
+    assert not (lab.out / "studies").exists() and "rated: mean score" in lab.page()
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ The folder's manifest lists the files that are the site's, and no others are eve
 import filecmp
 import logging
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,11 +22,10 @@ from ...errors import InputError
 from ...printable import plain
 from ...reporting.privacy import Private
 from ...study import Study, load
-from ..destination import sha256
-from ..inputs import Inputs
 from ..quotations import Quotations
 from ..search import search
 from ..withholding import Withheld
+from .left_out import LeftOut
 from .waves import Waves
 
 log = logging.getLogger(__name__)
@@ -43,15 +42,15 @@ def write_site(paths: Sequence[Path], out: Path, title: str, without: Sequence[s
         try:
             studies[name] = load(path)
         except InputError as error:
-            if without or name not in earlier.studies:
+            # A mistyped path, or a fault at the first build, is bad input and no gap.
+            if not (name in earlier.studies or (earlier.studies and path.is_file())):
                 raise
             unread[name] = error
     _check_names(studies.values())
-    left_out = _left_out(studies, without)
-    withheld = sorted(sha256(path) for own in left_out.values() for path in own)
+    left_out = LeftOut(studies, without, earlier.withheld)
 
     draft, lost = Draft(out), {*earlier.files} - present
-    site = Site(generator="hustings site", id=earlier.id)
+    site = Site(generator="hustings site", id=earlier.id, withheld=left_out.records)
     site.studies = {name: earlier.studies.get(name, []) for name in named}
     quotations: list[Quotations] = []
     for name, study in studies.items():
@@ -62,20 +61,19 @@ def write_site(paths: Sequence[Path], out: Path, title: str, without: Sequence[s
                     results.waves or study.protocol.imported
                 ):
                     raise InputError("this store is missing or empty.", study.store)
-                waves = Waves(name, results, draft.path, withheld)
+                waves = Waves(name, results, draft.path, site.withheld)
                 site.studies[name] = waves.entries(kept, len(named))
-                if files := left_out.get(name):
+                if files := left_out.files.get(name):
                     every = [*map(results.in_wave, results.waves)]
                     quotations.append(Withheld(files, study.protocol, every).quotations)
         except InputError as error:
-            if without:
-                raise
             unread[name] = error
             for part in ("studies", "changes"):
                 shutil.rmtree(draft.path / part / slug(name), ignore_errors=True)
     entries = [entry for own in site.studies.values() for entry in own]
-    if len(unread) == len(named):
-        raise next(iter(unread.values()))
+    for name, error in unread.items():
+        if len(unread) == len(named) or left_out.needs(name):
+            raise error
     for error in unread.values():
         log.error("%s", plain(error))
     if not any(entry.results for entry in entries):
@@ -136,20 +134,6 @@ def _check_names(studies: Collection[Study]) -> None:
                 )
 
 
-def _left_out(studies: Mapping[str, Study], without: Sequence[str]) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for file in without:
-        errors: list[InputError] = []
-        for name, study in studies.items():
-            try:
-                found[name] = [*found.get(name, []), *Inputs(study.file).named([file])]
-            except InputError as error:
-                errors.append(error)
-        if len(errors) == len(studies):
-            raise errors[0]
-    return found
-
-
 def _files(entries: Collection[Entry], among: Collection[str]) -> set[str]:
     """Those of the entries' reports and tests."""
     folders = tuple(f"{entry.folder}/" for entry in entries if entry.has_report)
@@ -172,4 +156,8 @@ def _publish(draft: Draft, ours: set[str], carried: set[str]) -> None:
     same = {name for name in new & ours if filecmp.cmp(draft.path / name, draft.out / name, False)}
     for name in same:
         (draft.path / name).unlink()
-    draft.publish(ours - same - (carried - new), [MANIFEST])
+    draft.publish(replaced := ours - same - (carried - new), [MANIFEST])
+    folders = {folder for name in replaced - new for folder in Path(name).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            (draft.out / folder).rmdir()  # Only if it is empty.

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
 from ....analysis.drift import Step, Wave
 from ....analysis.methods.results import results_of
+from ....analysis.observations import MODEL, Observations
+from ....analysis.report import listed
 from ....analysis.report.tables import write_csv
+from ....analysis.sentences import named
 from ....analysis.site.changes import facts, findings, last_seen, share_of, tested
-from ....analysis.site.records import Entry, Note
+from ....analysis.site.records import Entry, Note, Omitted
 from ....analysis.tables import tests_table
 from ....engine import keys
 from ...reporting.privacy import portable_origin
@@ -20,14 +24,17 @@ from ..destination import sha256
 
 
 class Waves:
-    def __init__(self, name: str, results: Results, folder: Path, withheld: Sequence[str]) -> None:
-        """New files go to `folder`. `withheld` are the digests of the inputs that the site leaves
-        out, and a study that reads one of them gets no reports."""
-        self._name, self._folder, self._withheld = name, folder, withheld
+    def __init__(
+        self, name: str, results: Results, folder: Path, withheld: Sequence[Omitted]
+    ) -> None:
+        """New files go to `folder`. A study that has read a `withheld` input gets no reports."""
+        self._name, self._folder = name, folder
+        self._withheld = sorted({one.digest for one in withheld})
         every = [*map(results.in_wave, results.waves)] or [results]
-        self._waves = {one.label: one for one in every}
+        # A study of imported replies alone asks nobody in a new wave, and that is no gap.
+        self._waves = {one.label: one for one in every if one.arms}
         self._digest, self._analysis = cache(sha256), lru_cache(2)(analysis_of)
-        self._reports = not {*withheld} & {*self._inputs(results)}
+        self._reports = not any(one.study == name for one in withheld)
 
     def entries(self, kept: Sequence[Entry], studies: int) -> list[Entry]:
         """`kept` are those of an earlier build whose files are all there."""
@@ -54,7 +61,8 @@ class Waves:
         ]
         study = results.protocol.study.for_the_record()
         made_of = version(), results.label, study, dict(results.names), self._inputs(results)
-        return _key_of(*made_of, self._withheld, rows, repr(results.provenance(results.arms)))
+        shown = self._withheld, self._reports
+        return _key_of(*made_of, shown, rows, repr(results.provenance(results.arms)))
 
     def _entry(self, results: Results, key: str) -> Entry:
         origin, arms = portable_origin(results.provenance(results.arms)), results.arms
@@ -64,8 +72,13 @@ class Waves:
             analysis = self._analysis(results)
             names |= {own: names.get(m, m) for m, its in analysis.tables.items() for own in its}
             found, entry.title = results_of(analysis, others=False), analysis.title
-            entry.results = [one._replace(model=names.get(one.model, one.model)) for one in found]
+            fewer = _in_fewer_languages(analysis.observations)
+            for one in found:
+                flag = "; ".join(filter(None, (one.flag, fewer.get(one.model))))
+                entry.results.append(one._replace(model=names.get(one.model, one.model), flag=flag))
             if self._reports:
+                if results.wave.name:
+                    analysis = replace(analysis, title=f"{analysis.title} · {results.label}")
                 write_wave(results, analysis, self._folder / entry.folder, "../../../index.html")
                 entry.has_report = True
         done, asked = Counter[str](), Counter[str]()
@@ -101,6 +114,18 @@ class Waves:
 
     def _wave(self, results: Results) -> Wave:
         return wave_of(results, self._analysis(results).observations)
+
+
+def _in_fewer_languages(observations: Sequence[Observations]) -> dict[str, str]:
+    """A flag for each model whose measures pool fewer languages than the study has."""
+    flags: dict[str, str] = {}
+    for one in (one for one in observations if one.described):
+        for factor in (f for f in one.factors if f.name == "language" and not f.separate):
+            every = one.frame[factor.name].nunique()
+            for model, own in one.frame.groupby(MODEL, observed=True)[factor.name]:
+                if len(codes := own.dropna().unique()) < every:
+                    flags[str(model)] = f"{listed((named(factor, c) for c in codes), 4)} only"
+    return flags
 
 
 def _key_of(*parts: object) -> str:
