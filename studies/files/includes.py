@@ -1,5 +1,6 @@
 """`include`: providers and models that several studies take from one file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Included:
             data = {key: value for key, value in data.items() if key in Panel.model_fields}
         panel = validate(Panel, data, path)
         for name in [panel.include] if isinstance(panel.include, str) else panel.include:
-            self._follow(chain, path.parent / Path(name).expanduser())
+            self._follow(chain, _shortest(path.parent / Path(name).expanduser()))
         for group, tables in self._tables.items():
             for name, table in data.get(group, {}).items():
                 first = self._origins.setdefault(place := f"{group}.{name}", path)
@@ -67,3 +68,9 @@ class Included:
             self._take([*chain, other], read_toml(other))
             return
         raise InputError(problem, chain[-1], "include")
+
+
+def _shortest(path: Path) -> Path:
+    """Without the steps down and up again, unless one of them follows a link."""
+    short = Path(os.path.normpath(path))
+    return short if os.path.realpath(short) == os.path.realpath(path) else path

@@ -41,7 +41,7 @@ def test_a_study_adds_its_own_and_may_meet_a_file_or_a_table_twice(trial, panel)
     ("data", "message"),
     [
         ({"include": "panel.toml"}, r"lab.toml, include: .*panel.toml, which makes a loop"),
-        ({"include": "../study.toml"}, r"lab.toml, include: .*study.toml, which makes a loop"),
+        ({"include": "../study.toml"}, r"lab.toml, include: (?!.*\.\.).*study.toml, which makes a"),
         ({"include": "absent.toml"}, r"lab.toml, include: there is no file .*absent.toml"),
         ({"include": 3}, r"lab.toml, include: this should be"),
         ({"seed": 1}, r"lab.toml, seed: unknown key"),
