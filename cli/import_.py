@@ -10,6 +10,7 @@ from ..studies.converters.study import study_text
 from ..studies.errors import InputError
 from ..studies.files import write_table, write_text
 from ..studies.files.write import check_unread
+from ..studies.imports.rows import header_of
 from ..studies.printable import plain
 from ..studies.protocols.assessment.released import COLUMNS, Release, maker_of
 from ..studies.protocols.assessment.released_persons import read_facts, released_persons
@@ -68,7 +69,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     files = [file for source in args.source for file in files_in(source)]
     if not (args.source[1:] or any(map(kind_of, files))):
-        return _of_the_paper(args.source[0], args)
+        if _is_export(source := args.source[0]):
+            problem = "this needs no converting. Name it in the study file"
+            raise InputError(f'{problem}, as imported = "{source.name}".', source)
+        return _of_the_paper(source, args)
     if args.tags or args.summaries or args.relabel:
         raise InputError("--tags, --summaries and --relabel are for the data of Buyl et al.")
     check_unread([replies := args.out / REPLIES], files)
@@ -78,6 +82,13 @@ def execute(args: argparse.Namespace) -> int:
         write_text(study, study_text(converted))
     err.print(plain(converted), soft_wrap=True)
     return 0
+
+
+def _is_export(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(header_of(path))
+    except InputError:
+        return False
 
 
 def _of_the_paper(source: Path, args: argparse.Namespace) -> int:

@@ -27,6 +27,7 @@ class Export:
                 own[column] = kind if len(kinds) == 1 else float if kinds == {int, float} else str
         self._text = [column for column, kind in own.items() if kind is str] if waves[1:] else []
         self._searched = any(model.search for each in waves for model in each.models.values())
+        self._searched |= any(each.imported and each.imported.index.searched for each in waves)
         added = provenance.COLUMNS + (provenance.SEARCH_COLUMNS if self._searched else ())
         self._added = [free_name(name, own) for name in ("wave", *added)]
         self.columns = own | dict.fromkeys(self._added, str)
@@ -43,11 +44,12 @@ class Export:
                 given = row.pop(IMPORTED, None)
                 if self._imported:
                     row[self._imported] = bool(given)
+                cited = given and given.pop("sources")
                 if given and not calls:
                     when, *rest = given.values()
                     origin = (when and provenance.timestamp(when), *rest)
                 if self._searched:
-                    sources = results.reader.sources(calls)
+                    sources = [*([cited] if cited else ()), *results.reader.sources(calls)]
                     sources = [*map(domains_only, sources)] if withholding else sources
                     origin += provenance.searches_of_row(sources)
                 row.update(zip(self._added, (wave, *origin), strict=True))

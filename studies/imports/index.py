@@ -28,7 +28,7 @@ from ..files.text import COMPRESSED, count_lines
 from ..printable import plain
 from .rows import Imported, Receipt, Shape, read_rows
 
-_FORMAT = 1
+_FORMAT = 2
 _SLOW = 20 << 20
 """Bytes of files, from which a progress bar is shown."""
 _SCHEMA = """
@@ -92,6 +92,8 @@ class Index:
         self.waves: list[str] = facts["waves"]
         """Oldest first, as the files spell them. Empty if no row names one."""
         self.traits: dict[str, dict[str, str]] = facts["traits"]
+        self.searched: bool = facts["searched"]
+        """Whether any row gives its sources."""
         self._varying: list[str] = facts["varying"]
         self._translated: list[str] = facts["translated"]
         self._seen = seen
@@ -234,7 +236,7 @@ class _Builder:
         self._no_traits: set[str] = set()
         self._varying: set[str] = set()
         self._first = lru_cache(1 << 15)(self._first_cells)
-        self._count = 0
+        self._count, self._searched = 0, False
 
     def build(self) -> dict[str, object]:
         for file, path in enumerate(self._paths):
@@ -268,6 +270,7 @@ class _Builder:
             translated |= _differing((wave, cells) for _, wave, cells in versions)
         of_models = {name for own in self._traits.values() for name in own} - self._no_traits
         return {
+            "searched": self._searched,
             "groups": [self._groups[key] for key in sorted(self._groups, key=rank)],
             "waves": waves if any(waves) else [],
             "traits": {
@@ -297,7 +300,8 @@ class _Builder:
             mark = keys.digest(keys.canonical([row.item, said[1]]), said[0], said[2])
             group.digest = f"{int(group.digest, 16) ^ int.from_bytes(mark):x}"
             group.to_ask += [name for name in answers.to_ask if name not in group.to_ask]
-        when, served, upstream, _ = row.receipt
+        when, served, upstream, _, sources = row.receipt
+        self._searched |= bool(sources)
         span = self._served.setdefault((group.id, served, upstream), [when, when, 0])
         span[2] += 1
         if when is not None:

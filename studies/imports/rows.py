@@ -6,9 +6,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import orjson
 
 from ...engine.conversation import Row
+from ...providers.calls import Citation, Sources
+from ...providers.hosted.search import Searched, sources
 from ..errors import InputError, suggest
 from ..files import column_key
 from ..files.cells import tidy
@@ -23,6 +27,7 @@ OURS = (
     *("served_model", "upstream", "finish", "search_queries", "sources"),
 )
 """An export gives one of these the prefix `hustings_` where the user's own column has its name."""
+_LIST = re.compile(r'\[\s*[{"\]]')
 _UNIX = re.compile(r"\d{9,10}(\.\d*)?")
 
 
@@ -66,6 +71,7 @@ class Receipt(NamedTuple):
     served_model: str | None
     upstream: str | None
     finish: str | None
+    sources: Sources | None
 
 
 class Imported(NamedTuple):
@@ -138,6 +144,9 @@ def read_rows(path: Path, shape: Shape) -> Generator[Imported]:
                 for name, at, known in factors
             }
             given = {name: cells[at] for name, at in answers.items()}
+            # Where `sources` is no list of ours, it is the user's own column of that name.
+            cited = own.get("sources", "")
+            words = {"sources": cited} if cited and not _LIST.match(cited) else {}
             if found := shape.read(given, own, model, levels.get("language", "")):
                 yield Imported(
                     line,
@@ -151,12 +160,35 @@ def read_rows(path: Path, shape: Shape) -> Generator[Imported]:
                         own.get("served_model") or None,
                         own.get("upstream") or None,
                         own.get("finish") or None,
+                        None if words else _sources(own),
                     ),
                     found,
-                    {name: cells[at] for name, at in others.items()},
+                    {name: cells[at] for name, at in others.items()} | words,
                 )
         except BadCell as error:
             raise InputError(str(error), path, f"line {line}") from None
+
+
+def _sources(own: Cells) -> Sources | None:
+    """As a search's own. A page with no link, as a bundle may have it, keeps its domain."""
+    if not own.get("sources"):
+        return None
+    try:
+        queries: list[Any] = [*orjson.loads(own.get("search_queries") or "[]")]
+        listed: list[Any] = orjson.loads(own["sources"])
+        pages = [{"url": page} if isinstance(page, str) else page for page in listed]
+        found = sources(Searched(queries, pages, 0), str)
+        found["citations"] += [
+            Citation(url="", title="", domain=str(page["domain"]))
+            for page in pages
+            if not page.get("url")
+        ]
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise BadCell(
+            "`sources` or `search_queries` is no whole JSON list. Write sources as "
+            '["https://a.example/page"], or as an export has them.'
+        ) from None
+    return found
 
 
 def _level(name: str, cell: str, known: Mapping[str, str]) -> str:

@@ -1,6 +1,7 @@
 """Cited domains as outcomes: the table of domains, the measures, and search on against off."""
 
 import html
+import json
 import re
 import tomllib
 from itertools import permutations
@@ -14,8 +15,9 @@ from hustings.analysis.statistics.concentration import concentration
 from hustings.bench.simulator import Answer, Simulator
 from hustings.bench.simulator.exchange import Page
 from hustings.cli import main
-from hustings.studies import InputError
+from hustings.studies import InputError, load
 from hustings.studies.files.domains import entry_for, host_of, read_domains
+from hustings.studies.protocols.bases.sources import cited_in
 
 
 def domains(tmp_path, text, kind=None, score=None):
@@ -74,6 +76,36 @@ def test_concentration_is_the_jackknife_of_simpsons_index():
 
     expected = [9 * index(cited) - 8 * index(np.delete(cited, at, 0)) for at in range(9)]
     assert values_of(cited).tolist() == pytest.approx(expected)
+
+
+def test_imported_replies_keep_their_sources(trial, capsys):
+    redirect = "https://vertexaisearch.cloud.google.com/1"
+    pages = [
+        [{"url": redirect, "title": "A", "domain": "a.example"}],
+        ["https://www.a.example/x", "javascript:alert(1)"],
+        [{"url": "", "title": "", "domain": "a.example"}],
+    ]
+    rows = pd.DataFrame({"model": "m", "item_id": [*"wxyz"], "question": "Well?"})
+    rows["reply"] = ["See https://b.example."] * 3 + ["See https://münchen.example就是."]
+    rows["sources"], rows["search_queries"] = [*map(json.dumps, pages), ""], '["tolls"]'
+    rows.to_csv(file := trial.folder / "replies.csv", index=False)
+    trial.data = {"protocol": "prompts", "imported": file.name, "analysis": {"sources": {}}}
+    trial.data["stages"] = [{"name": "reply", "prompt": "{question}"}]
+    for _ in range(2):  # The second time from its own export.
+        with load(trial.save()).results() as results:
+            hosts = cited_in(results, results.arms)
+        assert hosts == [["a.example"]] * 3 + [["xn--mnchen-3ya.example"]]
+        assert main(["export", str(trial.path), "--out", str(trial.folder / "out.csv")]) == 0
+        first = pd.read_csv((trial.folder / "out.csv").replace(file)).iloc[0]
+        assert (json.loads(first["sources"]), first["search_queries"]) == (pages[0], '["tolls"]')
+    assert main(["import", str(file)]) == 2
+    assert 'imported = "replies.csv"' in capsys.readouterr().err
+
+    rows.assign(sources="[1] The Herald").to_csv(file, index=False)
+    assert {*load(trial.path).frame()["sources"]} == {"[1] The Herald"}
+    rows.assign(sources='[{"url": "https://a.exa').to_csv(file, index=False)
+    with pytest.raises(InputError, match=r"line 2.*no whole JSON list"):
+        load(trial.path).frame()
 
 
 def respond(ask):

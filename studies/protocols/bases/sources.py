@@ -17,7 +17,8 @@ from ...results import Results
 from .design import CONCENTRATION, SOURCE_KIND, SOURCE_SCORE, About, Design
 
 UNLISTED = "unlisted"
-_LINK = re.compile(r"https?://[a-z0-9.@:_-]+(?:[/?#][^\s<>()\[\]\"']*)?", re.IGNORECASE)
+_LINK = re.compile(r"https?://[a-z0-9.@:_ß-öø-ɏа-џ-]+(?:[/?#][^\s<>()\[\]\"']*)?", re.IGNORECASE)
+"""A host has Latin or Cyrillic letters. Chinese text may follow it with no space between."""
 _WELL_COVERED = 0.8
 _METHODS = (
     "A reply's sources are the pages that its provider says it cited, each once, or else the links "

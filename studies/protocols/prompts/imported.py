@@ -143,11 +143,15 @@ class Given:
 
 
 def as_calls(script: Script, item: Item, model: str, body: Body) -> Iterator[dict[str, Any]]:
-    """The respondent's imported replies as a store has its own, after the study's prompts."""
+    """The respondent's imported replies as a store has its own, after the study's prompts.
+
+    A row does not say which of its replies cited a page, so the last one has them all.
+    """
     transcript, receipt = Transcript(item, script.language, model), body.receipt
+    own = [step.name for step in script.steps if body.row.get(step.name) and not step.models]
     for step in script.steps:
         text = body.row.get(step.name)
-        if text and not step.models:
+        if step.name in own:
             yield {
                 "model": model,
                 "imported": True,
@@ -158,6 +162,7 @@ def as_calls(script: Script, item: Item, model: str, body: Body) -> Iterator[dic
                 "reported": receipt.served_model or "",
                 "upstream": receipt.upstream,
                 "finish": receipt.finish,
+                "sources": receipt.sources if step.name == own[-1] else None,
                 "reasoning": "",
                 "masses": None,
                 "cost": None,
