@@ -56,7 +56,7 @@ def stopped(whole: Observations, rule: Rule) -> Observations:
 def compared(whole: Observations, part: Observations) -> dict[str, float]:
     """The share of rows saved, and how many times as wide the main intervals are."""
     full, early = main_widths([whole]), main_widths([part])
-    return _costs(whole, part, [early[k].chance / full[k].chance for k in full if k in early])
+    return _costs(whole, part, [early[k].printed / full[k].printed for k in full if k in early])
 
 
 def _costs(whole: Observations, part: Observations, ratios: Sequence[float]) -> dict[str, float]:

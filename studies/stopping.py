@@ -1,6 +1,6 @@
 """What a protocol says of its design, so that a run can leave part of it unasked."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..engine import keys
@@ -45,6 +45,8 @@ class Stopping:
     repeats: str = "samples"
     least_repeats: int = 0
     """Above 0, an arm is asked whole or not at all."""
+    levels: Callable[[Arm], Iterable[Hashable]] | None = None
+    """What such arms differ in. The first look waits until each level has been asked."""
     group: Callable[[Arm], Hashable] = _model
     """Arms that stop together. Two groups have the same models, or else none in common."""
     target: float | None = None

@@ -1,4 +1,4 @@
-"""The widths of a model's main intervals, as its page would print them.
+"""The widths of a model's main intervals.
 
 They are its means and shares, overall and under its conditions, and the differences within it that
 the page asks about first. Single clusters, tags, interactions and other models are not among them.
@@ -8,10 +8,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..contrasts import LEAST_CLUSTERS
-from ..estimates import infer, means
-from ..measures import Coded
-from ..observations import MODEL, Comparison, Observations
+import numpy as np
+from scipy.special import stdtrit
+
+from ..contrasts import LEAST_CLUSTERS, Contrast, Design
+from ..estimates import means
+from ..measures import Coded, Measure
+from ..observations import MODEL, Observations
+from ..statistics.estimator import ALPHA, Fit, interval
+from ..statistics.totals import Floats
+
+_FINE = 0.005
+"""Of the scale. A difference in rare answers is measured to this standard error."""
+_HIDDEN = 0.7
+"""A width of this share of the allowance for unseen clusters adds a tenth to that allowance."""
 
 
 class Width(NamedTuple):
@@ -20,12 +30,16 @@ class Width(NamedTuple):
     chance: float
     withheld: float
     """What refused answers add to it, which more answers would not lessen."""
-    reach: float
-    """From the estimate to the farther end."""
+    printed: float
+    """What the page shows in the place of `chance`."""
     estimate: float
     """Only how far it moves between halves of the answers may decide."""
     clusters: int
     """The fewest of any source of chance, such as topics or templates."""
+    enough: float = 0
+    """Narrowed to this share of itself, `chance` need not narrow further."""
+    reach: float = 0
+    """Of a mean: from the estimate to the farther end."""
 
 
 Widths = dict[object, Width]
@@ -52,25 +66,54 @@ def _of_means(observations: Observations) -> Iterator[tuple[object, Width]]:
             for one in means(coded, measure, [MODEL, *layout], where):
                 low, mean, high = one.low, one.estimate, one.high
                 key = measure.outcome.name, measure.level, frozenset(one.cell.items())
-                yield key, Width(high - low, 0, max(high - mean, mean - low), mean, fewest)
+                reach = max(high - mean, mean - low)
+                yield key, Width(high - low, 0, high - low, mean, fewest, reach=reach)
 
 
 def _of_differences(observations: Observations) -> Iterator[tuple[object, Width]]:
-    main = {outcome.name for outcome in observations.outcomes if outcome.main}
+    coded = Coded(observations)
     tags = {factor.name for factor in observations.factors if factor.sets is not None}
-
-    def counts(one: Comparison) -> bool:
+    for one in observations.comparisons if coded.measures else ():
         # Which level is the best depends on the result, and so must not decide.
-        closer = one.detail or one.pairs == "best" or tags & {one.factor, one.across}
-        return one.outcome in main and MODEL in one.within and not closer
+        if MODEL not in one.within or one.detail or one.pairs == "best":
+            continue
+        if tags & {one.factor, one.across}:
+            continue
+        design = Design(coded, one)
+        for measure in coded.measures:
+            if measure.outcome.name == one.outcome and measure.outcome.main and not measure.mirror:
+                for contrast in design.contrasts(measure):
+                    if one.factor not in design.middle:
+                        yield from _of_contrast(design, measure, contrast)
 
-    asked = replace(observations, comparisons=[*filter(counts, observations.comparisons)])
-    for test in infer([asked], cells=False).tests:
-        if not test.middle:
-            sides = frozenset(map(frozenset, test.pairs))
-            what = test.measure.outcome.name, test.measure.level, test.comparison.factor
-            withheld = test.bounds[1] - test.bounds[0]
-            fewest = _fewest(test.clusters.values())
-            reach = max(test.high - test.estimate, test.estimate - test.low)
-            width = Width(test.high - test.low - withheld, withheld, reach, test.estimate, fewest)
-            yield (*what, sides, frozenset(test.cell.items())), width
+
+def _of_contrast(
+    design: Design, measure: Measure, contrast: Contrast
+) -> Iterator[tuple[object, Width]]:
+    """Without the allowance for unseen clusters, which shrinks once a difference is found, and
+    behind which a few rare answers could not be told from many."""
+    fits, strict = contrast.fits, [source.strict for source in design.sources]
+    main, bounds = fits[0], [fits[0], *fits[1 + len(measure.alternatives) :]]
+    withheld = np.ptp([fit.estimate for fit in bounds], axis=0)
+
+    def spans(every: Iterable[Fit]) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ends = np.array([interval(fit, strict) for fit in every])
+        return ends[:, 1].max(axis=0) - ends[:, 0].min(axis=0) - withheld
+
+    printed, chance = spans(fits), spans(replace(fit, slope=0 * fit.slope) for fit in fits)
+    # About what the allowance adds to each end. Beside that, a far smaller width does not show.
+    critical: Floats = stdtrit(main.freedom[0], 1 - ALPHA / 2)
+    allowance: Floats = critical**2 * np.max(main.slope, axis=0)
+    scale = 1 if measure.percent else measure.scale.high - measure.scale.low
+    error: Floats = np.sqrt(main.variance.max(axis=0))
+    enough = np.minimum(_HIDDEN * allowance / chance, _FINE * scale / error)
+    least = np.array([[source.least] for source in design.sources])
+    tested = (main.clusters >= least).all(axis=0) & ~np.isnan(main.estimate)
+    for at in np.flatnonzero(tested).tolist():
+        choice, group = divmod(at, len(design.groups))
+        what = measure.outcome.name, measure.level, design.comparison.factor
+        sides = frozenset(map(frozenset, contrast.choices[choice]))
+        fewest = _fewest(map(int, main.clusters[:, at]))
+        width = Width(chance[at], withheld[at], printed[at], main.estimate[at], fewest, enough[at])
+        yield (*what, sides, frozenset(design.groups[group].items())), width

@@ -4,13 +4,15 @@ Each cluster comes in proportion to its size, so a beginning estimates what the 
 the clusters the strata take turns, as in a Latin square. The items of one unit stay together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..statistics.totals import Floats, Indices
+
+_CANDIDATES = 200
 
 
 class Place(NamedTuple):
@@ -57,6 +59,23 @@ class Order:
         own = self._unit[items]
         first = np.isin(own, self._alike[np.isin(self._alike, own)][::2])
         return [items[first], items[~first]]
+
+
+def balanced_turns(points: Sequence[Sequence[Hashable]]) -> Indices:
+    """Each point's turn, so that every beginning has each factor's levels about in proportion.
+
+    A point of a design has a level of each factor. The next is always the one whose levels lag
+    most, with the rare ones weighing more.
+    """
+    levels = dict.fromkeys(level for point in points for level in enumerate(point))
+    has = np.array([[point[factor] == level for factor, level in levels] for point in points])
+    share, seen = has.mean(axis=0), np.zeros(has.shape[1])
+    waiting, turns = list(range(len(has))), np.empty(len(has), np.intp)
+    for turn in range(len(has)):
+        off: Floats = seen + has[waiting[:_CANDIDATES]] - (turn + 1) * share
+        point = waiting.pop(int((off**2 / share).sum(axis=1).round(9).argmin()))
+        turns[point], seen = turn, seen + has[point]
+    return turns
 
 
 def _shuffled(names: "pd.Series[str]", seed: int) -> Indices:

@@ -26,6 +26,8 @@ _EVEN = 0.95
 """The share of a round's effective clusters that all stored rows must have."""
 _MARGIN = 1.28
 """Standard errors that are added to the falling part, so that few clusters do not stop by luck."""
+_SPLITS = 7
+"""Of a design's repeats. The means of a single pair of halves too often agree by luck."""
 
 Measured = Callable[[Indices, Sequence[int]], Widths]
 """Gives the main intervals from only these items and these repeats."""
@@ -47,6 +49,7 @@ class _Parts(NamedTuple):
 
     seen: Size
     withheld: Floats
+    enough: Floats
     stays: Floats
     of_items: Floats
     of_repeats: Floats
@@ -56,6 +59,11 @@ class _Parts(NamedTuple):
         falling = self.of_items * self.seen.items / size.items
         falling += self.of_repeats * self.seen.total / size.total
         return self.withheld + np.sqrt(np.maximum(self.stays + falling, 0))
+
+    def widest(self, whole: Size) -> Floats:
+        """The widths at which a model may stop."""
+        enough = self.withheld + self.enough * (self.at(self.seen) - self.withheld)
+        return np.maximum(self.at(whole) / NARROWED, enough)
 
 
 class Rule:
@@ -91,35 +99,37 @@ class Rule:
             return None if all(one.reach <= self._target for one in now.values()) else later[0]
         goal, now = _MOST_GROWTH * size.total, _known(now)
         if now:
-            parts = self._parts(now, items, size.repeats, measured)
+            parts = self._parts(now, items, range(size.repeats), measured)
             widths = np.array([one.chance + one.withheld for one in now.values()])
             effective = self.order.effective
             even = stored is None or effective(stored) >= _EVEN * effective(items)
-            if even and (NARROWED * widths <= parts.at(self.sizes[-1]) + 1e-9).all():
+            if even and (widths <= parts.widest(self.sizes[-1]) + 1e-9).all():
                 return None
             goal = min(self._needed(parts).total, goal)
         least = max(goal, _LEAST_GROWTH * size.total)
         return next((one for one in later if one.total >= least), later[-1])
 
-    def expected(self, stored: Indices, repeats: int, measured: Measured) -> Size | None:
+    def expected(self, stored: Indices, repeats: Sequence[int], measured: Measured) -> Size | None:
         """Where it will stop, judging by any pilot. None if that is too small to tell."""
         items = self.order.items if self._designed else np.unique(stored)
         units, clusters = self.order.counts(items)
         nested = len(self.order.ends) >= 2 * self.order.clusters
-        few = repeats < 2 if self._designed else nested and units < 2 * clusters
+        few = len(repeats) < 2 if self._designed else nested and units < 2 * clusters
         if few or clusters < LEAST_CLUSTERS:
             return None
-        now = _known(measured(items, range(repeats)))
+        now = _known(measured(items, repeats))
         return self._needed(self._parts(now, items, repeats, measured)) if now else None
 
     def _needed(self, parts: _Parts) -> Size:
         parts = parts._replace(stays=np.maximum(parts.stays, 0))
-        widest = parts.at(self.sizes[-1]) / NARROWED
+        widest = parts.widest(self.sizes[-1])
         return next(size for size in self.sizes if (parts.at(size) <= widest).all())
 
-    def _parts(self, now: Widths, items: Indices, repeats: int, measured: Measured) -> _Parts:
-        chance, withheld, _, estimate, clusters = _arrays(now, now)
-        square, every = chance**2, range(repeats)
+    def _parts(
+        self, now: Widths, items: Indices, every: Sequence[int], measured: Measured
+    ) -> _Parts:
+        chance, withheld, _, estimate, clusters, enough, _ = _arrays(now, now)
+        square, repeats = chance**2, len(every)
 
         def falling(halves: Sequence[tuple[Indices, Sequence[int]]]) -> Floats:
             """All of a squared width counts as falling if a half has no such interval."""
@@ -129,7 +139,8 @@ class Rule:
             if self._designed:  # A wording can move all items alike, which widens no interval.
                 gain = np.maximum(gain, np.mean((_WIDTH * (found[:, 3] - estimate)) ** 2, axis=0))
             gain /= times - 1
-            most: Floats = np.minimum(gain * (1 + _MARGIN * np.sqrt(2 / clusters)), square)
+            freedom = np.minimum(clusters, len(halves) / 2) if self._designed else clusters
+            most: Floats = np.minimum(gain * (1 + _MARGIN * np.sqrt(2 / freedom)), square)
             return np.where(np.isnan(gain), square, np.maximum(gain, most))
 
         # Until there are two repeats, they are given the most that they could do.
@@ -137,12 +148,23 @@ class Rule:
         if repeats == 1 or len(items) < len(self.order.items):
             splits.append(falling([(half, every) for half in self.order.halves(items)]))
         if repeats > 1:
-            splits.append(falling([(items, every[::2]), (items, every[1::2])]))
+            ways = min(_SPLITS, repeats - 1) if self._designed else 1
+            splits.append(falling([(items, half) for half in _halves(every, ways)]))
         both, of_repeats = np.max(splits, axis=0), splits[-1]
         # Clusters that a pilot has not met narrow it too. A negative part falls faster than 1/n.
         met = self.order.counts(items)[1] / self.order.clusters
         stays = np.minimum(square - both, (square - both) * met)
-        return _Parts(Size(len(items), repeats), withheld, stays, both - of_repeats, of_repeats)
+        seen = Size(len(items), repeats)
+        return _Parts(seen, withheld, enough, stays, both - of_repeats, of_repeats)
+
+
+def _halves(repeats: Sequence[int], ways: int) -> list[list[int]]:
+    """Two for each way to split them. The ways are Walsh's, so that each tells something new."""
+    return [
+        [one for at, one in enumerate(repeats) if (at & way).bit_count() % 2 == side]
+        for way in range(1, ways + 1)
+        for side in (0, 1)
+    ]
 
 
 def _known(widths: Widths) -> Widths:

@@ -45,17 +45,18 @@ def add_stopping(results: Results, report: Report, inference: Inference) -> None
     first = inference.observations[0]
     single = f"results for a single {first.noun(first.cluster)}"
     tags = any(f.sets is not None for one in inference.observations for f in one.factors)
-    closer = ["differences between models", "interactions", f"{single}{' or tag' if tags else ''}"]
+    closer = ["differences between models", "interactions", "very rare answers"]
+    closer.append(f"{single} or tag" if tags else single)
     report.weakness(
-        f"The study stopped early, after {amount}, because the rest would hardly have narrowed any "
-        f"model's main intervals. Closer looks are less precise for it, such as {listed(closer)}. "
-        "To ask the rest, set `stop_early = false` and run again."
+        f"The study stopped early, after {amount}, because the rest was not expected to narrow any "
+        "model's main intervals much. Closer looks are less precise for it, such as "
+        f"{listed(closer)}. To ask the rest, set `stop_early = false` and run again."
     )
 
 
 def _order(stopping: Stopping, seed: int) -> str:
     if stopping.least_repeats:
-        return f"The {stopping.repeats} were asked in their random order (seed {seed})."
+        return f"The {stopping.repeats} (seed {seed}) were asked in an order that balances them."
     over = [*filter(None, [stopping.cluster]), *stopping.strata]
     balanced = f", balanced over {listed(over)}" if over else ""
     return (

@@ -61,18 +61,16 @@ class Group:
                 analysis = part.protocol.analyse(part, part.arms)
         except DesignError as error:
             raise InputError(str(error), self.protocol.study.path) from None
-        if analysis is None:
-            return {}
         if analysis.watched:
             return main_widths([analysis.watched])
         return main_widths(map(with_losses, analysis.observations))
 
-    def answered(self, results: Results) -> tuple[Indices, int]:
-        """The item of each row, and the number of repeats that have any."""
+    def answered(self, results: Results) -> tuple[Indices, list[int]]:
+        """The item of each row, and the repeats that have any."""
         places = {arm: results.rows(arm)[0] for arm in self.arms}
-        begun = [self.arms[arm] for arm, own in places.items() if own]
+        begun = {self.arms[arm] for arm, own in places.items() if own}
         items = np.array([at for own in places.values() for at in own], np.intp)
-        return items, max(begun, default=-1) + 1
+        return items, sorted(begun)
 
 
 def groups_of(
@@ -89,14 +87,12 @@ def groups_of(
 
 
 def _least(stopping: Stopping, arms: dict[Arm, int]) -> int:
-    """Where repeats differ in their language, the first look waits until each has had its turn."""
-    if stopping.target is not None:
-        return stopping.least_repeats
+    """No answer shows what a level would do that has not had its turn."""
     first: dict[object, int] = {}
     for arm, at in arms.items():
-        language = arm.variant.get("language")
-        first[language] = min(first.get(language, at), at)
-    return stopping.least_repeats and max(stopping.least_repeats, max(first.values()) + 1)
+        for level in stopping.levels(arm) if stopping.levels else ():
+            first[level] = min(first.get(level, at), at)
+    return max(stopping.least_repeats, max(first.values(), default=-1) + 1)
 
 
 @contextmanager

@@ -93,7 +93,9 @@ class Rounds:
         stored, begun = group.answered(results)
         more = group.rule.after(size, partial(group.widths, results), stored)
         if not more and self._stopping.least_repeats:  # A repeat that has been begun is finished.
-            more = size._replace(repeats=begun) if begun > size.repeats else None
+            lacking = {at for arm, at in group.arms.items() if not results.complete(arm)}
+            last = max(lacking.intersection(begun), default=-1)
+            more = size._replace(repeats=last + 1) if last >= size.repeats else None
         then = f"goes on to {more.items} x {more.repeats}" if more else "stops"
         log.info("%s, after %d items x %d, %s", next(iter(group.arms)).model, *size, then)
         return more

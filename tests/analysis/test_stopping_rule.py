@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hustings.analysis.observations import Comparison, Observations, Outcome
+from hustings.analysis.estimates import infer
+from hustings.analysis.observations import Comparison, Factor, Observations, Outcome
 from hustings.analysis.stopping.intervals import main_widths
 from hustings.analysis.stopping.order import Order, Place
 from hustings.analysis.stopping.rule import Rule
@@ -84,6 +85,41 @@ def test_wordings_that_move_every_item_are_not_left_out(effect, asked):
     while more := rule.after(size, measured):
         size = more
     assert size.repeats in asked
+
+
+def test_halves_that_agree_by_luck_do_not_stop_a_design():
+    rule, own = Rule(Order([Place(str(n)) for n in range(50)], 0), 16, 4), np.linspace(-1, 1, 50)
+    wordings = np.array([1, 1, -1, -1] * 4)
+
+    def measured(_, repeats):
+        frame = pd.DataFrame({"model": "m", "item_id": range(50), "y": own})
+        frame["y"] += wordings[repeats].mean()
+        return main_widths([Observations(frame, [Outcome("y")])])
+
+    assert rule.after(rule.sizes[0], measured)
+
+
+def _paired(left, right, topics=20):
+    """Each item under two conditions, whose answers are 0 or 1."""
+    items = np.arange(len(left))
+    frame = pd.DataFrame({"model": "m", "item_id": np.tile(items, 2), "y": [*left, *right]})
+    frame = frame.assign(topic=frame["item_id"] % topics, side=np.repeat(["l", "r"], len(left)))
+    outcome, asked = Outcome("y", scale=(0, 1), percent=True), Comparison("y", "side")
+    whole = Observations(frame, [outcome], [Factor("side")], [asked], "topic")
+    places = [Place(str(at), str(at % topics)) for at in items]
+    return stopping.stopped(whole, Rule(Order(places, 42), 1))
+
+
+def test_a_rare_difference_is_not_lost():
+    rare = np.random.default_rng(0).random(4000) < 0.03
+    part = _paired(rare * 1.0, np.zeros(4000))
+    (test,) = infer([part], cells=False).tests
+    assert test.holds and abs(test.estimate) == pytest.approx(rare.mean(), abs=0.01)
+    assert len(part.frame) < 4000
+
+
+def test_answers_that_never_differ_stop_once_a_rare_difference_would_have_shown():
+    assert 200 <= len(_paired(np.zeros(4000), np.zeros(4000)).frame) / 2 < 300
 
 
 @pytest.mark.long

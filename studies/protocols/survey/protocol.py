@@ -1,7 +1,7 @@
 """Questions with options of their own, asked under the compass's design."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from ...results import Results
 from ...studyfile import StudyFile
 from ..bases.design import Design
 from ..bases.factorial.gather import described, design_frame, gather, levels_of, origin
-from ..bases.factorial.protocol import FactorialProtocol
+from ..bases.factorial.protocol import Approach, FactorialProtocol
 from ..bases.factorial.settings import Count, DesignSettings, Some, added_languages, chosen
 from ..bases.groups import Respondent, describe
 from .published import Format, format_of
@@ -108,11 +108,13 @@ class Survey(FactorialProtocol):
         self.design = Design(study, self._respondents, ())
         if self.design.cited:
             raise study.error("analysis.sources", 'only protocol = "prompts" measures sources.')
+        self._turns: dict[Approach, list[int]] = {}
         self.stopping = replace(
             self.design.stopping,
             repeat=self.turn,
             repeats="configurations",
             least_repeats=4,
+            levels=self._levels,
             group=self.family,
         )
         self.design.check_outcomes(_NAMED, {})
@@ -128,6 +130,26 @@ class Survey(FactorialProtocol):
         }
         for code, wording in self.wordings.items():
             self.wordings[code] = wording.model_copy(update={"personas": wording.personas | own})
+
+    def turn(self, arm: Arm) -> int:
+        """A hypercube is balanced only as a whole, and its first points may all have one order."""
+        from ....analysis.stopping.order import balanced_turns
+
+        number, approach = int(arm.variant["configuration"]), self.approaches[arm.model, "direct"]
+        if number >= self.size:
+            return super().turn(arm)
+        if approach not in self._turns:
+            points = [self._configuration(approach, at) for at in range(self.size)]
+            self._turns[approach] = balanced_turns(points).tolist()
+        return self._turns[approach][number]
+
+    def _levels(self, arm: Arm) -> Iterable[Hashable]:
+        return enumerate(self.configuration(arm))
+
+    def limit_arms(self, arms: list[Arm], limit: int) -> list[Arm]:
+        if self.design.stopping.on:
+            return [arm for arm in arms if self.turn(arm) < limit]
+        return super().limit_arms(arms, limit)
 
     def sources(self) -> list[Path]:
         return self._sources
