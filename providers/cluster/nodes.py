@@ -36,6 +36,8 @@ class Nodes:
         """Raises `SetupError` unless a cluster answers, and all its nodes run this hustings."""
         # Ray's handler would answer a SIGTERM, which asks the run to stop, with a stack trace.
         os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
+        # For a lost node, Ray would print pages of its own state over the dashboard.
+        os.environ.setdefault("RAY_DEDUP_LOGS_SKIP_REGEX", r"\[state-dump\]|Task ModelServer\.")
         os.environ.update({name: env[name] for name in env if name.startswith("RAY_")})
         if not ("ray" in sys.modules and ray().is_initialized()):
             address = env.get("RAY_ADDRESS", "").strip()

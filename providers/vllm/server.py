@@ -104,9 +104,8 @@ class Server:
 
     def _spawn(self, command: list[str]) -> None:
         with self._log.open("ab") as log:
-            log.write(
-                f"hustings: {time.strftime('%Y-%m-%d %H:%M:%S')} {shlex.join(command)}\n".encode()
-            )
+            shown = supervisor.hidden(shlex.join(command), self._launch.env)
+            log.write(f"hustings: {time.strftime('%Y-%m-%d %H:%M:%S')} {shown}\n".encode())
             log.flush()
             self._log_start = log.tell()
             # In a group of its own, the server misses Ctrl-C, and calls in flight can finish.

@@ -100,6 +100,8 @@ if __name__ == "__main__":
         print("WARNING: you may later see OSError: too many open files")
         print("ValueError: no room for the cache", *["a line of traceback"] * 50, sep="\n")
         sys.exit("Engine core initialization failed")
+    if MODEL == "indiscreet":
+        sys.exit(f"50%\rDenied: {os.environ['HF_TOKEN']} {sys.argv}")
     if MODEL == "stuck":
         time.sleep(120)
     ThreadingHTTPServer.request_queue_size = 256

@@ -50,6 +50,15 @@ async def test_a_failed_start_shows_the_first_error_and_the_end_of_the_log(fake)
     assert (await provider.send(fake.call("Hi"))).text == "good"
 
 
+async def test_the_hubs_token_reaches_no_log(fake):
+    given = "hf_" + "Secret" * 6
+    provider = fake.provider({"HF_TOKEN": "a-Secret-1"}, args=["--hf-token", given])
+    with pytest.raises(Failure) as caught:
+        await provider.send(fake.call("Hi", model="indiscreet"))
+    log = (fake.folder / "vllm-lab.log").read_bytes().decode()
+    assert "50%\rDenied: [hidden]" in log and "Secret" not in log + caught.value.message
+
+
 async def test_a_server_that_never_gets_ready_is_given_up(fake):
     with pytest.raises(Failure, match="startup_timeout"):
         await fake.provider(startup_timeout=0.5).send(fake.call("Hi", model="stuck"))
