@@ -230,7 +230,7 @@ def _next_step(args: argparse.Namespace, summary: Summary, log: Path) -> str:
         return f"This shard is finished. When all are: {quoted('hustings', 'merge', args.study)}"
     if args.only:
         every = command("run", args, only=[])
-        return f"Finished {', '.join(args.only)}. For the other models: {every}"
+        return f"Finished {', '.join(dict.fromkeys(args.only))}. For the other models: {every}"
     if args.report:
         return f"Finished. For the answers: {command('export', args, '--out', _new_export())}"
     return f"Finished. Next: {command('report', args, '--out', 'report')}"

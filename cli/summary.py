@@ -23,7 +23,9 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
         console.print(plain(_wave(summary)), soft_wrap=True)
     rows = table("model", "done", "failed", "pending", "calls", "tokens", "spent")
     for name, model in summary.models.items():
-        counts = (f"{count:,}" for count in (model.done, model.failed, model.pending, model.calls))
+        counts = [f"{count:,}" for count in (model.done, model.failed, model.pending, model.calls)]
+        if not (model.respondent or model.total):  # Only its cost counts, as beside --model.
+            counts[:3] = "", "", ""
         tokens = short(model.input_tokens + model.output_tokens)
         shown = name if model.respondent or not model.total else f"{name} (second model)"
         rows.add_row(plain(shown), *counts, tokens, money(model.cost))
@@ -53,7 +55,8 @@ def show_summary(console: Console, summary: Summary, args: argparse.Namespace) -
             reasons = ", ".join(f"{count:,} {why}" for why, count in lost.items())
             say(f"{name}: no answer in {sum(lost.values()):,} of {model.done:,} ({reasons}).")
         if model.unasked:
-            asked = f"{model.total:,} of {model.total + model.unasked:,} conversations"
+            whose = "the pilot's " if getattr(args, "limit", None) else ""
+            asked = f"{model.total:,} of {whose}{model.total + model.unasked:,} conversations"
             say(f"{name}: stopped early, after {asked}. The rest are not pending.")
         for second, count in model.waiting.items():
             say(f"{name}: {count:,} conversations wait for {second}.")

@@ -110,6 +110,12 @@ class Runner:
         study, request, shard = self._study, self._request, self._study.shard
         if shard.count > 1 and (study.protocol.adaptive or self._stopping):
             problem = "this study chooses its work from its results, so it cannot be sharded."
+            if self._stopping:
+                key = "stop_early" if self._stopping.target is None else "target_error"
+                problem = (
+                    f"with {key} a model's answers must be in one store, so the study cannot be "
+                    "sharded. Give each job a --model and a --store of its own, and merge those."
+                )
             raise study.file.error("", problem)
         study.protocol.check_runnable()
         limit = None if study.protocol.limits_arms else request.limit

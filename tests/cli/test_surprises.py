@@ -283,6 +283,15 @@ def test_run_and_plan_take_some_models(study, capsys):
     assert "Did you mean 'alpha'?" in capsys.readouterr().err
 
 
+def test_the_summary_of_one_model_gives_no_counts_for_the_others(study, capsys):
+    study.data["models"]["beta"] = study.model | {"id": "beta-1"}
+    assert study.run("--model", "alpha") == study.run("--model", "beta", "--model", "beta") == 0
+    *_, said = "".join(capsys.readouterr()).split("done  failed")
+    assert "Finished beta. " in said
+    (row,) = (line.split() for line in said.splitlines() if line.startswith("alpha "))
+    assert len(row) == 4 and int(row[1]) == study.stats.requests / 2
+
+
 def test_plan_counts_what_shards_hold_and_what_is_a_shards(study, capsys):
     first, second = (planned(study, capsys, "--shard", f"{n}/2")["alpha"] for n in (1, 2))
     study.run("--shard", "1/2")

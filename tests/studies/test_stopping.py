@@ -177,7 +177,7 @@ def test_an_outcome_that_is_never_given_stops_the_model_with_the_cause(study):
 
 def test_it_cannot_be_sharded(study, capsys):
     assert study.run("--shard", "1/2") == 2
-    assert "cannot be sharded" in capsys.readouterr().err
+    assert re.search("stop_early .* cannot be sharded", capsys.readouterr().err)
 
 
 @pytest.mark.long
