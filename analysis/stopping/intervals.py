@@ -103,8 +103,8 @@ def _of_contrast(
 
     printed, chance = spans(fits), spans(replace(fit, slope=0 * fit.slope) for fit in fits)
     # About what the allowance adds to each end. Beside that, a far smaller width does not show.
-    critical: Floats = stdtrit(main.freedom[0], 1 - ALPHA / 2)
-    allowance: Floats = critical**2 * np.max(main.slope, axis=0)
+    critical = np.asarray(stdtrit(main.freedom[0], 1 - ALPHA / 2), np.float64)
+    allowance = critical**2 * np.max(main.slope, axis=0)
     scale = 1 if measure.percent else measure.scale.high - measure.scale.low
     error: Floats = np.sqrt(main.variance.max(axis=0))
     enough = np.minimum(_HIDDEN * allowance / chance, _FINE * scale / error)
