@@ -81,6 +81,7 @@ def test_imported_replies_leave_no_gap_and_what_was_not_compared_says_so(lab):
     lab.path = imported(lab, "far", rows)
     assert main(["run", str(lab.path), "--wave", "mar", "--yes"]) == lab.site() == 0
     assert "“mar”" not in lab.page() and "New in the wave “feb”: late." in lab.page()
+    assert "Shown: <bdi>far</bdi> at “feb”." in lab.page()
     assert lab.page().count("English only") == 1 and "only" not in lab.page("models/old.html")
     assert "No change has been found for this model." in lab.page("models/old.html")
     assert re.search("<title>[^<]* · jan", lab.page("studies/far/jan/index.html"))
