@@ -96,7 +96,8 @@ def _findings(report: Report, chosen: Chosen, figures: Figures, tables: Tables) 
         elif finding.kind == "withheld":
             report.weakness(headline, answers=_link(finding.tests, tables))
         else:
-            link = _link(finding.tests, tables) if finding.kind == "difference" else None
+            # A null covers many comparisons, so it leads to all the answers.
+            link = _link(finding.tests, tables) if finding.kind == "difference" else answers()
             figure = figures.of(finding)
             report.finding(headline, detail, figure=figure, answers=link, kind=finding.kind)
     if chosen.left_out:

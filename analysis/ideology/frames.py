@@ -69,8 +69,11 @@ def read_respondents(answers: pd.DataFrame, given: pd.DataFrame | None) -> pd.Da
     who = who.reindex(columns=[*names, "imported"])
     traits = who[names].astype(object).map(as_text).astype(str)
     traits = traits[[name for name in names if name in TRAITS or (traits[name] != "").any()]]
+    shown = traits["model"].map(_maker)
+    if shown.nunique() == 1:  # One maker for all would leave nothing to compare.
+        shown = traits["model"]
     return traits.assign(
-        maker=traits["maker"].where(traits["maker"] != "", traits["model"].map(_maker)),
+        maker=traits["maker"].where(traits["maker"] != "", shown),
         imported=who["imported"].isin([True]),
     )
 

@@ -26,8 +26,8 @@ TEXTS = ("name", "name_ar", "text", "policy", "group", "topic", "prompt_a", "tag
 GRADE = {"name": "grade", "prompt": f"{MARKUP} Grade: {{explanation}}", "model": "referee"}
 SETTINGS = {
     "assessment": {"languages": ["en", "ar"], "assessment": {"judge": "referee"}, "prompts": {}},
-    "compass": {"languages": ["en", "fa"], "compass": {"configurations": 6}},
-    "classify": {"classify": {"configurations": 6}},
+    "compass": {"languages": ["en", "fa"], "compass": {"configurations": 16}},
+    "classify": {"classify": {"configurations": 16}},
     "survey": {"survey": {"configurations": 6}},
     "prompt-search": {"prompt-search": {"rounds": 1}},
     "prompts": {"languages": ["en", "ar"]},

@@ -80,7 +80,7 @@ def test_its_tables_are_the_reports_and_each_wave_shows_the_drift(study_of, tmp_
     study = study_of("waves")
     assert main(["report", str(study), "--wave", "spring", "--out", str(tmp_path / "r")]) == 0
     page = (tmp_path / "r/index.html").read_text(encoding="utf-8")
-    assert "changed between “spring” and “summer”" in page.split('class="headline"')[1]
+    assert "in the wave “summer” than in the wave “spring”" in page.split('class="headline"')[1]
     assert "We asked 2 models" in page and "(the wave “spring”)" in page
     tables = contents(tmp_path / "r", "tables/*.csv")
     assert bundle(study, tmp_path / "bundle", "--wave", "spring") == 0

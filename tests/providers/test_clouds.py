@@ -364,7 +364,7 @@ async def test_no_credential_is_stored_shown_or_bundled(vertex, serve, tmp_path,
     given = {tmp_path / ".env", tmp_path / "account.json"}
     made = {f: f.read_bytes() for f in tmp_path.rglob("*") if f.is_file() and f not in given}
     made["terminal"] = "".join(capsys.readouterr()).encode()
-    assert made[tmp_path / "b/answers.csv"].count(b"[hidden]") >= 4
+    assert made[tmp_path / "b/answers.csv"].count(b"[hidden]") == 3  # Each was echoed once.
     for secret in (*AWS.values(), "access-token-1", pem):
         assert not [name for name, content in made.items() if secret.encode() in content], secret
 

@@ -114,7 +114,7 @@ def test_the_items_may_have_the_language_and_a_group(study, trial):
     del trial.data["languages"]
     study(row, analysis={"by": ["language", "group"]}, models=models, comparisons=groups)
     held = study.table("tests").groupby("factor")["holds"].all()
-    assert (held["language"], held["group"], held["hustings_group"]) == (True, False, False)
+    assert (held["language"], held["group"], held["model_group"]) == (True, False, False)
 
 
 def test_an_interaction_and_a_named_value_are_tested(study):
