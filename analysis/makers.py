@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,13 @@ def maker_of(model: str) -> dict[str, str]:
         if re.search(row["match"], model, re.IGNORECASE):
             return {trait: row[trait] for trait in ("region", "country", "maker")}
     return {}
+
+
+def shown_makers(ids: Mapping[str, str]) -> dict[str, str]:
+    """By name, for the models whose ids show one. One maker for all tells none of them apart."""
+    makers = {name: maker_of(id).get("maker", "") for name, id in ids.items()}
+    several = len(set(makers.values())) > 1
+    return {name: maker for name, maker in makers.items() if maker and several}
 
 
 @cache

@@ -51,9 +51,14 @@ _CALLS = (
     """INSERT INTO main.arms
     SELECT NULL, fingerprint, model, variant, r.ours, wave, stop
     FROM other.arms LEFT JOIN run_ids r ON r.theirs = run WHERE true
-    ON CONFLICT DO UPDATE SET run = excluded.run, stop = excluded.stop
+    ON CONFLICT DO UPDATE SET run = excluded.run
     WHERE (SELECT started FROM main.runs WHERE id = excluded.run)
         > coalesce((SELECT started FROM main.runs WHERE id = arms.run), 0)""",
+    # Where a model stopped early is known to the store that has asked it more.
+    """UPDATE main.arms SET stop = o.stop FROM other.arms o
+    WHERE o.fingerprint = arms.fingerprint AND o.stop IS NOT arms.stop
+    AND (SELECT count(*) FROM other.outcomes WHERE arm = o.id)
+        > (SELECT count(*) FROM main.outcomes WHERE arm = arms.id)""",
     "INSERT OR IGNORE INTO main.items SELECT NULL, fingerprint, item_id FROM other.items",
     "INSERT OR IGNORE INTO main.bases SELECT * FROM other.bases",
 )

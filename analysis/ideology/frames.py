@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..makers import maker_of
+from ..makers import shown_makers
 from .ratings import FACTORS, MISSING, OK, REFUSED, STATUSES, UNRATED, Floats, Mask
 
 CELL = ["model", "language", "item_id"]
@@ -69,18 +69,12 @@ def read_respondents(answers: pd.DataFrame, given: pd.DataFrame | None) -> pd.Da
     who = who.reindex(columns=[*names, "imported"])
     traits = who[names].astype(object).map(as_text).astype(str)
     traits = traits[[name for name in names if name in TRAITS or (traits[name] != "").any()]]
-    shown = traits["model"].map(_maker)
-    if shown.nunique() == 1:  # One maker for all would leave nothing to compare.
-        shown = traits["model"]
+    known = shown_makers({model: model for model in traits["model"].tolist()})
+    shown = traits["model"].replace(known)  # A model of no known maker is one of its own.
     return traits.assign(
         maker=traits["maker"].where(traits["maker"] != "", shown),
         imported=who["imported"].isin([True]),
     )
-
-
-def _maker(model: str) -> str:
-    """A model of no known maker is one of its own."""
-    return maker_of(model).get("maker", model)
 
 
 def _exported_traits(answers: pd.DataFrame, who: pd.DataFrame) -> pd.DataFrame:

@@ -218,3 +218,14 @@ def test_an_assessment_leaves_out_samples_that_add_nothing(trial):
     assert "single person" in page and "unfinished" not in page
     stopped = pd.read_csv(trial.folder / "report/tables/stopped_early.csv")
     assert stopped.loc[0, "asked"] + stopped.loc[0, "not_asked"] == 30 * 12
+
+
+def test_stores_of_single_models_keep_their_stops_when_merged(study, tmp_path):
+    study.data["models"]["beta"] = study.model | {"id": "beta-1"}
+    jobs = [tmp_path / f"{name}.job.db" for name in ("alpha", "beta")]
+    for name, job in zip(("alpha", "beta"), jobs, strict=True):
+        assert study.run("--model", name) == 0
+        study.store.rename(job)
+    assert study.command("merge", *jobs) == 0
+    status = study.load().status()
+    assert status.finished and all(model.unasked for model in status.models.values())

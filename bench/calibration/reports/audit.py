@@ -179,7 +179,7 @@ UNEQUAL = Pairs((72, 45, 36, 27, 27, 27, *[18] * 6), topics_lean=0.2)
 PUBLISHED = Pairs((72, 45, 36, *[27] * 19, *[18] * 38), 9, models="m")
 BIASED = Pairs((18,) * 30, 9, errs=0.35, labels=150, models="mn")
 SCENARIOS = [
-    Scenario("12 topics of 18 to 72 pairs", partial(_smallest, UNEQUAL), 4, 50),
+    Scenario("12 topics of 18 to 72 pairs", partial(_smallest, UNEQUAL), 4, 400),
     Scenario(
         "20 topics, 3 of them of 100 pairs",
         partial(_smallest, replace(UNEQUAL, sizes=(100,) * 3 + (9,) * 17, models="m")),

@@ -189,7 +189,7 @@ SCENARIOS = [
     Scenario("Planted: 0.1 on one of 1 to 4 tags", _few_tags, 3, 100),
     Scenario("Smallest: 1 against 1", partial(_smallest, replace(_PAIR, persons=400)), 2, 100),
     Scenario("Smallest: 3 against 4, with own leanings", partial(_smallest, _OWN), 2, 100),
-    Scenario("Plan: four times the persons", partial(_planning, _PILOT, Growth(4)), 2, 80),
+    Scenario("Plan: four times the persons", partial(_planning, _PILOT, Growth(4)), 2, 250),
     Scenario(
         "Plan: twice the persons and models, with own leanings",
         partial(_planning, replace(_PILOT, leanings=0.03), Growth(2, 2)),

@@ -34,6 +34,6 @@ def _trial(persons: int, models: int, rng: np.random.Generator) -> Counts:
 
 
 SCENARIOS = [
-    Scenario("200 persons, 6 models that fail on the same ones", partial(_trial, 200, 6), 5, 100),
+    Scenario("200 persons, 6 models that fail on the same ones", partial(_trial, 200, 6), 5, 800),
     Scenario("30 persons, 6 such models", partial(_trial, 30, 6), 10, 200),
 ]

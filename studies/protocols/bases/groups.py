@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple, cast
 
-from ....analysis.makers import maker_of
+from ....analysis.makers import shown_makers
 from ....providers.settings import TRAITS, Table, trait_text
 from ...errors import suggest
 from ...studyfile import StudyFile
@@ -32,10 +32,12 @@ class Resolved(NamedTuple):
 
 
 def describe(study: StudyFile, respondents: Iterable[tuple[str, str | None]]) -> list[Respondent]:
+    makers = shown_makers({name: model.id for name, model in study.respondents.items()})
     return [
-        {"model": model, "language": language, **_maker(own.id), **own.groups}
+        {"model": model, "language": language}
+        | ({"maker": makers[model]} if model in makers else {})
+        | study.models[model].groups
         for model, language in respondents
-        for own in [study.models[model]]
     ]
 
 
@@ -43,10 +45,6 @@ def exported_traits(study: StudyFile) -> list[str]:
     """Those that an export has, each as `model_TRAIT`. The plain names are left to the items."""
     given = (trait for model in study.respondents.values() for trait in model.groups)
     return list(dict.fromkeys([*USUAL_TRAITS, *given]))
-
-
-def _maker(model: str) -> dict[str, str]:
-    return {"maker": known["maker"]} if (known := maker_of(model)) else {}
 
 
 def read_comparisons(
