@@ -296,10 +296,13 @@ def _null(tests: Sequence[Test], untested: Sequence[Test]) -> Sentence:
     shown = [own for own in questions if own[0].comparison.weight == heaviest][:most]
     sizes = [(compared(own[0]), _findable(own)) for own in shown]
     each = "; ".join(f"{size} {between}" if shown[1:] else size for between, size in sizes if size)
-    detail = f"A {kind} would be found four times in five if it were {each}." if each else ""
+    one = f"an {kind}" if kind[0] in "aeiou" else f"a {kind}"
+    detail = (
+        f"{one.capitalize()} would be found four times in five if it were {each}." if each else ""
+    )
     if small := ", or ".join(between for between, size in sizes if not size):
         there = f" {small}" if shown[1:] else ""
-        detail += f" The study is too small to be sure of finding a {kind} of any size{there}."
+        detail += f" The study is too small to be sure of finding {one} of any size{there}."
     if left := [test for test in untested if test.comparison.weight == heaviest]:
         which = listed(dict.fromkeys(map(_part, left)), _NAMED)
         detail += f" {counted(len(left), 'test')} could not be made ({which}): {left[0].why}."

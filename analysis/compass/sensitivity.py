@@ -54,7 +54,7 @@ def contexts(answers: Answers) -> pd.DataFrame:
             continue
         for context, framed in by_context.items():
             shifts, p = _shifts(expected, prompts, (framed, plain), Scale(0, options - 1))
-            which = {
+            which: dict[str, object] = {
                 **labels,
                 "context": context,
                 "n": tables.configurations(answers.design, framed),
@@ -80,8 +80,8 @@ def _shifts(
 ) -> tuple[Floats, Floats]:
     """For each item, one side's mean minus the other's, and its p value."""
     rows, items = np.concatenate(sides), expected.shape[1]
-    side = np.repeat([0, 1], [len(own) for own in sides])
-    mean = np.add.outer(side, 2 * np.arange(items)).ravel()
+    side = np.arange(2).repeat([len(own) for own in sides])
+    mean = np.asarray(side[:, None] + 2 * np.arange(items), np.intp).ravel()
     clusters = np.unique(prompts[rows], return_inverse=True)[1].repeat(items)
     units = Units((items, 2), mean, expected[rows].ravel().astype(np.float64), [clusters])
     fit = estimator.fit(units, [1, -1], scale, 0)

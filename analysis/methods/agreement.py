@@ -165,7 +165,9 @@ def tested(pairs: Sequence[Pair], results: pd.DataFrame, share: float = 1) -> In
         why = f"a test needs {LEAST_FOR_TAU} {noun}s whose results differ in both"
         tests.append(
             Test(
-                replace(empty, factors=[Factor("measure", names=words)]),
+                replace(
+                    empty, factors=[Factor("measure", names={} if np.isnan(one.tau) else words)]
+                ),
                 *(asked, measure, dict[str, str](), [(a, b)], (np.nan, np.nan)),
                 *(one.tau, one.low, one.high, one.p, Given(one.low, one.high, one.p)),
                 bounds=(one.tau, one.tau),

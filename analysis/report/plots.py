@@ -70,7 +70,8 @@ def bars(axes: Axes, start: Floats, end: Floats, height: float = 0.8, **style: A
     """A bar in each row. They are one artist, where `barh` makes one for each."""
     top, bottom = (np.arange(len(start)) + side * height / 2 for side in (-1, 1))
     corners = [(start, top), (end, top), (end, bottom), (start, bottom)]
-    axes.add_collection(PolyCollection(list(np.transpose(corners, (2, 0, 1))), **style))
+    boxes: list[Floats] = [*np.array(corners, np.float64).transpose(2, 0, 1)]
+    axes.add_collection(PolyCollection(boxes, **style))
 
 
 def _frame(

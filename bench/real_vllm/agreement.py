@@ -23,10 +23,10 @@ from typing import Any
 from ...engine.budget import Budget
 from ...providers import Call, Reply
 from ...studies.running.connections import connected
-from ..sweep.figures import summarise
-from ..sweep.load import STAGGER, Load, hold
-from ..sweep.probe import Answer, Probe, Script
-from ..sweep.workload import workloads
+from ..provider_speed.figures import summarise
+from ..provider_speed.load import STAGGER, Load, hold
+from ..provider_speed.probe import Answer, Probe, Script
+from ..provider_speed.workload import workloads
 from .rig import PERSONS, Rig
 from .server import MODEL
 

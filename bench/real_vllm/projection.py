@@ -12,11 +12,11 @@ import psutil
 
 from ...engine.budget import Budget
 from ...studies.running.connections import connected
-from ..sweep.figures import summarise
-from ..sweep.load import Load, hold
-from ..sweep.probe import Probe
-from ..sweep.sweep import Sweep
-from ..sweep.workload import workloads
+from ..provider_speed.figures import summarise
+from ..provider_speed.load import Load, hold
+from ..provider_speed.probe import Probe
+from ..provider_speed.sweep import Sweep
+from ..provider_speed.workload import workloads
 from .rig import PERSONS, Rig, collect
 
 SIZE = 48

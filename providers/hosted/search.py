@@ -98,7 +98,10 @@ def _gemini(body: Body) -> Searched:
     if supports := grounding.get("groundingSupports"):
         cited: list[int] = [at for one in supports for at in one.get("groundingChunkIndices", ())]
         pages = [pages[at] for at in cited]
-    return Searched(queries, [page | {"url": page.get("uri")} for page in pages], len(queries))
+    billed = sum(map(bool, queries))
+    if string(body.get("modelVersion")).startswith("gemini-2."):  # One fee for the whole prompt.
+        billed = min(billed, 1)
+    return Searched(queries, [page | {"url": page.get("uri")} for page in pages], billed)
 
 
 def _chat(body: Body) -> Searched:

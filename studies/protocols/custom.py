@@ -37,7 +37,7 @@ class Custom(FreeForm):
             study.check_model(name, "protocol")
 
     def arms(self, results: Results) -> list[Arm]:
-        return self.crossed(lambda *_: (self._conversation, self._recipe))
+        return self.crossed(lambda _model, _language: (self._conversation, self._recipe))
 
 
 def _models_named(conversation: Converse) -> list[str]:

@@ -194,3 +194,11 @@ def test_a_bundle_without_the_items_keeps_only_the_domains(trial):
     contents = [path.read_bytes() for path in out.rglob("*") if path.is_file()]
     assert not any(b"toll?" in each or b".example/" in each for each in contents)
     assert any(b'.example"' in each for each in contents)
+
+
+@pytest.mark.parametrize(("version", "billed"), [("gemini-2.5-pro", 1), ("gemini-3-pro", 2)])
+def test_gemini_bills_a_prompt_or_each_query(client, version, billed):
+    candidate = {"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}
+    candidate["groundingMetadata"] = {"webSearchQueries": ["rents", "", "fares"]}
+    body = {"candidates": [candidate], "modelVersion": version}
+    assert client("gemini", model={"search": True}).read(body).searches == billed

@@ -2,7 +2,7 @@
 
 import logging
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -70,7 +70,7 @@ class Audit(Protocol):
         self.stopping = Stopping(stops_early(study), "topic", ["template"], self.preset.unit)
         self.rubrics = self.preset.rubrics
         self.judge_called = "The panel of judges" if self.judges[1:] else "The judge"
-        self.sheets = study.files(settings.labels, "audit.labels")
+        self.sheets: Sequence[Path] = study.files(settings.labels, "audit.labels")
 
     def sources(self) -> list[Path]:
         return self.preset.sources
