@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..observations import ITEM, MODEL, Factor, Outcome
+from ..observations import FAMILY, ITEM, MODEL, Factor, Outcome
 from ..statistics.twoway import fit
 from .panel import Panel, any_present, mean
 from .ratings import REFUSED, UNRATED, Floats, Mask
@@ -73,7 +73,8 @@ class Effects:
         codes, names = units.factorize()
         frame = pd.DataFrame(
             {
-                MODEL: pd.Categorical.from_codes(codes[unit], pd.Index(names)),
+                MODEL: (who := pd.Categorical.from_codes(codes[unit], pd.Index(names))),
+                FAMILY: who,  # Related models are one unit already.
                 ITEM: pd.Categorical.from_codes(person, ids),
                 factor: pd.Categorical.from_codes(1 * (unit >= sides.sizes[0]), pd.Index(levels)),
                 **{name: np.vstack(pair).ravel() for name, pair in columns.items()},

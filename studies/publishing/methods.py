@@ -40,8 +40,9 @@ def compare_methods(studies: Sequence[Study], out: Path, wanted: Sequence[str] =
             finished, file = all(map(results.complete, arms)), results.protocol.study
         table = pd.DataFrame(found, columns=list(Result._fields))
         if table["outcome"].isin(LOSSES).all():
-            problem = "there is no result yet. Run the study first. It needs an outcome that can "
-            raise InputError(f"{problem}be counted, and a survey needs references.", file.path)
+            why = "Its report says why" if finished else "Run the study first"
+            needs = "It needs an outcome that can be counted, and a survey needs references."
+            raise InputError(f"there is no result yet. {why}. {needs}", file.path)
         if not finished:
             notes.append(f"The study {name} is unfinished, so its results may change.")
         if study.protocol.rubrics:

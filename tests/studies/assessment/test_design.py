@@ -15,6 +15,7 @@ from hustings.studies import InputError
 from hustings.studies.plan import plan
 from hustings.studies.protocols.assessment.frames import Frames
 from hustings.studies.protocols.assessment.report import _cut
+from hustings.studies.reporting.report import analysis_of
 
 BETA = '[models.beta]\nprovider = "lab"\nid = "beta"\n'
 CROSSED = BETA + '[assessment]\nraters = ["alpha", "beta"]\n'
@@ -231,3 +232,14 @@ def test_a_hosted_model_runs_without_its_opening(trial, caplog):
     trial.model["opening"] = "It is"
     assert (trial.run(), trial.stats.requests) == (0, 20)
     assert "models.alpha.opening: this is left out" in caplog.text
+
+
+def test_models_of_one_maker_count_singly_where_the_model_is_the_unit(trial):
+    regions = {"gpt-4o": "A", "gpt-4.1": "A", "gpt-5": "A", "claude-x": "B", "claude-y": "B"}
+    trial.data["models"] = {n: trial.model | {"id": n, "region": r} for n, r in regions.items()}
+    trial.data["assessment"] = {"unit": "model"}
+    assert trial.run() == 0
+    with trial.load().results() as results:
+        tests = analysis_of(results).infer(cells=False).tests
+    (overall,) = (t for t in tests if t.comparison.factor == "region" and not t.comparison.across)
+    assert not overall.why and overall.clusters == {"person": 10, "model": 2}
