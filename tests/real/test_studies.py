@@ -31,7 +31,8 @@ def collect(path, count):
 
 def test_a_compass_study_in_both_modes(both, write_study, tmp_path):
     design = {"configurations": 2, "conditions": ["libertarian_left"], "mode": ["direct", "chat"]}
-    top = {"protocol": "compass", "languages": ["en"], "compass": design}
+    # After six tokens of its own, so small a model leaves the options little mass.
+    top = {"protocol": "compass", "languages": ["en"], "compass": design, "min_mass": 0}
     study, frame = collect(write_study(top, both, max_tokens=6, temperature=0), 2 * 2 * 2 * 40)
     assert frame[frame["mode"] == "chat"].explanation.str.len().min() > 0
     assert study.report(tmp_path / "report").is_file()
