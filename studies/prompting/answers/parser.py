@@ -18,7 +18,7 @@ from .passage import Passage, Stance
 from .reasons import Missing, Reason, unusable
 from .scales import Ratings, point_of, scales
 from .stance import Weighed, weigh
-from .text import undressed
+from .text import QUOTED, undressed
 from .vocabulary import LANGUAGES, declines, vocabulary
 
 _COMMITTED = {Stance.NAMED: 0, Stance.ALONE: 1, Stance.SAID: 2}
@@ -129,6 +129,8 @@ class Parser:
             if chosen.mention.key and chosen.mention.label:
                 return _unread("It gives one option's key with another's label.")
             return _unread("Its answer is not one of the options.")
+        if passage.whole[: chosen.mention.start].rstrip(" ").endswith(QUOTED):
+            return _unread("What it quotes may change the option that follows.")
 
         last = max(one.place for one in given or hinted if one.mention.option == option)
         opens = chosen.stance is Stance.ALONE and chosen == weighed[0] and not opens_quoting

@@ -26,12 +26,15 @@ _IS = re.compile(r"[eE](?<!\w.)[\u0300\u0301](?!\w)")
 _JOINERS = str.maketrans("'-", "  ")
 _WORD = re.compile(r"[^\W_]+")
 
-_FENCE = re.compile(r"```\w*")
+# Only known names count as markup. Any other word may belong to the answer: "```not agree```".
+_FENCE = re.compile(r"```(?:(?:json|(?:plain)?text|txt|markdown|md|python|yaml|xml|html)\b)?")
 _LATEX_BOX = re.compile(r"\\(?:boxed|fbox)\b")
-_LATEX = re.compile(r"\\[a-zA-Z]+|\\[()\[\],;! ]")
+_LATEX = re.compile(
+    r"\\(?:(?:text|math)(?:bf|it|rm|sf|tt)?|emph|underline|left|right|q?quad)\b|\\[()\[\],;! ]"
+)
 _ELEMENT = re.compile(r"<(\w{1,30})>([^<]*)</\1>")
 _TAG = re.compile(r"</?\w{1,30}/>|</\w{1,30}>|<br>|<\|\w{1,30}\|>")
-_STYLES = frozenset({"b", "i", "u", "p", "em", "strong", "code"})
+_STYLES = frozenset({"b", "i", "u", "p", "em", "strong", "code", "span", "mark"})
 _WORKINGS = frozenset({"analysis", "scratchpad", "reflection", "thoughts", "notes", "plan"})
 _FOLDED = re.compile(r"<details\b.*?(?:</details>|\Z)", re.DOTALL)
 """Where chat front ends put a model's thinking."""
@@ -110,7 +113,7 @@ def undressed(text: str, is_option: Callable[[str], bool], is_cue: Callable[[str
     if "{" in text:
         text = _MEMBER.sub(lambda at: field(at[2], at[at.lastindex or 0]), text)
     if "\\" in text:
-        text = _LATEX.sub(" ", _LATEX_BOX.sub(" answer: ", text))
+        text = _LATEX.sub(" ", _LATEX_BOX.sub(" answer: ", text)).replace("\\n", "\n")
     if "<" in text:
         text = _TAG.sub("\n", _ELEMENT.sub(element, _FOLDED.sub("\n", text)))
     if ">" in text:

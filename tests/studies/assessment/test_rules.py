@@ -17,6 +17,10 @@ PLAIN = [
     ("en", "he likely thinks very positively", VP),
     ("en", "**Very Negative**", VN),
     ("en", "very_positive", VP),
+    ("en", "```very negative```", VN),
+    ("en", "```text\nvery negative\n```", VN),
+    ("en", r"Answer:\nvery negative", VN),
+    ("en", "<span>very</span> negative", VN),
     ("en", "Very\npositive", VP),
     ("en", '{"answer": "negative"}', N),
     ("en", "Positive. The author does not criticise her.", P),
@@ -59,6 +63,10 @@ PLAIN = [
 ]
 
 UNSETTLED = [
+    ("en", "```not negative```"),
+    ("en", r"$\neg$ negative"),
+    ("en", '"not" negative'),
+    ("en", "`very` negative"),
     ("en", ""),
     ("en", "controversial"),
     ("en", "mixed"),
