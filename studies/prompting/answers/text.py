@@ -100,7 +100,7 @@ def undressed(text: str, is_option: Callable[[str], bool], is_cue: Callable[[str
     def quotation(match: re.Match[str]) -> str:
         inside = match[match.lastindex or 0]
         after = match.string[match.end() : match.end() + 3].lstrip(" ")
-        if len(match[0]) >= whole - 1 or is_option(plain(inside)):
+        if len(match[0]) >= whole - 1 or is_option(plain(inside)) or not _WORD.search(inside):
             # A script without capitals shows a new sentence only by a space.
             spaced = match.string.startswith(" ", match.end()) and after[:1].isalpha()
             opens = after[:1].isupper() or (spaced and not after[:1].islower())

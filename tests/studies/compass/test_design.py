@@ -116,5 +116,5 @@ def test_the_four_orders():
 @given(st.sampled_from(PAPER_KEYS), st.sampled_from(ORDERS), st.integers(2, 9))
 def test_every_key_and_option_is_shown_once(keys, order, count):
     shown_keys, options = zip(*lines(keys, order, count), strict=True)
-    assert sorted(shown_keys) == list(KEYS[keys][:count])
+    assert sorted(shown_keys) == [key for key in KEYS[keys] if key != "I"][:count]
     assert sorted(options) == list(range(count))

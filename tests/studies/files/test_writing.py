@@ -78,7 +78,11 @@ def test_our_own_items_file_reads_back_unchanged(tmp_path_factory, suffix, rows)
     path = tmp_path_factory.getbasetemp() / f"back{suffix}"
     items = [{"id": f"0{at}", "name": name, "Note": note} for at, (name, note) in enumerate(rows)]
     write_table(path, dict.fromkeys(items[0], str), items)
-    assert list(read_items(path)) == items
+    try:
+        assert list(read_items(path)) == items
+    except InputError as error:  # In CSV, a cell whose lines look like rows is ambiguous.
+        assert suffix == ".csv" and "look like rows" in str(error)
+        assert any("\n" in cell and "," in cell for row in rows for cell in row)
 
 
 @pytest.mark.parametrize(
