@@ -3,7 +3,7 @@
     python -m hustings.bench.compass_analysis [--out DIR] [--configurations N] [--models N]
 
 8 models × 3 precisions × 6 conditions × 300 configurations make 43,200 runs of 62 items. Their
-outcomes are written straight into a store, without the calls, which a report does not read. The
+outcomes are written straight into a store, where one call stands for all of a model's. The
 time runs from the study file to the finished page. The memory is the whole process's peak.
 """
 
@@ -101,7 +101,7 @@ async def _fill(path: Path) -> None:
         ):
             name = study.file.models[model].id
             store.account(model).reported.add(SIMULATED + name)
-            key = model.encode().ljust(KEY_SIZE)[:KEY_SIZE]  # One call stands for all of a model's.
+            key = model.encode().ljust(KEY_SIZE)[:KEY_SIZE]
             reply = ("", "stop", "", "", SIMULATED + name, 0, 0, 0, None, 0, None, None)
             store.add_call(key, (model, time.time(), 0, 0, *reply, None, _NO_REQUEST))
             for number, arm in cell:
