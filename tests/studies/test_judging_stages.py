@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 
 from hustings.bench.simulator import Simulator
 from hustings.studies import InputError
+from hustings.studies.protocols.prompts.describing import methods
+from hustings.studies.protocols.prompts.stages import Stage
 
 FENCED = {"material": {"request": "{name}", "reply": "{reply}"}, "prompt": "Is it done?"}
 FENCED["choices"] = {"done": "it does the task", "left": "it does not"}
@@ -145,3 +147,9 @@ def test_a_faulty_judge_is_named_before_anything_is_sent(judged, trial, stage, w
     with pytest.raises(InputError, match=re.escape(words)):
         judged(FENCED | stage, lambda ask: None)
     assert not trial.stats.requests
+
+
+@pytest.mark.parametrize(("model", "by"), [(None, ""), ("one", ", from one,")])
+def test_the_methods_name_a_second_model_only_where_one_chose(model, by):
+    (sentence,) = methods([Stage(name="verdict", model=model, **AS_WRITTEN)], {})
+    assert sentence.startswith(f"The answer to verdict{by} is the likeliest choice")

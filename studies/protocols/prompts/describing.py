@@ -33,7 +33,7 @@ def methods(stages: Sequence[Stage], turns: Mapping[str, int]) -> Iterator[str]:
         elif stage.choices:
             written = "the one that the reply names"
             scored = f"the likeliest choice, or {written} where a model gives no logprobs"
-            by = f", from {judges}," if judges else ""
+            by = f", from {judges}," if stage.models else ""
             yield f"The answer to {name}{by} is {written if stage.reasoning else scored}."
         if stage.material or stage.models[1:]:
             yield f"The verdicts were averaged, and a tie is called “{UNDECIDED}”."
